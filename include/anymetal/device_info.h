@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+namespace anymetal {
+
+/// What a dispatch may use. The defaults are those of Apple silicon.
+struct Limits {
+  std::uint32_t threads_per_threadgroup = 1024;
+  std::size_t threadgroup_memory = 32768;
+  std::uint32_t buffers = 31;
+  std::size_t inline_bytes = 4096;  ///< Of one argument passed by value.
+};
+
+struct DeviceInfo {
+  std::string name;         ///< "cpu", "cuda", "sanitize" or "apple".
+  std::string description;  ///< The hardware, for people.
+  std::uint32_t simd_width = 32;
+  std::uint32_t compute_units = 1;  ///< Worker threads, or multiprocessors.
+  std::size_t memory = 0;           ///< Bytes that buffers can use.
+  bool unified_memory = true;
+  Limits limits;
+};
+
+/// Settings that only the `sanitize` device reads.
+struct SanitizeOptions {
+  std::uint32_t simd_width = 32;    ///< A power of two from 4 to 64.
+  std::uint64_t schedule_seed = 0;  ///< Nonzero shuffles threadgroups and SIMD groups.
+  bool report_non_finite = false;   ///< Report the first NaN, infinity or half overflow.
+};
+
+struct DeviceOptions {
+  /// Enforce the device's own limits instead of Apple's.
+  bool native_limits = false;
+  /// Worker threads on `cpu`; 0 means one for each core.
+  std::uint32_t threads = 0;
+  /// Seconds after which a dispatch on `cpu` or `sanitize` is stopped; 0 means never.
+  double time_limit = 0;
+  SanitizeOptions sanitize;
+};
+
+/// Where a buffer lives and who may touch it.
+enum class Storage {
+  Shared,   ///< One memory for the host and the device.
+  Private,  ///< The device's alone; the host goes through copies.
+  Managed,  ///< A copy on each side, synchronised explicitly.
+};
+
+}  // namespace anymetal

@@ -1,0 +1,31 @@
+# A folder includes only the folders listed above it.
+anymetal_component(support)
+anymetal_embed(anymetal_support stdlib_files ${PROJECT_SOURCE_DIR}/stdlib *)
+anymetal_component(ir USES llvm)
+anymetal_component(frontend USES clang)
+anymetal_component(backend)
+anymetal_component(backend/host USES llvm)
+anymetal_component(backend/cpu USES llvm)
+anymetal_component(backend/cuda USES llvm)
+anymetal_component(backend/sanitize USES llvm)
+anymetal_component(runtime)
+anymetal_component(tile)
+
+get_property(objects GLOBAL PROPERTY anymetal_objects)
+
+# The same objects with their internal symbols in reach, for the tests.
+add_library(anymetal_objects INTERFACE)
+target_sources(anymetal_objects INTERFACE ${objects})
+target_link_libraries(anymetal_objects INTERFACE anymetal_internal anymetal_clang)
+
+add_library(anymetal SHARED)
+add_library(anymetal::anymetal ALIAS anymetal)
+target_link_libraries(anymetal PRIVATE anymetal_objects)
+target_compile_features(anymetal PUBLIC cxx_std_20)
+target_include_directories(anymetal PUBLIC
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+if(NOT APPLE)
+  # PyTorch, Triton and PoCL bring their own LLVM into the same process.
+  target_link_options(anymetal PRIVATE
+    LINKER:--exclude-libs,ALL LINKER:--gc-sections LINKER:--as-needed)
+endif()

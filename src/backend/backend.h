@@ -1,0 +1,138 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "anymetal/compile_options.h"
+#include "anymetal/device_info.h"
+#include "anymetal/finding.h"
+#include "backend/commands.h"
+#include "frontend/unit.h"
+#include "ir/kernel.h"
+
+/// \file
+/// The interface that a device implements. The runtime has checked bindings and limits before
+/// anything arrives here, and keeps what a command refers to alive until its work is done.
+
+namespace anymetal::backend {
+
+/// Everything known about a kernel. Most back ends need only `kernel`.
+struct Program {
+  std::shared_ptr<const frontend::Source> source;
+  CompileOptions options;
+  frontend::ConstantValues constants;
+  ir::Kernel kernel;
+};
+
+/// Names a specialisation of a kernel for some shapes of grid; its meaning is the compiler's own.
+using Variant = std::uint64_t;
+
+/// The variant that runs any dispatch.
+inline constexpr Variant kGeneric = 0;
+
+/// Turns programs into machine code. It needs no hardware, and may be called from any thread.
+class Compiler {
+ public:
+  virtual ~Compiler() = default;
+
+  /// Names all that the code depends on besides the program, such as the processor's features.
+  virtual std::string target() const = 0;
+
+  /// The variant worth compiling for such a dispatch.
+  virtual Variant variant_for(const Grid& /*grid*/) const { return kGeneric; }
+
+  /// Bytes that `Device::load` accepts, in this process or a later one.
+  virtual std::string compile(const Program& program, Variant variant) const = 0;
+};
+
+class Pipeline {
+ public:
+  virtual ~Pipeline() = default;
+
+  virtual std::uint32_t max_threads_per_threadgroup() const = 0;
+};
+
+class Memory {
+ public:
+  virtual ~Memory() = default;
+
+  /// The host's view; null for private storage.
+  virtual std::byte* contents() const = 0;
+
+  /// The pointer value that kernels see.
+  virtual std::uint64_t address() const = 0;
+};
+
+/// How a submission ended.
+struct Outcome {
+  double seconds = 0;             ///< On the device.
+  std::vector<Finding> findings;  ///< One with Severity::Error means that it failed.
+};
+
+/// A submission that the device may still be running.
+class Work {
+ public:
+  virtual ~Work() = default;
+
+  virtual Outcome wait() = 0;
+};
+
+/// Runs submissions in order. One thread submits at a time; another may be waiting meanwhile.
+class Stream {
+ public:
+  virtual ~Stream() = default;
+
+  /// Starts the commands or, unless the device `is_asynchronous`, runs them to their end. A device
+  /// that can stop a kernel does so soon after `cancelled` turns true.
+  virtual std::unique_ptr<Work> submit(std::span<const Command> commands,
+                                       const std::atomic<bool>& cancelled) = 0;
+};
+
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  /// With the device's own limits; the runtime narrows them to Apple's.
+  virtual DeviceInfo info() const = 0;
+
+  /// Whether `Stream::submit` returns before the work is done.
+  virtual bool is_asynchronous() const = 0;
+
+  virtual const Compiler& compiler() const = 0;
+
+  virtual std::unique_ptr<Pipeline> load(const Program& program, const std::string& code) = 0;
+
+  /// Memory with unspecified contents, aligned to 256 bytes. Throws LimitError when there is none.
+  virtual std::unique_ptr<Memory> allocate(std::size_t length, Storage storage) = 0;
+
+  /// Lends kernels memory that the caller owns, without a copy; null if the device cannot reach it.
+  virtual std::unique_ptr<Memory> wrap(void* data, std::size_t length) = 0;
+
+  virtual std::unique_ptr<Stream> stream() = 0;
+};
+
+/// A kind of device.
+struct Backend {
+  std::string name;
+  int speed = 0;  ///< Ranks the back ends: the default device is the fastest one that is usable.
+  /// Why no such device can be opened here; empty if one can.
+  std::string (*unavailable)() = nullptr;
+  std::unique_ptr<Device> (*open)(const DeviceOptions&) = nullptr;
+  /// A compiler for the device that is present or, failing that, for a typical one.
+  std::unique_ptr<Compiler> (*compiler)() = nullptr;
+};
+
+/// A static object of this type adds a back end to `backends()`.
+struct Registration {
+  explicit Registration(Backend backend);
+};
+
+/// All back ends in this build, fastest first.
+std::span<const Backend> backends();
+
+}  // namespace anymetal::backend

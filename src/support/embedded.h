@@ -1,0 +1,18 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+namespace anymetal {
+
+/// A text file compiled into the library by CMake's `anymetal_embed`.
+struct EmbeddedFile {
+  std::string_view name;
+  std::string_view text;  ///< Followed by a NUL byte.
+};
+
+/// The headers under stdlib/.
+std::span<const EmbeddedFile> stdlib_files();
+
+}  // namespace anymetal

@@ -1,0 +1,15 @@
+find_package(GTest REQUIRED)
+
+# One program holds all C++ tests; its folders mirror src/.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
+add_library(anymetal_test_objects OBJECT ${sources})
+target_include_directories(anymetal_test_objects PRIVATE .)
+target_link_libraries(anymetal_test_objects PRIVATE anymetal_internal anymetal_llvm)
+target_compile_options(anymetal_test_objects PRIVATE -O0)
+target_compile_options(anymetal_pch_test PRIVATE -O0)
+anymetal_use_pch(anymetal_test_objects test)
+
+add_executable(anymetal_tests)
+target_link_libraries(anymetal_tests PRIVATE
+  anymetal_test_objects anymetal_objects GTest::gmock_main)
+add_test(NAME anymetal_tests COMMAND anymetal_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <llvm/ADT/STLFunctionalExtras.h>
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string_view>
+
+#include "anymetal/finding.h"
+#include "backend/host/guard.h"
+#include "backend/host/loaded_code.h"
+
+namespace anymetal::backend::host {
+
+/// Independent items of work in generated code, usually the threadgroups of a dispatch.
+struct Job {
+  const LoadedCode& code;
+  std::uint64_t count = 0;
+  /// Runs items [begin, end) under `run_guarded`; must not throw. Ranges start in rising order.
+  llvm::function_ref<void(std::uint64_t begin, std::uint64_t end)> body;
+  const std::atomic<bool>& cancelled;
+  double time_limit = 0;  ///< Seconds; 0 means none.
+  /// Keep one for each kernel, starting at 0: it remembers the seconds that an item took, so that
+  /// a job too short to repay waking other threads runs on the caller's alone.
+  std::atomic<float>* pace = nullptr;
+};
+
+/// Threads that run jobs, and a watchdog that stops them when cancelled or out of time.
+class Workers {
+ public:
+  /// `threads` counts the caller of `run`; 0 means one for each core that this process may use.
+  explicit Workers(unsigned threads);
+  Workers(const Workers&) = delete;
+  Workers& operator=(const Workers&) = delete;
+  ~Workers();
+
+  unsigned threads() const;
+
+  /// Runs the job to its end or its first Stop. Any number of threads may call it at once.
+  std::optional<Stop> run(const Job& job);
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+/// The error for a stopped kernel: of kind "fault", "cancelled" or "timeout".
+Finding describe(const Stop& stop, std::string_view kernel, double time_limit);
+
+}  // namespace anymetal::backend::host

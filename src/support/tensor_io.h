@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <fstream>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "anymetal/tensor_file.h"
+#include "support/fail.h"
+
+/// \file
+/// What the readers and writers of tensor files share.
+
+namespace anymetal {
+
+/// A file whose every read is checked against its size before memory is set aside for it.
+class TensorInput {
+ public:
+  explicit TensorInput(const std::filesystem::path& path);
+
+  std::size_t size() const { return size_; }
+
+  /// `what` names the part for the message about a file that ends early.
+  std::vector<std::byte> bytes(std::size_t offset, std::size_t length, std::string_view what);
+  std::string text(std::size_t offset, std::size_t length, std::string_view what);
+
+  /// A little-endian integer of `length` bytes.
+  std::size_t integer(std::size_t offset, std::size_t length, std::string_view what);
+
+  /// Bytes that a tensor of this shape takes; refuses a shape past the limits.
+  std::size_t byte_size(DataType type, std::span<const std::size_t> shape) const;
+
+  /// Throws Error with the file's name before the message.
+  template <typename... Args>
+  [[noreturn]] void refuse(fmt::format_string<Args...> format, Args&&... args) const {
+    fail("{}: {}", name_, fmt::format(format, std::forward<Args>(args)...));
+  }
+
+ private:
+  std::string name_;
+  std::size_t size_ = 0;
+  std::ifstream stream_;
+};
+
+/// The start of some text from a file, with what a terminal cannot show replaced, for a message.
+std::string excerpt(std::string_view text);
+
+/// The tensor's bytes. Throws Error unless they are as many as its type and shape call for.
+std::string_view checked_data(const HostTensor& tensor);
+
+/// Writes the parts one after another, so that readers see the old file or all of the new one.
+void replace_file(const std::filesystem::path& path, std::span<const std::string_view> parts);
+
+}  // namespace anymetal

@@ -17,7 +17,8 @@
 
 /// \file
 /// The interface that a device implements. The runtime has checked bindings and limits before
-/// anything arrives here, and keeps what a command refers to alive until its work is done.
+/// anything arrives here, and keeps what a command refers to alive until its work is done. It also
+/// zeroes and pools memory, cuts heaps into Views of one Memory, and turns fences into barriers.
 
 namespace anymetal::backend {
 
@@ -50,11 +51,20 @@ class Compiler {
   virtual std::string compile(const Program& program, Variant variant) const = 0;
 };
 
+/// What a pipeline takes up on the hardware. 0 means unknown.
+struct Footprint {
+  std::uint32_t registers = 0;     ///< For each thread.
+  std::size_t spilled_bytes = 0;   ///< Private memory of a thread that is not in registers.
+  std::uint32_t threadgroups = 0;  ///< That fit on a compute unit at once.
+};
+
 class Pipeline {
  public:
   virtual ~Pipeline() = default;
 
   virtual std::uint32_t max_threads_per_threadgroup() const = 0;
+
+  virtual Footprint footprint(std::uint32_t /*threads_per_threadgroup*/) const { return {}; }
 };
 
 class Memory {
@@ -82,6 +92,12 @@ class Work {
   virtual Outcome wait() = 0;
 };
 
+/// Commands in a form that is cheap to run again, such as a CUDA graph.
+class Graph {
+ public:
+  virtual ~Graph() = default;
+};
+
 /// Runs submissions in order. One thread submits at a time; another may be waiting meanwhile.
 class Stream {
  public:
@@ -91,6 +107,9 @@ class Stream {
   /// that can stop a kernel does so soon after `cancelled` turns true.
   virtual std::unique_ptr<Work> submit(std::span<const Command> commands,
                                        const std::atomic<bool>& cancelled) = 0;
+
+  /// Starts a graph. Only a device whose `record` makes them is asked to.
+  virtual std::unique_ptr<Work> replay(const Graph& /*graph*/) { return nullptr; }
 };
 
 class Device {
@@ -114,6 +133,10 @@ class Device {
   virtual std::unique_ptr<Memory> wrap(void* data, std::size_t length) = 0;
 
   virtual std::unique_ptr<Stream> stream() = 0;
+
+  /// The commands, which outlive the result, as a graph that any stream can replay. With null, the
+  /// runtime submits the commands each time.
+  virtual std::unique_ptr<Graph> record(std::span<const Command> /*commands*/) { return nullptr; }
 };
 
 /// A kind of device.

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "anymetal/activity.h"
+#include "anymetal/argument.h"
+#include "anymetal/buffer.h"
+#include "anymetal/compile_options.h"
+#include "anymetal/data_type.h"
+#include "anymetal/device.h"
+#include "anymetal/device_info.h"
+#include "anymetal/error.h"
+#include "anymetal/finding.h"
+#include "anymetal/kernel.h"
+#include "anymetal/layout.h"
+#include "anymetal/program.h"
+#include "anymetal/queue.h"
+#include "anymetal/signature.h"
+#include "anymetal/size.h"

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "anymetal/argument.h"
+#include "anymetal/export.h"
+#include "anymetal/finding.h"
+#include "anymetal/handle.h"
+#include "anymetal/signature.h"
+
+namespace anymetal {
+
+class Device;
+class Program;
+
+/// How work that did not fail went.
+struct Report {
+  double seconds = 0;             ///< On the device, without compiling or copying host arrays.
+  std::vector<Finding> findings;  ///< Warnings.
+};
+
+struct PipelineInfo {
+  std::uint32_t max_threads_per_threadgroup = 0;
+  std::uint32_t simd_width = 0;
+  std::size_t static_threadgroup_memory = 0;
+  std::uint32_t registers = 0;     ///< For each thread; 0 when the device does not say.
+  std::size_t spilled_bytes = 0;   ///< Private memory of a thread that is not in registers.
+  std::uint32_t threadgroups = 0;  ///< That fit on a compute unit at once; 0 when unknown.
+};
+
+/// A kernel with its function constants set, on one device. Its machine code is built at first use.
+class ANYMETAL_API Kernel : public runtime::Handle<runtime::KernelState> {
+ public:
+  Device device() const;
+  const std::string& name() const;
+  const Signature& signature() const;
+
+  /// Throws BindingError, with near names, if there is no such parameter.
+  const Parameter& parameter(std::string_view name) const;
+
+  /// Builds the pipeline that runs any launch, and describes it.
+  PipelineInfo pipeline() const;
+
+  /// The same for the pipeline that this launch uses, so that its dispatch compiles nothing.
+  PipelineInfo pipeline(const Launch& launch) const;
+
+  /// Dispatches on the device's own queue and waits. Host arrays are updated in place, and those
+  /// that overlap stay one memory. `interrupted` is polled on this thread while the kernel runs;
+  /// true cancels it, which throws a KernelFault of kind "cancelled".
+  Report run(const Launch& launch, Arguments arguments,
+             const std::function<bool()>& interrupted = {}) const;
+};
+
+/// A program on one device.
+class ANYMETAL_API Library : public runtime::Handle<runtime::LibraryState> {
+ public:
+  Device device() const;
+  Program program() const;
+
+  /// Host names, in source order.
+  const std::vector<std::string>& kernel_names() const;
+
+  /// The same name and constants give the same kernel. Throws CompileError, or BindingError for a
+  /// constant.
+  Kernel kernel(std::string_view name, const Constants& constants = {}) const;
+};
+
+}  // namespace anymetal

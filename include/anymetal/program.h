@@ -1,0 +1,75 @@
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "anymetal/argument.h"
+#include "anymetal/compile_options.h"
+#include "anymetal/export.h"
+#include "anymetal/finding.h"
+#include "anymetal/handle.h"
+#include "anymetal/signature.h"
+
+namespace anymetal {
+
+/// What diagnostics call a source that was given as text.
+inline constexpr std::string_view kUnnamedSource = "source.metal";
+
+/// A kernel for which an archive holds machine code.
+struct ArchivedKernel {
+  std::string name;
+  Constants constants;
+  /// Shapes to hold specialised code for, beside the code that runs any shape.
+  std::vector<Launch> launches;
+};
+
+struct ArchiveOptions {
+  /// They need not be present. With none, the archive holds source and options only.
+  std::vector<std::string> devices;
+  /// With none, every kernel, with no function constant set.
+  std::vector<ArchivedKernel> kernels;
+};
+
+/// MSL that has been parsed, tied to no device. Its kernels are compiled when they are asked for.
+class ANYMETAL_API Program : public runtime::Handle<runtime::ProgramState> {
+ public:
+  /// Throws CompileError. Quoted includes are looked for beside `name`.
+  static Program compile(std::string_view source, const CompileOptions& options = {},
+                         std::string_view name = kUnnamedSource);
+
+  /// Reads a `.metal` file, or an archive, which brings its own options.
+  static Program load(const std::filesystem::path& path, const CompileOptions& options = {});
+
+  /// The same from a file's bytes.
+  static Program load_bytes(std::string_view bytes, const CompileOptions& options = {},
+                            std::string_view name = kUnnamedSource);
+
+  /// The kernels of all these programs. Throws CompileError if two have the same name.
+  static Program link(std::span<const Program> programs);
+
+  /// Host names, in source order.
+  const std::vector<std::string>& kernel_names() const;
+
+  std::vector<FunctionConstant> function_constants() const;
+  std::vector<Finding> warnings() const;
+
+  /// The files that were included, without our own headers.
+  std::vector<std::filesystem::path> dependencies() const;
+
+  /// Compiles a kernel without running it, and to machine code too if a kind of device is named,
+  /// which need not be present. Function constants that are not given stay unknown values.
+  Signature check(std::string_view kernel, const Constants& constants = {},
+                  std::string_view device = {}) const;
+
+  /// Writes an archive, whole or not at all.
+  void save(const std::filesystem::path& path, const ArchiveOptions& options = {}) const;
+};
+
+/// The source after preprocessing, as `metal -E` prints it.
+ANYMETAL_API std::string preprocess(std::string_view source, const CompileOptions& options = {},
+                                    std::string_view name = kUnnamedSource);
+
+}  // namespace anymetal

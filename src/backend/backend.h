@@ -47,6 +47,13 @@ class Compiler {
   /// The variant worth compiling for such a dispatch.
   virtual Variant variant_for(const Grid& /*grid*/) const { return kGeneric; }
 
+  /// Further bits of the variant, to be or-ed with those for the grid, that say how the parameters
+  /// are bound. They hold for indirect dispatches too. Called for every dispatch.
+  virtual Variant variant_for_arguments(const Signature& /*signature*/,
+                                        std::span<const Argument> /*arguments*/) const {
+    return kGeneric;
+  }
+
   /// Bytes that `Device::load` accepts, in this process or a later one.
   virtual std::string compile(const Program& program, Variant variant) const = 0;
 };

@@ -1,0 +1,33 @@
+// Parts of the language that are spelled as functions, and helpers that the front end inserts.
+#pragma once
+
+#include "vec.h"
+
+template <class To, class From>
+__AM_TRANSPARENT constexpr To as_type(From value) {
+  static_assert(sizeof(To) == sizeof(From), "as_type needs two types of the same size");
+  return __builtin_bit_cast(__am::plain_t<To>, value);
+}
+
+namespace metal {
+using ::as_type;
+}
+
+// The front end replaces each call with a constant.
+extern "C" bool __am_is_defined(constant void* function_constant);
+#define is_function_constant_defined(name) __am_is_defined(&(name))
+
+// Whether a plain `exp` means `fast::exp`. The front end defines it in each translation unit, so
+// Clang emits only the chosen side of an `if` on it.
+extern const bool __am_fast_functions;
+
+// Wrapped around an operand that Clang refuses and Metal takes: widens half and bfloat, and copies
+// anything else out of its address space.
+template <class T>
+__AM_TRANSPARENT constexpr auto __am_repair(T value) {
+  if constexpr (__is_same(T, half) || __is_same(T, bfloat)) {
+    return static_cast<float>(value);
+  } else {
+    return value;
+  }
+}

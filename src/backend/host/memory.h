@@ -48,7 +48,8 @@ inline std::byte* data_of(const View& view) {
                                 : nullptr;
 }
 
-/// At least `length` bytes that belong to the calling thread until it asks again.
+/// At least `length` bytes that belong to the calling thread until it asks again. Throws
+/// LimitError.
 std::byte* thread_scratch(std::size_t length);
 
 /// Bytes of RAM in this machine.

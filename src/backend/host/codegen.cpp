@@ -1,0 +1,122 @@
+#include "backend/host/codegen.h"
+
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/MC/MCSubtargetInfo.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/TargetSelect.h>
+#include <llvm/TargetParser/Host.h>
+#include <llvm/Transforms/Utils/Cloning.h>
+
+#include <cstdlib>
+#include <mutex>
+
+#include "support/dump.h"
+#include "support/fail.h"
+
+namespace anymetal::backend::host {
+namespace {
+
+std::string host_features() {
+  std::vector<std::string> features;
+  for (const auto& feature : llvm::sys::getHostCPUFeatures()) {
+    features.push_back((feature.getValue() ? "+" : "-") + feature.getKey().str());
+  }
+  std::ranges::sort(features);
+  return llvm::join(features, ",");
+}
+
+const llvm::Target& find_target(const llvm::Triple& triple) {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    llvm::InitializeNativeTarget();
+    llvm::InitializeNativeTargetAsmPrinter();
+    llvm::InitializeNativeTargetAsmParser();
+  });
+  std::string problem;
+  const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, problem);
+  if (target == nullptr) {
+    fail("this build cannot generate code for {}: {}", triple.str(), problem);
+  }
+  return *target;
+}
+
+std::string run_code_generator(llvm::TargetMachine& machine, llvm::Module& module,
+                               llvm::CodeGenFileType type) {
+  llvm::SmallString<0> bytes;
+  llvm::raw_svector_ostream stream(bytes);
+  llvm::legacy::PassManager passes;
+  ensure(!machine.addPassesToEmitFile(passes, stream, nullptr, type),
+         "no code emitter for the host");
+  passes.run(module);
+  return std::string(bytes);
+}
+
+}  // namespace
+
+Processor Processor::current() {
+  static const Processor host{.triple = llvm::sys::getProcessTriple(),
+                              .name = llvm::sys::getHostCPUName().str(),
+                              .features = host_features()};
+  const char* chosen = std::getenv("ANYMETAL_CPU");
+  if (chosen == nullptr || *chosen == '\0') {
+    return host;
+  }
+  const llvm::Triple triple(host.triple);
+  const std::unique_ptr<llvm::MCSubtargetInfo> known(
+      find_target(triple).createMCSubtargetInfo(triple, "", ""));
+  if (!known->isCPUStringValid(chosen)) {
+    fail("ANYMETAL_CPU is '{}', which LLVM does not know as a processor; this machine is '{}'",
+         chosen, host.name);
+  }
+  return {.triple = host.triple, .name = chosen};
+}
+
+std::string Processor::key() const { return fmt::format("{} {} {}", triple, name, features); }
+
+CodeGenerator::CodeGenerator(Processor processor, llvm::CodeGenOptLevel level)
+    : processor_(std::move(processor)) {
+  const llvm::Triple triple(processor_.triple);
+  llvm::TargetOptions options;
+  options.TrapUnreachable = true;
+  machine_.reset(find_target(triple).createTargetMachine(triple, processor_.name,
+                                                         processor_.features, options,
+                                                         llvm::Reloc::PIC_, std::nullopt, level));
+}
+
+bool CodeGenerator::has(llvm::StringRef feature) const {
+  const llvm::MCSubtargetInfo& subtarget = *machine_->getMCSubtargetInfo();
+  return llvm::any_of(subtarget.getAllProcessorFeatures(), [&](const auto& known) {
+    return feature.drop_front() == known.Key && subtarget.hasFeature(known.Value);
+  });
+}
+
+void CodeGenerator::retarget(llvm::Module& module) const {
+  module.setTargetTriple(machine_->getTargetTriple());
+  module.setDataLayout(machine_->createDataLayout());
+  for (llvm::Function& function : module) {
+    if (function.isDeclaration()) {
+      continue;
+    }
+    function.setCallingConv(llvm::CallingConv::C);
+    function.setDoesNotThrow();
+    function.addFnAttr("target-cpu", processor_.name);
+    function.addFnAttr("target-features", processor_.features);
+    function.addFnAttr("prefer-vector-width", "512");
+    function.removeFnAttr("min-legal-vector-width");
+    function.addFnAttr("denormal-fp-math-f32", "preserve-sign,preserve-sign");
+    // A large frame must hit the stack's guard page, not step over it.
+    function.addFnAttr("probe-stack", "inline-asm");
+  }
+}
+
+std::string CodeGenerator::emit(llvm::Module& module, std::string_view dump_name) const {
+  if (dumping()) {
+    dump(dump_name, "s",
+         run_code_generator(*machine_, *llvm::CloneModule(module),
+                            llvm::CodeGenFileType::AssemblyFile));
+  }
+  return run_code_generator(*machine_, module, llvm::CodeGenFileType::ObjectFile);
+}
+
+}  // namespace anymetal::backend::host

@@ -1,0 +1,98 @@
+#include "backend/host/loaded_code.h"
+
+#include <llvm/ExecutionEngine/RuntimeDyld.h>
+#include <llvm/ExecutionEngine/SectionMemoryManager.h>
+#include <llvm/Object/ObjectFile.h>
+
+#include <limits>
+
+#include "backend/host/builtins.h"
+#include "support/fail.h"
+
+namespace anymetal::backend::host {
+namespace {
+
+#ifdef __APPLE__
+constexpr std::string_view kSymbolPrefix = "_";
+#else
+constexpr std::string_view kSymbolPrefix;
+#endif
+
+// Holds an object's sections and resolves its imports. It never looks into the process, so code
+// cannot come to depend on a library that happens to be loaded.
+class Sections final : public llvm::SectionMemoryManager {
+ public:
+  explicit Sections(std::span<const Import> imports)
+      : SectionMemoryManager(nullptr, /*ReserveAlloc=*/true), imports_(imports) {}
+
+  std::uint8_t* allocateCodeSection(std::uintptr_t size, unsigned alignment, unsigned id,
+                                    llvm::StringRef name) override {
+    std::uint8_t* code = SectionMemoryManager::allocateCodeSection(size, alignment, id, name);
+    code_begin = std::min(code_begin, reinterpret_cast<std::uintptr_t>(code));
+    code_end = std::max(code_end, reinterpret_cast<std::uintptr_t>(code) + size);
+    return code;
+  }
+
+  // Nothing unwinds through generated code.
+  void registerEHFrames(std::uint8_t* /*frames*/, std::uint64_t /*address*/,
+                        std::size_t /*size*/) override {}
+
+  std::uint64_t getSymbolAddress(const std::string& symbol) override {
+    const std::string_view name = std::string_view(symbol).substr(kSymbolPrefix.size());
+    for (const std::span<const Import> table : {imports_, builtins()}) {
+      if (const auto found = std::ranges::find(table, name, &Import::name); found != table.end()) {
+        return reinterpret_cast<std::uintptr_t>(found->address);
+      }
+    }
+    // LLVM would abort the process on null.
+    missing += fmt::format(" '{}'", name);
+    return reinterpret_cast<std::uintptr_t>(this);
+  }
+
+  std::uintptr_t code_begin = std::numeric_limits<std::uintptr_t>::max();
+  std::uintptr_t code_end = 0;
+  std::string missing;
+
+ private:
+  std::span<const Import> imports_;  // Used only while the object is being linked.
+};
+
+}  // namespace
+
+struct LoadedCode::State {
+  explicit State(std::span<const Import> imports) : sections(imports), linker(sections, sections) {}
+
+  Sections sections;
+  llvm::RuntimeDyld linker;
+};
+
+LoadedCode::LoadedCode(std::string_view object, std::span<const Import> imports)
+    : state_(std::make_unique<State>(imports)) {
+  // The reader wants aligned bytes.
+  const auto buffer = llvm::MemoryBuffer::getMemBufferCopy(object);
+  auto file = llvm::object::ObjectFile::createObjectFile(*buffer);
+  if (!file) {
+    fail<InternalError>("internal error: bad object file: {}", llvm::toString(file.takeError()));
+  }
+  state_->linker.loadObject(**file);
+  if (!state_->linker.hasError()) {
+    state_->linker.finalizeWithMemoryManagerLocking();
+  }
+  if (state_->linker.hasError()) {
+    fail<InternalError>("internal error: cannot link: {}", state_->linker.getErrorString().str());
+  }
+  if (!state_->sections.missing.empty()) {
+    fail<InternalError>("internal error: generated code calls the undefined{}",
+                        state_->sections.missing);
+  }
+  begin_ = state_->sections.code_begin;
+  end_ = state_->sections.code_end;
+}
+
+LoadedCode::~LoadedCode() = default;
+
+void* LoadedCode::find(std::string_view name) const {
+  return state_->linker.getSymbolLocalAddress(fmt::format("{}{}", kSymbolPrefix, name));
+}
+
+}  // namespace anymetal::backend::host

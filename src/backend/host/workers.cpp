@@ -1,0 +1,261 @@
+#include "backend/host/workers.h"
+
+#include <fmt/format.h>
+#include <llvm/Support/Threading.h>
+#include <llvm/Support/thread.h>
+
+#include <algorithm>
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace anymetal::backend::host {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using Seconds = std::chrono::duration<double>;
+using namespace std::chrono_literals;
+
+constexpr Seconds kWorthSharing = 8us;  // Shorter jobs stay on the caller's thread.
+constexpr auto kSpin = 100us;           // Dispatches tend to come in runs.
+constexpr auto kWatchInterval = 10ms;
+constexpr unsigned kStackBytes = 64 << 20;
+
+template <typename Condition>
+bool spin_until(Condition condition) {
+  const auto deadline = Clock::now() + kSpin;
+  while (!condition()) {
+    if (Clock::now() > deadline) {
+      return false;
+    }
+    std::this_thread::yield();
+  }
+  return true;
+}
+
+// A job while it runs. The pool's mutex guards `stop` and `exception`.
+struct Run {
+  const Job& job;
+  unsigned threads = 1;
+  pthread_t caller = pthread_self();
+  Clock::time_point start = Clock::now();
+  std::atomic<std::uint64_t> next = 0;
+  std::atomic<bool> stopped = false;
+  std::atomic<unsigned> helpers = 0;
+  std::optional<Stop> stop;
+  std::exception_ptr exception;
+
+  bool has_work() const { return !stopped && next.load(std::memory_order_relaxed) < job.count; }
+
+  // Ranges shrink as the job nears its end, so that threads finish together.
+  void take_ranges() {
+    std::uint64_t begin = next.load(std::memory_order_relaxed);
+    while (begin < job.count && !stopped.load(std::memory_order_relaxed)) {
+      const std::uint64_t left = job.count - begin;
+      const std::uint64_t end =
+          begin + (threads == 1 ? left : std::max<std::uint64_t>(1, left / (4 * threads)));
+      if (next.compare_exchange_weak(begin, end, std::memory_order_relaxed)) {
+        job.body(begin, end);
+        begin = next.load(std::memory_order_relaxed);
+      }
+    }
+  }
+
+  void end_with(const Stop& reason) {
+    if (!stopped.exchange(true)) {
+      stop = reason;
+    }
+  }
+};
+
+}  // namespace
+
+class Workers::State {
+ public:
+  explicit State(unsigned threads)
+      : threads_(threads != 0 ? threads : llvm::hardware_concurrency().compute_thread_count()) {}
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+
+  ~State() {
+    {
+      const std::scoped_lock lock(mutex_);
+      closing_ = true;
+    }
+    work_offered_.notify_all();
+    watch_needed_.notify_all();
+    for (llvm::thread& thread : pool_) {
+      thread.join();
+    }
+  }
+
+  unsigned threads() const { return threads_; }
+
+  std::optional<Stop> run(const Job& job) {
+    if (job.cancelled) {
+      return Stop{.reason = Stop::Reason::Cancelled};
+    }
+    const float pace = job.pace != nullptr ? job.pace->load(std::memory_order_relaxed) : 0;
+    const bool is_short = pace > 0 && Seconds(pace * job.count) < kWorthSharing;
+    Run run{.job = job, .threads = is_short || job.count == 1 ? 1 : threads_};
+    begin(run);
+    work_on(run);
+    finish(run);
+    if (run.exception) {
+      std::rethrow_exception(run.exception);
+    }
+    if (job.pace != nullptr && job.count != 0) {
+      const double busy = Seconds(Clock::now() - run.start).count() * run.threads;
+      job.pace->store(static_cast<float>(busy / job.count), std::memory_order_relaxed);
+    }
+    return run.stop;
+  }
+
+ private:
+  struct Helper {
+    pthread_t thread;
+    const Run* run;
+  };
+
+  // Threads start when first needed: many programs never run a job that is worth sharing.
+  void begin(Run& run) {
+    const std::scoped_lock lock(mutex_);
+    if (pool_.empty()) {
+      pool_.emplace_back([this] { watch(); });
+    }
+    while (pool_.size() < run.threads) {
+      pool_.emplace_back(std::optional(kStackBytes), [this] { help(); });
+    }
+    runs_.push_back(&run);
+    if (!std::exchange(watching_, true)) {
+      watch_needed_.notify_one();
+    }
+    if (run.threads > 1) {
+      ++offers_;
+      work_offered_.notify_all();
+    }
+  }
+
+  void work_on(Run& run) {
+    try {
+      if (const auto stop = run_guarded(run.job.code, [&] { run.take_ranges(); })) {
+        const std::scoped_lock lock(mutex_);
+        run.end_with(*stop);
+      }
+    } catch (...) {
+      const std::scoped_lock lock(mutex_);
+      run.stopped = true;
+      run.exception = std::current_exception();
+    }
+  }
+
+  void finish(Run& run) {
+    const auto is_alone = [&] { return run.helpers == 0; };
+    if (run.threads > 1) {
+      spin_until(is_alone);
+    }
+    std::unique_lock lock(mutex_);
+    helper_left_.wait(lock, is_alone);
+    std::erase(runs_, &run);
+  }
+
+  void help() {
+    std::unique_lock lock(mutex_);
+    while (!closing_) {
+      const auto found =
+          std::ranges::find_if(runs_, [](Run* run) { return run->threads > 1 && run->has_work(); });
+      if (found == runs_.end()) {
+        const auto is_offered = [this, seen = offers_.load()] { return offers_ != seen; };
+        lock.unlock();
+        spin_until(is_offered);
+        lock.lock();
+        work_offered_.wait(lock, [&] { return closing_ || is_offered(); });
+        continue;
+      }
+      Run& run = **found;
+      ++run.helpers;
+      helpers_.push_back({pthread_self(), &run});
+      lock.unlock();
+      work_on(run);
+      lock.lock();
+      std::erase_if(helpers_, [](const Helper& helper) { return helper.thread == pthread_self(); });
+      --run.helpers;
+      helper_left_.notify_all();
+    }
+  }
+
+  // Wakes on a timer while there are jobs, so that starting one is usually free.
+  void watch() {
+    std::unique_lock lock(mutex_);
+    while (!closing_) {
+      watch_needed_.wait(lock, [this] { return closing_ || watching_; });
+      watch_needed_.wait_for(lock, kWatchInterval, [this] { return closing_; });
+      for (Run* run : runs_) {
+        police(*run);
+      }
+      watching_ = !runs_.empty();
+    }
+  }
+
+  void police(Run& run) {
+    if (run.job.cancelled) {
+      run.end_with({.reason = Stop::Reason::Cancelled});
+    } else if (run.job.time_limit > 0 && Clock::now() - run.start > Seconds(run.job.time_limit)) {
+      run.end_with({.reason = Stop::Reason::TimeLimit});
+    }
+    if (!run.stopped) {
+      return;
+    }
+    interrupt(run.caller);
+    for (const Helper& helper : helpers_) {
+      if (helper.run == &run) {
+        interrupt(helper.thread);
+      }
+    }
+  }
+
+  const unsigned threads_;
+  std::mutex mutex_;
+  std::condition_variable work_offered_;
+  std::condition_variable helper_left_;
+  std::condition_variable watch_needed_;
+  std::vector<llvm::thread> pool_;  // The watchdog, then the helpers.
+  std::vector<Run*> runs_;
+  std::vector<Helper> helpers_;  // Those at work.
+  std::atomic<std::uint64_t> offers_ = 0;
+  bool watching_ = false;
+  bool closing_ = false;
+};
+
+Workers::Workers(unsigned threads) : state_(std::make_unique<State>(threads)) {}
+
+Workers::~Workers() = default;
+
+unsigned Workers::threads() const { return state_->threads(); }
+
+std::optional<Stop> Workers::run(const Job& job) { return state_->run(job); }
+
+Finding describe(const Stop& stop, std::string_view kernel, double time_limit) {
+  constexpr std::string_view kAdvice = "run it on the 'sanitize' device to find the line";
+  switch (stop.reason) {
+    case Stop::Reason::BadAccess:
+      return {
+          .kind = "fault",
+          .message = fmt::format("kernel '{}' accessed memory outside its buffers, at {:#x}; {}",
+                                 kernel, stop.address, kAdvice)};
+    case Stop::Reason::Trap:
+      return {.kind = "fault",
+              .message = fmt::format("kernel '{}' did something undefined; {}", kernel, kAdvice)};
+    case Stop::Reason::Cancelled:
+      return {.kind = "cancelled", .message = fmt::format("kernel '{}' was cancelled", kernel)};
+    case Stop::Reason::TimeLimit:
+      break;
+  }
+  return {
+      .kind = "timeout",
+      .message = fmt::format("kernel '{}' ran past the time limit of {} s", kernel, time_limit)};
+}
+
+}  // namespace anymetal::backend::host

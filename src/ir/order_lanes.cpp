@@ -1,0 +1,170 @@
+#include <llvm/ADT/BitVector.h>
+#include <llvm/ADT/PostOrderIterator.h>
+#include <llvm/ADT/SetVector.h>
+#include <llvm/Analysis/LoopInfo.h>
+#include <llvm/IR/Dominators.h>
+
+#include <vector>
+
+#include "ir/access.h"
+#include "ir/convergence.h"
+#include "ir/intrinsics.h"
+#include "ir/kernel.h"
+
+namespace anymetal::ir {
+namespace {
+
+bool is_fence(const llvm::Instruction& instruction) {
+  const auto intrinsic = intrinsic_of(&instruction);
+  return intrinsic == Intrinsic::Barrier || intrinsic == Intrinsic::SimdBarrier ||
+         intrinsic == Intrinsic::LockStep;
+}
+
+void fence_before(llvm::Instruction* instruction) {
+  llvm::IRBuilder<> builder(instruction);
+  call(builder, Intrinsic::LockStep, builder.getVoidTy());
+}
+
+// Two atomics need no help, and neither does a lane that goes back to its own element.
+bool conflict(const SharedAccess& first, const SharedAccess& second, bool same_element) {
+  return first.writes != second.writes && !same_element &&
+         !(first.instruction->isAtomic() && second.instruction->isAtomic()) &&
+         may_overlap(first, second);
+}
+
+class LaneOrder {
+ public:
+  explicit LaneOrder(llvm::Function& function)
+      : order_(&function), dominators_(function), loops_(dominators_) {}
+
+  void run() {
+    for (llvm::BasicBlock* block : order_) {
+      order_within(*block);
+    }
+    propagate();
+    llvm::SetVector<llvm::Instruction*> places;
+    for (llvm::BasicBlock* block : order_) {
+      const Summary& summary = summaries_[block];
+      for (unsigned second = summary.begin; second < summary.first_fence; ++second) {
+        for (const unsigned first : summary.pending.set_bits()) {
+          if (conflict_across_blocks(accesses_[first], accesses_[second])) {
+            places.insert(place_between(accesses_[first].instruction->getParent(), block));
+          }
+        }
+      }
+    }
+    llvm::for_each(places, fence_before);
+  }
+
+ private:
+  // Positions in `accesses_`.
+  struct Summary {
+    unsigned begin = 0;
+    unsigned first_fence = 0;
+    unsigned last_fence = 0;
+    unsigned end = 0;
+    bool has_fence = false;
+    llvm::BitVector pending;  // What can reach the block's start without passing a fence.
+  };
+
+  void order_within(llvm::BasicBlock& block) {
+    Summary& summary = summaries_[&block];
+    summary.begin = summary.last_fence = accesses_.size();
+    const auto note_fence = [&] {
+      summary.last_fence = accesses_.size();
+      if (!std::exchange(summary.has_fence, true)) {
+        summary.first_fence = accesses_.size();
+      }
+    };
+    for (llvm::Instruction& instruction : block) {
+      const auto own = shared_accesses(instruction);
+      const auto follows = [&](const SharedAccess& second) {
+        return llvm::any_of(llvm::drop_begin(accesses_, summary.last_fence),
+                            [&](const auto& first) {
+                              return conflict(first, second, first.pointer == second.pointer);
+                            });
+      };
+      if (is_fence(instruction)) {
+        note_fence();
+      } else if (llvm::any_of(own, follows)) {
+        fence_before(&instruction);
+        note_fence();
+      }
+      llvm::append_range(accesses_, own);
+    }
+    summary.end = accesses_.size();
+    if (!summary.has_fence) {
+      summary.first_fence = summary.end;
+    }
+  }
+
+  void propagate() {
+    for (auto& [block, summary] : summaries_) {
+      summary.pending.resize(accesses_.size());
+    }
+    for (bool changed = true; changed;) {
+      changed = false;
+      for (llvm::BasicBlock* block : order_) {
+        const Summary& summary = summaries_[block];
+        llvm::BitVector out =
+            summary.has_fence ? llvm::BitVector(accesses_.size()) : summary.pending;
+        out.set(summary.last_fence, summary.end);
+        for (const llvm::BasicBlock* next : llvm::successors(block)) {
+          llvm::BitVector& in = summaries_[next].pending;
+          if (out.test(in)) {
+            in |= out;
+            changed = true;
+          }
+        }
+      }
+    }
+  }
+
+  // One pointer is another element in the next iteration of a loop that computes it. In device
+  // memory that is the everyday update in place, `y[i] += x[i]`, which we leave at full speed.
+  bool conflict_across_blocks(const SharedAccess& first, const SharedAccess& second) const {
+    const auto* address = llvm::dyn_cast<llvm::Instruction>(first.pointer);
+    const bool moves = address != nullptr && loops_.getLoopFor(address->getParent()) != nullptr &&
+                       address->getType()->getPointerAddressSpace() == kThreadgroupSpace;
+    return conflict(first, second, first.pointer == second.pointer && !moves);
+  }
+
+  // A fence orders only the lanes that reach it, so it goes where the lanes of both blocks have
+  // rejoined: between two constructs, or at the end of the iteration.
+  llvm::Instruction* place_between(llvm::BasicBlock* from, llvm::BasicBlock* to) const {
+    llvm::BasicBlock* fork = dominators_.findNearestCommonDominator(from, to);
+    const llvm::Loop* loop = loops_.getLoopFor(fork);
+    llvm::BasicBlock* next = to;
+    if (fork != to) {
+      while (dominators_[next]->getIDom()->getBlock() != fork) {
+        next = dominators_[next]->getIDom()->getBlock();
+      }
+      const bool leaves_loop = loop != nullptr && !loop->contains(next);
+      if (fork == from && !leaves_loop) {
+        return fork->getTerminator();
+      }
+      if (leaves_loop || next->getUniquePredecessor() == nullptr) {
+        return &*next->getFirstInsertionPt();
+      }
+    }
+    while (loop != nullptr && !(loop->contains(from) && loop->contains(to))) {
+      loop = loop->getParentLoop();
+    }
+    if (loop != nullptr && loop->getLoopLatch() != nullptr) {
+      return loop->getLoopLatch()->getTerminator();
+    }
+    return &*(loop != nullptr ? loop->getHeader() : next)->getFirstInsertionPt();
+  }
+
+  llvm::ReversePostOrderTraversal<llvm::Function*> order_;
+  llvm::DominatorTree dominators_;
+  llvm::LoopInfo loops_;
+  std::vector<SharedAccess> accesses_;
+  llvm::DenseMap<const llvm::BasicBlock*, Summary> summaries_;
+};
+
+}  // namespace
+
+void order_lanes(llvm::Function& function) { LaneOrder(function).run(); }
+
+}  // namespace anymetal::ir

@@ -120,13 +120,24 @@ class LaneOrder {
     }
   }
 
-  // One pointer is another element in the next iteration of a loop that computes it. In device
-  // memory that is the everyday update in place, `y[i] += x[i]`, which we leave at full speed.
   bool conflict_across_blocks(const SharedAccess& first, const SharedAccess& second) const {
+    return conflict(first, second,
+                    first.pointer == second.pointer && is_own_element(first, second));
+  }
+
+  // Whether two accesses through one pointer are a lane's return to its own element. They are not
+  // if some lanes can skip the first, as in `if (lane == 0) *p = v; x = *p;`.
+  bool is_own_element(const SharedAccess& first, const SharedAccess& second) const {
+    const llvm::BasicBlock* from = first.instruction->getParent();
+    const llvm::BasicBlock* to = second.instruction->getParent();
     const auto* address = llvm::dyn_cast<llvm::Instruction>(first.pointer);
-    const bool moves = address != nullptr && loops_.getLoopFor(address->getParent()) != nullptr &&
-                       address->getType()->getPointerAddressSpace() == kThreadgroupSpace;
-    return conflict(first, second, first.pointer == second.pointer && !moves);
+    if (address == nullptr || loops_.getLoopFor(address->getParent()) == nullptr) {
+      return dominators_.dominates(from, to);
+    }
+    // The next iteration has another element. In device memory that is the everyday update in
+    // place, `y[i] += x[i]`, which keeps its order unaided and must keep its speed.
+    return address->getType()->getPointerAddressSpace() == kDeviceSpace &&
+           (dominators_.dominates(from, to) || dominators_.dominates(to, from));
   }
 
   // A fence orders only the lanes that reach it, so it goes where the lanes of both blocks have

@@ -1,0 +1,160 @@
+// Precise circular functions and their inverses.
+#pragma once
+
+#include "bits.h"
+
+namespace __am::math {
+
+// Both for |r| <= 0.79, a little over pi/4.
+METAL_FUNC float sin_near_zero(float r) {
+  const float z = r * r;
+  return __builtin_fmaf(r * z, horner(z, -0.00019506797f, 0.008332102f, -0.16666654f), r);
+}
+
+METAL_FUNC float cos_near_zero(float r) {
+  return horner(r * r, 2.4429872e-05f, -0.0013887297f, 0.041666646f, -0.5f, 1.0f);
+}
+
+// sin(r + quadrant * pi/2).
+METAL_FUNC float sin_in_quadrant(float r, uint quadrant) {
+  const float sine = sin_near_zero(r);
+  const float cosine = cos_near_zero(r);
+  return flip_sign(quadrant & 1 ? cosine : sine, quadrant << 30);
+}
+
+// reduce_angle for a finite a >= 2^16, after Payne and Hanek: of the bits of 2/pi, only 96 decide
+// a * 2/pi modulo 4. The exponent says which.
+METAL_FUNC float reduce_huge_angle(float a, thread uint& quadrant) {
+  const uint start = (to_bits(a) >> 23) - 120;
+  uint w0 = 0u, w1 = 0xa2f9836eu, w2 = 0x4e441529u, w3 = 0xfc2757d1u, w4 = 0xf534ddc0u;
+  if (start & 64) {
+    w0 = w2, w1 = w3, w2 = w4, w3 = 0xdb629599u, w4 = 0x3c439041u;
+  }
+  if (start & 32) {
+    w0 = w1, w1 = w2, w2 = w3, w3 = w4;
+  }
+  if (start & 128) {
+    w0 = 0xf534ddc0u, w1 = 0xdb629599u, w2 = 0x3c439041u, w3 = 0xfe5163abu;
+  }
+  const uint mantissa = (to_bits(a) & 0x7fffffu) | 0x800000u;
+  // Quarter turns, with 62 bits after the point.
+  const ulong turns = (ulong(mantissa * __builtin_elementwise_fshl(w0, w1, start)) << 32) +
+                      ulong(mantissa) * __builtin_elementwise_fshl(w1, w2, start) +
+                      (ulong(mantissa) * __builtin_elementwise_fshl(w2, w3, start) >> 32);
+  const uint high = uint(turns >> 30);
+  const uint low = uint(turns) << 2;
+  quadrant = (uint(turns >> 61) + 1) >> 1;
+  // The signed fraction in pieces that floats hold exactly, since its leading bits may cancel.
+  const float middle = float(int(__builtin_elementwise_fshl(high, low, 16u) & 0xffffffu));
+  const float head = __builtin_fmaf(middle, 0x1p-24f, float(int(high) >> 8));
+  return __builtin_fmaf(float(int(low & 0xffffu)), 0x1p-40f, head) * (kHalfPi * 0x1p-24f);
+}
+
+// Writes a >= 0 as result + quadrant * pi/2. Infinity gives NaN.
+METAL_FUNC float reduce_angle(float a, thread uint& quadrant) {
+  const float rounded = __builtin_fmaf(a, 0.63661975f, kRounder);
+  const float k = rounded - kRounder;
+  float r = __builtin_fmaf(k, -kHalfPi, a);
+  r = __builtin_fmaf(k, 1.7151245e-15f, __builtin_fmaf(k, -kHalfPiLow, r));
+  quadrant = to_bits(rounded);
+  if (__builtin_expect((a >= 0x1p16f) & (a < kInfinity), 0)) {
+    r = reduce_huge_angle(a, quadrant);
+  }
+  return r;
+}
+
+// Writes the angle a * pi, a >= 0, as result + quadrant * pi/2.
+METAL_FUNC float reduce_half_turns(float a, thread uint& quadrant) {
+  a = __builtin_fmaf(-2.0f, __builtin_floorf(0.5f * a), a);
+  const float rounded = __builtin_fmaf(a, 2.0f, kRounder);
+  const float rest = __builtin_fmaf(rounded - kRounder, -0.5f, a);
+  quadrant = to_bits(rounded);
+  return __builtin_fmaf(rest, kPi, rest * kPiLow);
+}
+
+METAL_FUNC float sincos(float x, thread float& cosine) {
+  uint quadrant;
+  const float r = reduce_angle(__builtin_fabsf(x), quadrant);
+  cosine = sin_in_quadrant(r, quadrant + 1);
+  return flip_sign(sin_in_quadrant(r, quadrant), to_bits(x));
+}
+
+METAL_FUNC float sin(float x) {
+  uint quadrant;
+  const float r = reduce_angle(__builtin_fabsf(x), quadrant);
+  return flip_sign(sin_in_quadrant(r, quadrant), to_bits(x));
+}
+
+METAL_FUNC float cos(float x) {
+  uint quadrant;
+  const float r = reduce_angle(__builtin_fabsf(x), quadrant);
+  return sin_in_quadrant(r, quadrant + 1);
+}
+
+METAL_FUNC float tan(float x) {
+  float cosine;
+  const float sine = sincos(x, cosine);
+  return sine / cosine;
+}
+
+// Adding 0 makes the exact zeros of sinpi and cospi positive, which gives tanpi its signs too.
+METAL_FUNC float sinpi(float x) {
+  uint quadrant;
+  const float r = reduce_half_turns(__builtin_fabsf(x), quadrant);
+  return flip_sign(sin_in_quadrant(r, quadrant) + 0.0f, to_bits(x));
+}
+
+METAL_FUNC float cospi(float x) {
+  uint quadrant;
+  const float r = reduce_half_turns(__builtin_fabsf(x), quadrant);
+  return sin_in_quadrant(r, quadrant + 1) + 0.0f;
+}
+
+METAL_FUNC float tanpi(float x) { return sinpi(x) / cospi(x); }
+
+// asin(a) for a in [0, 0.5], and acos(a) / 2 for a above.
+METAL_FUNC float reduced_asin(float a) {
+  const float complement = __builtin_fmaf(a, -0.5f, 0.5f);
+  const float square = a * a;
+  const float root = __builtin_sqrtf(complement);
+  const float z = a > 0.5f ? complement : square;
+  const float s = a > 0.5f ? root : a;
+  return __builtin_fmaf(
+      s * z, horner(z, 0.042211797f, 0.024152093f, 0.04547604f, 0.07495252f, 0.16666754f), s);
+}
+
+METAL_FUNC float asin(float x) {
+  const float a = __builtin_fabsf(x);
+  const float angle = reduced_asin(a);
+  const float reflected = kHalfPi - __builtin_fmaf(2.0f, angle, -kHalfPiLow);
+  return __builtin_copysignf(a > 0.5f ? reflected : angle, x);
+}
+
+METAL_FUNC float acos(float x) {
+  const float a = __builtin_fabsf(x);
+  const float angle = __builtin_copysignf(reduced_asin(a), x);
+  const float outer = __builtin_fmaf(2.0f, angle, x < 0.0f ? kPi : 0.0f);
+  const float inner = kHalfPi - angle;
+  return a > 0.5f ? outer : inner;
+}
+
+METAL_FUNC float atan2(float y, float x) {
+  const float rise = __builtin_fabsf(y);
+  const float run = __builtin_fabsf(x);
+  const bool is_steep = rise > run;
+  const float quotient = (is_steep ? run : rise) / (is_steep ? rise : run);
+  const float diagonal = rise == 0.0f ? 0.0f : 1.0f;  // For 0/0 and infinity/infinity.
+  const float t = rise == run ? diagonal : quotient;
+  const float z = t * t;
+  const float series = horner(z, 0.0029203598f, -0.01636652f, 0.043209426f, -0.075519934f,
+                              0.10665893f, -0.14211024f, 0.19993769f, -0.33333153f);
+  const float shallow = __builtin_fmaf(t * z, series, t);
+  const float steep = kHalfPi - shallow;
+  const float right = is_steep ? steep : shallow;
+  const float left = kPi - (right - kPiLow);
+  return __builtin_copysignf(int(to_bits(x)) < 0 ? left : right, y);
+}
+
+METAL_FUNC float atan(float x) { return atan2(x, 1.0f); }
+
+}  // namespace __am::math

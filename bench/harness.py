@@ -1,0 +1,110 @@
+"""What the benchmarks share: check both sides, then time them in turn and report the ratio."""
+
+import os
+import statistics
+import sys
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+# Does the work once and returns the seconds that it took.
+Timer = Callable[[], float]
+
+
+def use_native_blas() -> None:
+    """Starts the script again if the environment holds OpenBLAS to an older processor's kernels."""
+    pinned = [name for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE") if name in os.environ]
+    if pinned:
+        for name in pinned:
+            del os.environ[name]
+        os.execv(sys.executable, sys.orig_argv)
+
+
+def check(name: str, result: Any, reference: Any, tolerance: float) -> None:
+    """Stops the benchmark unless the relative error of the whole result is within the tolerance."""
+    result, reference = (np.asarray(x, dtype=np.float64) for x in (result, reference))
+    error = np.linalg.norm(result - reference) / np.linalg.norm(reference)
+    if not error <= tolerance:
+        raise SystemExit(f"{name}: the result is wrong, with a relative error of {error:.3g}")
+
+
+def wall_timer(work: Callable[[], object], repeats: int = 1) -> Timer:
+    def run() -> float:
+        start = time.perf_counter()
+        for _ in range(repeats):
+            work()
+        return (time.perf_counter() - start) / repeats
+
+    return run
+
+
+def dispatch_timer(device: Any, encode: Callable[[Any], object], repeats: int = 10) -> Timer:
+    """Device time of what `encode` puts in a command buffer."""
+    queue = device.queue()
+
+    def run() -> float:
+        commands = queue.commands()
+        for _ in range(repeats):
+            encode(commands)
+        return float(commands.commit().wait().seconds) / repeats
+
+    return run
+
+
+def cuda_timer(work: Callable[[], object], repeats: int = 10) -> Timer:
+    """Device time of work that is launched on PyTorch's current stream."""
+    import torch
+
+    def run() -> float:
+        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        start.record()
+        for _ in range(repeats):
+            work()
+        end.record()
+        end.synchronize()
+        return float(start.elapsed_time(end)) / 1e3 / repeats
+
+    return run
+
+
+def alternate(timers: Sequence[Timer], rounds: int = 9, rest: float = 0) -> list[float]:
+    """Median seconds of each timer. They take turns, in reverse order every other round.
+
+    `rest` is a pause before each turn, for CPU thread pools that spin after their last job.
+    """
+    samples: list[list[float]] = [[] for _ in timers]
+    order = list(range(len(timers)))
+    for _ in range(rounds):
+        for index in order:
+            time.sleep(rest)
+            timers[index]()
+            samples[index].append(timers[index]())
+        order.reverse()
+    return [statistics.median(times) for times in samples]
+
+
+@dataclass(frozen=True)
+class Row:
+    work: str
+    peer: str
+    ours: float  # Seconds.
+    theirs: float
+    amount: float  # Bytes moved or operations done.
+    unit: str  # "GB/s" or "GFLOP/s".
+
+    @property
+    def ratio(self) -> float:
+        return self.theirs / self.ours
+
+    def __str__(self) -> str:
+        ours, theirs = (self.amount / seconds / 1e9 for seconds in (self.ours, self.theirs))
+        return (
+            f"| {self.work} | {self.peer} | {ours:,.0f} | {theirs:,.0f} | {self.unit} "
+            f"| {self.ratio:.2f}x |"
+        )
+
+
+HEADING = "| Work | Peer | anymetal | Peer's | Unit | Ratio |\n|---|---|--:|--:|---|--:|"

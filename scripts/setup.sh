@@ -1,0 +1,82 @@
+# Sourced by the other scripts. Installs what is missing, says so first, and builds into build/.
+#
+# The toolchain is LLVM 22: Debian's where apt has it, else Homebrew's on a Mac, else conda-forge's
+# in .toolchain/. Python packages go into .venv/, or the environment that $ANYMETAL_VENV names.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+say() { printf '\033[1m==> %s\033[0m\n' "$*" >&2; }
+has() { command -v "$1" >/dev/null; }
+as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi; }
+
+# Installs the Debian packages that are missing. Fails if apt does not have LLVM 22.
+from_apt() {
+  has apt-get || return 1
+  local package missing=()
+  for package in "$@"; do
+    [ "$(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] ||
+      missing+=("$package")
+  done
+  [ ${#missing[@]} = 0 ] && return
+  say "Looking for these with apt, and installing them if it has LLVM 22: ${missing[*]}"
+  as_root apt-get update -qq || return 1
+  apt-cache show llvm-22-dev >/dev/null 2>&1 || return 1
+  as_root env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null || exit
+}
+
+from_homebrew() {
+  local packages=(llvm@22 cmake ninja ccache fmt nlohmann-json cli11 googletest zstd python@3.12)
+  say "Installing with Homebrew: ${packages[*]}"
+  brew install --quiet "${packages[@]}"
+}
+
+from_conda_forge() {
+  [ -x .toolchain/bin/clang++ ] && return
+  local manager
+  manager=$(command -v micromamba || command -v mamba || command -v conda) || {
+    echo "anymetal needs LLVM 22, which this system does not package." >&2
+    echo "Install micromamba (or conda) and run this again: it will then use conda-forge's." >&2
+    exit 1
+  }
+  local packages=(clangxx=22 clangdev=22 llvmdev=22 clang-tools=22 lld=22 cmake ninja ccache fmt
+    nlohmann_json cli11 gtest gmock zlib zstd libxml2-devel python=3.12)
+  say "Installing from conda-forge into .toolchain/: ${packages[*]}"
+  "$manager" create -q -y -p "$PWD/.toolchain" --override-channels -c conda-forge "${packages[@]}"
+}
+
+install_toolchain() {
+  if [ "${ANYMETAL_TOOLCHAIN:-}" != conda-forge ] &&
+    from_apt clang-22 llvm-22-dev libclang-22-dev libclang-cpp22-dev libpolly-22-dev lld-22 \
+      clang-format-22 clang-tidy-22 g++ cmake ninja-build ccache libfmt-dev nlohmann-json3-dev \
+      libcli11-dev libgtest-dev libgmock-dev zlib1g-dev libzstd-dev python3-dev python3-venv; then
+    prefix=/usr/lib/llvm-22
+  elif [ "$(uname)" = Darwin ] && has brew; then
+    from_homebrew
+    prefix=$(brew --prefix llvm@22)
+    PATH=$(brew --prefix python@3.12)/libexec/bin:$PATH
+  else
+    from_conda_forge
+    prefix=$PWD/.toolchain
+  fi
+  export PATH=$prefix/bin:$PATH CC=clang CXX=clang++ CMAKE_PREFIX_PATH=$prefix
+}
+
+# install_python [EXTRA...]: the package's requirements and those of these extras in pyproject.toml.
+install_python() {
+  local venv=${ANYMETAL_VENV:-$PWD/.venv} requirements
+  [ -x "$venv/bin/python" ] || python3 -m venv "$venv"
+  export PATH=$venv/bin:$PATH
+  requirements=$(python scripts/requirements.py "$@")
+  say "Python packages in $venv: ${requirements//$'\n'/ }"
+  python -m pip install --quiet --disable-pip-version-check -r /dev/stdin <<<"$requirements"
+}
+
+# build [TARGET...]
+build() {
+  say "Building in build/"
+  cmake -B build -G Ninja --log-level=WARNING -DPython_EXECUTABLE="$(command -v python)" \
+    -DANYMETAL_WERROR="${ANYMETAL_WERROR:-OFF}"
+  cmake --build build --parallel "$(getconf _NPROCESSORS_ONLN)" ${1:+--target "$@"}
+  export PATH=$PWD/build/bin:$PATH PYTHONPATH=$PWD/build/python
+}

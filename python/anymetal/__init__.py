@@ -1,0 +1,56 @@
+"""Compile and run Metal compute kernels on CPUs and NVIDIA GPUs, without a Mac."""
+
+from anymetal._core import (
+    Buffer,
+    CommandBuffer,
+    Device,
+    Event,
+    Fence,
+    Heap,
+    Kernel,
+    Library,
+    Plan,
+    Program,
+    Queue,
+    __version__,
+    counters,
+    devices,
+    preprocess,
+)
+from anymetal.errors import (
+    BindingError,
+    CompileError,
+    Error,
+    InternalError,
+    KernelFault,
+    LimitError,
+)
+from anymetal.records import Finding, Report, Signature, SourceLocation
+
+__all__ = [
+    "BindingError",
+    "Buffer",
+    "CommandBuffer",
+    "CompileError",
+    "Device",
+    "Error",
+    "Event",
+    "Fence",
+    "Finding",
+    "Heap",
+    "InternalError",
+    "Kernel",
+    "KernelFault",
+    "Library",
+    "LimitError",
+    "Plan",
+    "Program",
+    "Queue",
+    "Report",
+    "Signature",
+    "SourceLocation",
+    "__version__",
+    "counters",
+    "devices",
+    "preprocess",
+]

@@ -1,0 +1,298 @@
+"""The extension module. Import its names from `anymetal`."""
+
+import os
+import pathlib
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, Self, SupportsIndex, TypeAlias, TypedDict, Unpack, overload
+
+import numpy.typing as npt
+
+from anymetal import records
+from anymetal.errors import Error
+
+_Path: TypeAlias = str | os.PathLike[str]
+_Size: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
+_Ordering: TypeAlias = Literal["serial", "concurrent"]
+# By name or index. A value is an array, a Buffer, a number, a list, a dict, bytes or None.
+_Values: TypeAlias = Mapping[str, Any] | Mapping[int, Any] | Mapping[str | int, Any] | Sequence[Any]
+_Lengths: TypeAlias = Mapping[int, int] | Mapping[str, int]
+
+class _CompileOptions(TypedDict, total=False):
+    include_dirs: Sequence[_Path]
+    defines: dict[str, Any]
+    std: str
+    math_mode: Literal["safe", "relaxed", "fast"]
+    math_functions: Literal["fast", "precise"]
+
+class _Launch(TypedDict, total=False):
+    grid: _Size | None
+    groups: _Size | None
+    indirect: Buffer | None
+    threadgroup_memory: _Lengths | None
+
+__version__: str
+
+def devices() -> list[str]:
+    """The names of the devices that can be opened here, fastest first."""
+
+def counters() -> records.Counters:
+    """What the runtime has done in this process."""
+
+def preprocess(source: str | bytes, name: str = ..., **options: Unpack[_CompileOptions]) -> str:
+    """The source after preprocessing, as `metal -E` prints it."""
+
+class Device:
+    """Compiles and runs kernels. The same name and options give the same device."""
+
+    def __init__(
+        self,
+        name: str | None = None,
+        *,
+        limits: Literal["apple", "native"] = "apple",
+        threads: int = 0,
+        time_limit: float | None = None,
+        simd_width: int = 32,
+        schedule_seed: int = 0,
+        report_non_finite: bool = False,
+    ) -> None:
+        """With no name: $ANYMETAL_DEVICE, else the fastest. The last three are for `sanitize`."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def info(self) -> records.DeviceInfo: ...
+    def compile(
+        self, source: str | bytes, name: str = ..., **options: Unpack[_CompileOptions]
+    ) -> Library:
+        """Parses MSL. Diagnostics call it `name`, and quoted includes are looked for beside it."""
+
+    def load(self, path: _Path, **options: Unpack[_CompileOptions]) -> Library:
+        """Reads a .metal file, or an archive, which brings its own options."""
+
+    def load_archive_only(self, path: _Path) -> Library:
+        """Loads an archive and never compiles: what it lacks is a CompileError."""
+
+    def library(self, program: Program) -> Library: ...
+    def buffer(self, contents: object, storage: records.Storage = "shared") -> Buffer:
+        """A copy of an array or of bytes; given a number, that many zero bytes."""
+
+    def wrap(self, array: object) -> Buffer:
+        """A buffer over the array's own memory, which the device has to be able to reach."""
+
+    def heap(self, size: int, storage: records.Storage = "private") -> Heap: ...
+    def memory_usage(self) -> records.MemoryUsage: ...
+    def set_pool_limit(self, size: int) -> None:
+        """Bounds the bytes that are kept from released buffers."""
+
+    def queue(self) -> Queue:
+        """The device's own queue, which `Kernel.run` also uses."""
+
+    def new_queue(self, max_in_flight: int = 64) -> Queue: ...
+    def fence(self) -> Fence: ...
+    def event(self) -> Event: ...
+
+class Program:
+    """MSL that has been parsed, tied to no device."""
+
+    @staticmethod
+    def compile(
+        source: str | bytes, name: str = ..., **options: Unpack[_CompileOptions]
+    ) -> Program: ...
+    @staticmethod
+    def load(path: _Path, **options: Unpack[_CompileOptions]) -> Program: ...
+    @staticmethod
+    def link(programs: Sequence[Program]) -> Program: ...
+    @property
+    def kernel_names(self) -> list[str]: ...
+    @property
+    def function_constants(self) -> list[records.FunctionConstant]: ...
+    @property
+    def warnings(self) -> list[records.Finding]: ...
+    @property
+    def dependencies(self) -> list[pathlib.Path]: ...
+    def check(
+        self, kernel: str, constants: _Values | None = None, device: str | None = None
+    ) -> records.Signature:
+        """Compiles a kernel; to machine code if a device is named, which need not be present."""
+
+    def save(
+        self,
+        path: _Path,
+        devices: Sequence[str] = (),
+        kernels: Sequence[str | tuple[str, _Values]] = (),
+    ) -> None:
+        """Writes an archive with machine code for these kernels (by default all) and devices."""
+
+class Library:
+    """A program on one device."""
+
+    @property
+    def device(self) -> Device: ...
+    @property
+    def program(self) -> Program: ...
+    @property
+    def kernel_names(self) -> list[str]: ...
+    def kernel(self, name: str, constants: _Values | None = None) -> Kernel:
+        """The kernel with these function constants, given by name or index."""
+
+class Kernel:
+    """A kernel on one device. Its machine code is built at first use."""
+
+    @property
+    def device(self) -> Device: ...
+    @property
+    def name(self) -> str: ...
+    @property
+    def signature(self) -> records.Signature: ...
+    def pipeline(
+        self,
+        *,
+        grid: _Size | None = None,
+        groups: _Size | None = None,
+        threadgroup: _Size | None = None,
+    ) -> records.PipelineInfo:
+        """Builds the machine code for this launch, or for any, and describes it."""
+
+    def pack(self, parameter: str, value: object) -> bytes:
+        """The value in the layout of the parameter's type, as for an argument buffer."""
+
+    def run(
+        self, arguments: _Values | None = None, *, threadgroup: _Size, **launch: Unpack[_Launch]
+    ) -> records.Report:
+        """Dispatches and waits. Arrays are updated in place. Ctrl-C cancels the kernel."""
+
+class Buffer:
+    """A range of bytes in a device's memory."""
+
+    @property
+    def device(self) -> Device: ...
+    @property
+    def storage(self) -> records.Storage: ...
+    @property
+    def length(self) -> int: ...
+    @property
+    def offset(self) -> int: ...
+    @property
+    def address(self) -> int: ...
+    @property
+    def is_writable(self) -> bool: ...
+    @property
+    def dtype(self) -> Any: ...
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    def view(self, offset: int, length: int | None = None) -> Buffer:
+        """The bytes from `offset` on, or `length` of them."""
+
+    def as_type(self, dtype: npt.DTypeLike | None) -> Buffer:
+        """The same bytes with another element type; with None, they bind to any pointer."""
+
+    def read_only(self) -> Buffer: ...
+    def read(self, dtype: npt.DTypeLike | None = None) -> npt.NDArray[Any]:
+        """A copy, whatever the storage. Wait for the work that writes the buffer first."""
+
+    def write(self, contents: object) -> None:
+        """Overwrites the start of the buffer with an array or bytes, whatever the storage."""
+
+    def contents(self) -> npt.NDArray[Any]:
+        """The host's view of shared or managed storage, without a copy."""
+
+    def did_modify(self) -> None:
+        """Sends the host's copy of managed storage to the device."""
+
+    def make_aliasable(self) -> None:
+        """Lets the heap that this came from place later buffers over the same memory."""
+
+class Untyped:
+    """Binds an array as bytes, from its first element to its last, whatever its strides."""
+
+    def __init__(self, array: object) -> None: ...
+
+class Heap:
+    """One block of memory from which buffers are cut. They are not zeroed."""
+
+    @property
+    def storage(self) -> records.Storage: ...
+    @property
+    def size(self) -> int: ...
+    @property
+    def used(self) -> int: ...
+    @property
+    def available(self) -> int: ...
+    def buffer(self, length: int) -> Buffer | None:
+        """A buffer in a free range, if one is long enough."""
+
+    def buffer_at(self, offset: int, length: int) -> Buffer:
+        """A buffer at a place that the caller chooses, which may alias any other."""
+
+class Fence:
+    """Orders commands of one queue that are encoded concurrently."""
+
+class Event:
+    """A number that only grows, which the host and queues signal and wait for."""
+
+    @property
+    def value(self) -> int: ...
+    def signal(self, value: int) -> None: ...
+    def wait(self, value: int, timeout: float | None = None) -> bool:
+        """Whether the value was reached in time."""
+
+class Plan:
+    """Commands that were checked once and can be replayed cheaply."""
+
+    @property
+    def dispatch_count(self) -> int: ...
+
+class CommandBuffer:
+    """A batch of commands. One thread encodes it; after `commit`, any thread may wait for it."""
+
+    @property
+    def status(self) -> Literal["encoding", "committed", "completed", "failed"]: ...
+    @property
+    def error(self) -> Error | None: ...
+    def dispatch(
+        self,
+        kernel: Kernel,
+        arguments: _Values | None = None,
+        *,
+        threadgroup: _Size,
+        **launch: Unpack[_Launch],
+    ) -> Self: ...
+    def copy(self, source: Buffer, destination: Buffer) -> Self: ...
+    def fill(self, buffer: Buffer, value: int = 0) -> Self: ...
+    def synchronize(self, buffer: Buffer) -> Self:
+        """Brings the host's copy of managed storage up to date."""
+
+    def use(self, buffer: Buffer) -> Self:
+        """Keeps alive a buffer that kernels reach only through its address."""
+
+    def set_ordering(self, ordering: _Ordering) -> Self: ...
+    def barrier(self) -> Self: ...
+    def update(self, fence: Fence) -> Self: ...
+    def signal(self, event: Event, value: int) -> Self: ...
+    @overload
+    def wait_for(self, fence: Fence) -> Self: ...
+    @overload
+    def wait_for(self, event: Event, value: int) -> Self: ...
+    def replay(self, plan: Plan) -> Self: ...
+    def on_completed(self, handler: Callable[[CommandBuffer], object]) -> Self:
+        """Calls the handler, on a thread of the queue's, when the batch has completed or failed."""
+
+    def set_label(self, label: str) -> Self: ...
+    def record(self) -> Plan:
+        """Moves the commands encoded so far into a plan."""
+
+    def enqueue(self) -> Self:
+        """Takes a place in the queue's order now."""
+
+    def commit(self) -> Self: ...
+    def wait(self, timeout: float | None = None) -> records.Report:
+        """Raises what the batch failed with, or TimeoutError. Ctrl-C cancels the batch."""
+
+    def cancel(self) -> None: ...
+
+class Queue:
+    """Runs command buffers in order."""
+
+    def commands(self, ordering: _Ordering = "serial") -> CommandBuffer: ...
+    def wait(self, timeout: float | None = None) -> bool:
+        """Whether everything committed so far ended in time."""

@@ -1,0 +1,36 @@
+"""The exceptions that anymetal raises."""
+
+from collections.abc import Iterable
+
+from anymetal.records import Finding
+
+
+class Error(Exception):
+    """The base of every exception that anymetal raises."""
+
+    findings: list[Finding]
+    """The diagnostics or sanitizer findings behind the message, if it has any."""
+
+    def __init__(self, message: str, findings: Iterable[Finding] = ()) -> None:
+        super().__init__(message)
+        self.findings = list(findings)
+
+
+class CompileError(Error):
+    """The source is not valid MSL, uses something unsupported, or has no such kernel."""
+
+
+class BindingError(Error):
+    """The arguments of a dispatch do not fit the kernel's signature."""
+
+
+class LimitError(Error):
+    """A size exceeds a limit of Metal, of the device or of anymetal."""
+
+
+class KernelFault(Error):
+    """A kernel failed while it ran."""
+
+
+class InternalError(Error):
+    """A bug in anymetal."""

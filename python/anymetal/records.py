@@ -1,0 +1,154 @@
+"""Plain values that the runtime reports. The extension fills their fields in this order."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Storage = Literal["shared", "private", "managed"]
+
+
+@dataclass(frozen=True, slots=True)
+class SourceLocation:
+    """A place in the user's source. Lines and columns count from 1; 0 means unknown."""
+
+    file: str
+    line: int
+    column: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}:{self.column}"
+
+
+@dataclass(slots=True)
+class Finding:
+    """Something that the compiler, the sanitizer or the runtime has to say about a kernel."""
+
+    kind: str
+    severity: Literal["error", "warning"]
+    message: str
+    locations: list[SourceLocation]
+
+
+@dataclass(slots=True)
+class Report:
+    """How work that did not fail went: its time on the device, and any warnings."""
+
+    seconds: float
+    findings: list[Finding]
+
+
+@dataclass(slots=True)
+class Type:
+    """The layout of an MSL type. `scalar` is NumPy's name for its elements, if it has any."""
+
+    kind: Literal["void", "scalar", "vector", "matrix", "array", "struct", "pointer"]
+    name: str
+    size: int
+    alignment: int
+    scalar: str | None
+    length: int
+    columns: int
+    fields: list["Field"]
+
+
+@dataclass(slots=True)
+class Field:
+    """A member of a struct, or the first element of an array."""
+
+    name: str
+    offset: int
+    type: Type
+
+
+@dataclass(slots=True)
+class Parameter:
+    """A kernel parameter that the host binds. `type` is what it points or refers to."""
+
+    name: str
+    space: Literal["thread", "device", "constant", "threadgroup"]
+    index: int
+    type: Type
+    is_reference: bool
+    is_writable: bool
+    location: SourceLocation
+
+
+@dataclass(slots=True)
+class FunctionConstant:
+    """A variable marked `[[function_constant(index)]]`."""
+
+    name: str
+    index: int
+    type: Type
+
+
+@dataclass(slots=True)
+class Signature:
+    """What a host has to know to dispatch a kernel, once its function constants are set."""
+
+    name: str
+    parameters: list[Parameter]
+    constants: list[FunctionConstant]
+    max_threads_per_threadgroup: int
+    static_threadgroup_memory: int
+    location: SourceLocation
+
+
+@dataclass(slots=True)
+class PipelineInfo:
+    """A kernel's machine code. The last three are 0 when the device does not say."""
+
+    max_threads_per_threadgroup: int
+    simd_width: int
+    static_threadgroup_memory: int
+    registers: int
+    spilled_bytes: int
+    threadgroups: int
+
+
+@dataclass(slots=True)
+class Limits:
+    """What a dispatch may use."""
+
+    threads_per_threadgroup: int
+    threadgroup_memory: int
+    buffers: int
+    inline_bytes: int
+
+
+@dataclass(slots=True)
+class DeviceInfo:
+    """A device's hardware, and the limits that are enforced on it."""
+
+    name: str
+    description: str
+    simd_width: int
+    compute_units: int
+    memory: int
+    unified_memory: bool
+    limits: Limits
+
+
+@dataclass(slots=True)
+class MemoryUsage:
+    """A device's memory, in bytes."""
+
+    allocated: int
+    peak: int
+    pooled: int
+    pool_limit: int
+    working_set: int
+
+
+@dataclass(slots=True)
+class Counters:
+    """Totals for this process. A steady loop moves only the last three."""
+
+    parses: int
+    compilations: int
+    cache_hits: int
+    pipelines: int
+    allocations: int
+    command_buffers: int
+    dispatches: int
+    commits: int
+    waits: int

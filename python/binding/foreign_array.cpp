@@ -1,0 +1,244 @@
+#include "foreign_array.h"
+
+#include <nanobind/ndarray.h>
+
+#include <algorithm>
+
+#include "threads.h"
+
+namespace anymetal::python {
+namespace {
+
+// Requests the stream that every producer of CUDA tensors can order its work before.
+constexpr int kLegacyDefaultStream = 1;
+
+std::string text_of(nb::handle object) { return nb::str(object).c_str(); }
+
+/// `name` is NumPy's. A complex number binds as its two floats.
+ElementType element_named(std::string name) {
+  if (const std::optional<DataType> type = data_type_named(name)) {
+    return {.type = type};
+  }
+  return {.type = name == "complex64" ? std::optional(DataType::Float32) : std::nullopt,
+          .name = std::move(name)};
+}
+
+ElementType element_of(nb::dlpack::dtype dtype) {
+  constexpr auto kPrefixes = std::to_array({"int", "uint", "float", "", "bfloat", "complex"});
+  if (dtype.code == static_cast<int>(nb::dlpack::dtype_code::Bool)) {
+    return {.type = DataType::Bool};
+  }
+  // Narrow floats have no MSL type; kernels decode them from bytes.
+  return dtype.code >= kPrefixes.size()
+             ? ElementType{.type = DataType::UInt8}
+             : element_named(fmt::format("{}{}", kPrefixes[dtype.code], dtype.bits));
+}
+
+void add_fields(nb::handle dtype, const std::string& prefix, std::size_t base, HostLayout& layout) {
+  for (const nb::handle name : dtype.attr("names")) {
+    const nb::object field = dtype.attr("fields")[name];
+    const nb::object type = field[0];
+    const std::size_t offset = base + nb::cast<std::size_t>(field[1]);
+    if (type.attr("names").is_none()) {
+      layout.fields.push_back(
+          {prefix + text_of(name), offset, nb::cast<std::size_t>(type.attr("itemsize"))});
+    } else {
+      add_fields(type, prefix + text_of(name) + ".", offset, layout);
+    }
+  }
+}
+
+nb::object export_dlpack(nb::handle object, bool is_cuda) {
+  nb::dict options;
+  if (is_cuda) {
+    options["stream"] = kLegacyDefaultStream;
+  }
+  try {
+    return object.attr("__dlpack__")("max_version"_a = nb::make_tuple(1, 0), **options);
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_TypeError)) {
+      throw;
+    }
+  }
+  return object.attr("__dlpack__")(**options);
+}
+
+}  // namespace
+
+bool is_numpy(nb::handle object, const char* class_name) {
+  PyObject* numpy = PyDict_GetItemString(PyImport_GetModuleDict(), "numpy");
+  return numpy != nullptr && nb::isinstance(object, nb::getattr(numpy, class_name));
+}
+
+nb::object numpy_dtype(nb::handle description) {
+  if (nb::isinstance<nb::str>(description) && text_of(description) == "bfloat16") {
+    nb::module_::import_("ml_dtypes");
+  }
+  return nb::module_::import_("numpy").attr("dtype")(description);
+}
+
+ElementType ElementType::of(nb::handle dtype, std::string_view what) {
+  if (nb::cast<bool>(dtype.attr("hasobject"))) {
+    fail<BindingError>("{} holds Python objects; give it a numeric dtype", what);
+  }
+  if (!nb::cast<bool>(dtype.attr("isnative"))) {
+    fail<BindingError>("{} is big-endian; convert it with .astype(dtype.newbyteorder('='))", what);
+  }
+  const auto size = nb::cast<std::size_t>(dtype.attr("itemsize"));
+  // A dtype's name is computed in Python, which would double the cost of a small dispatch.
+  const char kind = nb::cast<char>(dtype.attr("kind"));
+  if (kind == 'i' || kind == 'u' || (kind == 'f' && size > 1)) {
+    const char* prefix = kind == 'f' ? "float" : (kind == 'u' ? "uint" : "int");
+    return element_named(prefix + std::to_string(8 * size));
+  }
+  if (dtype.attr("names").is_none()) {
+    return element_named(text_of(dtype.attr("name")));
+  }
+  HostLayout layout{.name = "the NumPy record", .size = size};
+  add_fields(dtype, "", 0, layout);
+  return {.layout = std::move(layout)};
+}
+
+std::optional<ForeignArray> ForeignArray::of(nb::handle object, std::string_view what) {
+  const bool untyped = nb::isinstance<Untyped>(object);
+  if (untyped) {
+    object = nb::cast<const Untyped&>(object).array;
+  }
+  ForeignArray array;
+  array.what_ = what;
+  if (is_numpy(object, "ndarray")) {
+    array.numpy_dtype_ = object.attr("dtype");
+    array.element_ = ElementType::of(array.numpy_dtype_, what);
+    array.take_buffer(object, untyped);
+  } else if (nb::hasattr(object, "__dlpack_device__")) {
+    array.take_dlpack(object, untyped);
+  } else if (PyObject_CheckBuffer(object.ptr()) != 0) {
+    // The view stops a bytearray from being resized under the kernel.
+    const nb::object view = nb::module_::import_("builtins").attr("memoryview")(object);
+    array.take_buffer(view, untyped);
+    array.shape_ = {array.length_};
+  } else {
+    return std::nullopt;
+  }
+  if (untyped) {
+    array.element_ = {};
+    array.numpy_dtype_.reset();
+    array.shape_ = {array.length_};
+  }
+  return array;
+}
+
+ForeignArray ForeignArray::expect(nb::handle object, std::string_view what) {
+  std::optional<ForeignArray> array = of(object, what);
+  if (!array) {
+    fail<BindingError>("{} is a {}; pass a NumPy or DLPack array, or bytes", what,
+                       nb::inst_name(object).c_str());
+  }
+  return std::move(*array);
+}
+
+void ForeignArray::take_buffer(nb::handle object, bool any_strides) {
+  // No format is asked for, since NumPy has none for the types of ml_dtypes.
+  Py_buffer view;
+  if (PyObject_GetBuffer(object.ptr(), &view, PyBUF_STRIDES) != 0) {
+    throw nb::python_error();
+  }
+  owner_ = nb::borrow(object);
+  data_ = view.buf;
+  is_writable_ = view.readonly == 0;
+  shape_.assign(view.shape, view.shape + view.ndim);
+  const std::vector<std::int64_t> strides(view.strides, view.strides + view.ndim);
+  const std::size_t item_size = view.itemsize;
+  PyBuffer_Release(&view);
+  measure(strides, item_size, any_strides);
+}
+
+void ForeignArray::take_dlpack(nb::handle object, bool any_strides) {
+  const nb::object place = object.attr("__dlpack_device__")();
+  const int kind = nb::cast<int>(nb::int_(place[0]));
+  const bool is_cuda = kind == nb::device::cuda::value || kind == nb::device::cuda_managed::value;
+  if (!is_cuda && kind != nb::device::cpu::value && kind != nb::device::cuda_host::value) {
+    fail<BindingError>("{} is on DLPack device type {}; move it to the CPU or to CUDA", what_,
+                       kind);
+  }
+  // PyTorch does not export a tensor that autograd tracks.
+  const bool is_tracked = nb::getattr(object, "requires_grad", nb::none()).is(Py_True);
+  const nb::object capsule = export_dlpack(
+      is_tracked ? object.attr("detach")() : nb::borrow(object), kind == nb::device::cuda::value);
+
+  using Tensor = nb::ndarray<nb::ro>;
+  nb::ndarray<> writable;
+  is_writable_ = nb::try_cast(capsule, writable, false);
+  auto tensor =
+      std::make_unique<Tensor>(is_writable_ ? Tensor(writable) : nb::cast<Tensor>(capsule, false));
+  data_ = const_cast<void*>(tensor->data());
+  element_ = element_of(tensor->dtype());
+  const std::size_t item_size = (tensor->dtype().bits * tensor->dtype().lanes + 7) / 8;
+  std::vector<std::int64_t> strides;
+  for (std::size_t axis = 0; axis < tensor->ndim(); ++axis) {
+    shape_.push_back(tensor->shape(axis));
+    strides.push_back(tensor->stride(axis) * static_cast<std::int64_t>(item_size));
+  }
+  measure(strides, item_size, any_strides);
+  if (is_cuda) {
+    cuda_index_ = tensor->device_id();
+    nb::module_::import_("anymetal._cuda").attr("wait_for_default_stream")(*cuda_index_);
+  }
+  owner_ =
+      nb::capsule(tensor.release(), [](void* held) noexcept { delete static_cast<Tensor*>(held); });
+}
+
+void ForeignArray::measure(std::span<const std::int64_t> strides, std::size_t item_size,
+                           bool any_strides) {
+  if (std::ranges::find(shape_, 0) != shape_.end()) {
+    return;
+  }
+  length_ = item_size;
+  for (std::size_t axis = shape_.size(); axis-- > 0;) {
+    const bool fits = any_strides ? strides[axis] >= 0 : std::cmp_equal(strides[axis], length_);
+    if (!fits && shape_[axis] > 1) {
+      fail<BindingError>(
+          "{} is not contiguous (axis {} has a stride of {} bytes, not {}); pass a copy from "
+          "numpy.ascontiguousarray or .contiguous()",
+          what_, axis, strides[axis], length_);
+    }
+    length_ += (shape_[axis] - 1) * strides[axis];
+  }
+}
+
+nb::object ForeignArray::dtype() const {
+  if (numpy_dtype_) {
+    return numpy_dtype_;
+  }
+  const std::string_view name = name_of(element_.type.value_or(DataType::UInt8));
+  return numpy_dtype(nb::cast(element_.name.empty() ? name : element_.name));
+}
+
+HostArray ForeignArray::host() const {
+  if (cuda_index_) {
+    fail<BindingError>("{} is in CUDA memory; use Device(\"cuda\"), or move it to the CPU", what_);
+  }
+  return {.data = data_,
+          .length = length_,
+          .type = element_.type,
+          .is_writable = is_writable_,
+          .foreign_type = element_.type ? std::string_view() : element_.name,
+          .layout = element_.layout ? &*element_.layout : nullptr};
+}
+
+Buffer ForeignArray::wrap(const Device& device) const {
+  if (device.name() != "cuda") {
+    host();
+  }
+  if (cuda_index_.value_or(0) != 0) {
+    fail<BindingError>("{} is on GPU {}, but 'cuda' is GPU 0; choose it with CUDA_VISIBLE_DEVICES",
+                       what_, *cuda_index_);
+  }
+  std::shared_ptr<void> owner = hold(owner_);
+  const Buffer buffer = unlocked([&] {
+    return length_ == 0 ? device.buffer(0) : device.wrap(data_, length_, std::move(owner));
+  });
+  return (is_writable_ ? buffer : buffer.read_only()).as(element_.type);
+}
+
+}  // namespace anymetal::python

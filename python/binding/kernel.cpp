@@ -1,0 +1,70 @@
+#include "arguments.h"
+#include "records.h"
+#include "threads.h"
+
+namespace anymetal::python {
+namespace {
+
+Kernel kernel(const Library& library, std::string_view name, nb::handle constants) {
+  Converter converter;
+  const Constants values = converter.arguments(constants, "constant");
+  return unlocked([&] { return library.kernel(name, values); });
+}
+
+nb::object run(const Kernel& kernel, nb::handle arguments, nb::handle grid, nb::handle groups,
+               nb::handle indirect, nb::handle threadgroup, nb::handle threadgroup_memory) {
+  const Launch launch = launch_from(grid, groups, indirect, threadgroup);
+  Converter converter(kernel.device());
+  const std::vector<Argument> bindings = converter.bindings(arguments, threadgroup_memory);
+  Report report;
+  run_interruptibly([&](const std::function<bool()>& interrupted) {
+    report = kernel.run(launch, bindings, interrupted);
+  });
+  return to_python(report);
+}
+
+nb::object pipeline(const Kernel& kernel, nb::handle grid, nb::handle groups,
+                    nb::handle threadgroup) {
+  std::optional<Launch> launch;
+  if (!grid.is_none() || !groups.is_none() || !threadgroup.is_none()) {
+    launch = launch_from(grid, groups, nb::none(), threadgroup);
+  }
+  const PipelineInfo info =
+      unlocked([&] { return launch ? kernel.pipeline(*launch) : kernel.pipeline(); });
+  return record("PipelineInfo", info.max_threads_per_threadgroup, info.simd_width,
+                info.static_threadgroup_memory, info.registers, info.spilled_bytes,
+                info.threadgroups);
+}
+
+nb::bytes pack_for(const Kernel& kernel, std::string_view name, nb::handle value) {
+  Converter converter(kernel.device());
+  const std::vector<std::byte> bytes =
+      pack(converter.value(value, "the value"), kernel.parameter(name).type);
+  return nb::bytes(bytes.data(), bytes.size());
+}
+
+}  // namespace
+
+void bind_kernels(nb::module_& module) {
+  nb::class_<Library>(module, "Library")
+      .def_prop_ro("device", &Library::device)
+      .def_prop_ro("program", &Library::program)
+      .def_prop_ro("kernel_names", &Library::kernel_names)
+      .def("kernel", kernel, "name"_a, "constants"_a = nb::none());
+
+  handle_class<Kernel>(module, "Kernel", &Kernel::name)
+      .def_prop_ro("device", &Kernel::device)
+      .def_prop_ro("name", &Kernel::name)
+      .def_prop_ro("signature", [](const Kernel& kernel) { return to_python(kernel.signature()); })
+      .def("pipeline", pipeline, nb::kw_only(), "grid"_a = nb::none(), "groups"_a = nb::none(),
+           "threadgroup"_a = nb::none())
+      .def("pack", pack_for, "parameter"_a, "value"_a)
+      .def("run", run, "arguments"_a = nb::none(), nb::kw_only(), "grid"_a = nb::none(),
+           "groups"_a = nb::none(), "indirect"_a = nb::none(), "threadgroup"_a,
+           "threadgroup_memory"_a = nb::none())
+      .def("__repr__", [](const Kernel& kernel) {
+        return fmt::format("<anymetal.Kernel {} on {}>", kernel.name(), kernel.device().name());
+      });
+}
+
+}  // namespace anymetal::python

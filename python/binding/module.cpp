@@ -1,0 +1,18 @@
+#include "anymetal/device.h"
+#include "binding.h"
+
+NB_MODULE(_core, module) {
+  using namespace anymetal::python;
+  module.attr("__version__") = anymetal::version();
+  for (const auto bind : {
+           bind_errors,
+           bind_threads,
+           bind_buffers,
+           bind_programs,
+           bind_kernels,
+           bind_queues,
+           bind_devices,
+       }) {
+    bind(module);
+  }
+}

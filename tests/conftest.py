@@ -1,0 +1,65 @@
+"""Fixtures that all test folders share."""
+
+import importlib.util
+import os
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import anymetal as am
+
+# Tests neither fill the user's cache nor depend on the user's choice of device.
+os.environ.setdefault("ANYMETAL_CACHE_DIR", str(Path(__file__).parents[1] / "build" / "test-cache"))
+os.environ.pop("ANYMETAL_DEVICE", None)
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--device",
+        action="append",
+        metavar="NAME[,NAME]",
+        help="run kernel tests on these devices (default: every device present)",
+    )
+
+
+def pytest_configure(config):
+    present = am.devices()
+    chosen = [name for names in config.getoption("device") or [] for name in names.split(",")]
+    for name in chosen:
+        if name not in present:
+            raise pytest.UsageError(f"--device {name}: the devices here are {', '.join(present)}")
+    config.stash[DEVICE_NAMES] = chosen or present
+
+
+DEVICE_NAMES = pytest.StashKey[list[str]]()
+
+
+def pytest_generate_tests(metafunc):
+    if "device_name" in metafunc.fixturenames:
+        metafunc.parametrize("device_name", metafunc.config.stash[DEVICE_NAMES], scope="session")
+
+
+@pytest.fixture(scope="session")
+def device(device_name):
+    """Each device present, in turn."""
+    return am.Device(device_name)
+
+
+@pytest.fixture
+def rng(request):
+    """Random numbers that depend on the test's name alone, so every device sees the same data."""
+    return np.random.default_rng(zlib.crc32(request.node.originalname.encode()))
+
+
+@pytest.fixture(scope="session")
+def mlx_include():
+    """The include folder of the installed mlx package, or $ANYMETAL_MLX_INCLUDE."""
+    if folder := os.environ.get("ANYMETAL_MLX_INCLUDE"):
+        return Path(folder)
+    spec = importlib.util.find_spec("mlx")
+    for folder in spec.submodule_search_locations if spec else []:
+        if (Path(folder) / "include" / "mlx").is_dir():
+            return Path(folder) / "include"
+    pytest.fail("MLX's headers are missing: install the 'test' extra or set ANYMETAL_MLX_INCLUDE")

@@ -1,0 +1,84 @@
+#include "backend/cuda/arithmetic.h"
+
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/IntrinsicInst.h>
+#include <llvm/IR/IntrinsicsNVPTX.h>
+
+#include "ir/intrinsics.h"
+
+namespace anymetal::cuda {
+namespace {
+
+namespace id = llvm::Intrinsic;
+
+constexpr std::array kApproximations = {id::nvvm_ex2_approx_ftz,     id::nvvm_lg2_approx_ftz_f,
+                                        id::nvvm_sin_approx_ftz_f,   id::nvvm_cos_approx_ftz_f,
+                                        id::nvvm_rsqrt_approx_ftz_f, id::nvvm_sqrt_approx_ftz_f};
+static_assert(kApproximations.size() == ir::kReplaceableMath.size());
+
+// A half has no division of its own, and the error in float is far below its last place.
+llvm::Value* divide(llvm::IRBuilderBase& builder, llvm::Instruction& division) {
+  builder.setFastMathFlags(division.getFastMathFlags());
+  llvm::Value* dividend = builder.CreateFPExt(division.getOperand(0), builder.getFloatTy());
+  llvm::Value* divisor = builder.CreateFPExt(division.getOperand(1), builder.getFloatTy());
+  llvm::Value* reciprocal = builder.CreateIntrinsic(id::nvvm_rcp_approx_ftz_f, {divisor});
+  return builder.CreateFPTrunc(builder.CreateFMul(dividend, reciprocal), division.getType());
+}
+
+// The hardware saturates and turns NaN into 0 when it converts to 32 bits.
+llvm::Value* convert(llvm::IRBuilderBase& builder, llvm::IntrinsicInst& conversion) {
+  const bool is_signed = conversion.getIntrinsicID() == id::fptosi_sat;
+  const unsigned bits = conversion.getType()->getIntegerBitWidth();
+  llvm::Value* value = builder.CreateIntrinsic(
+      is_signed ? id::nvvm_f2i_rz_ftz : id::nvvm_f2ui_rz_ftz,
+      {builder.CreateFPExt(conversion.getArgOperand(0), builder.getFloatTy())});
+  if (bits < 32 && is_signed) {
+    value = builder.CreateBinaryIntrinsic(id::smax, value, builder.getInt32(llvm::minIntN(bits)));
+    value = builder.CreateBinaryIntrinsic(id::smin, value, builder.getInt32(llvm::maxIntN(bits)));
+  } else if (bits < 32) {
+    value = builder.CreateBinaryIntrinsic(id::umin, value, builder.getInt32(llvm::maxUIntN(bits)));
+  }
+  return builder.CreateTrunc(value, conversion.getType());
+}
+
+llvm::Value* select(llvm::IRBuilderBase& builder, llvm::Instruction& instruction) {
+  llvm::Type* type = instruction.getType();
+  if (instruction.getOpcode() == llvm::Instruction::FDiv && !type->isVectorTy() &&
+      (instruction.hasAllowReciprocal() || instruction.hasApproxFunc())) {
+    return divide(builder, instruction);
+  }
+  auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(&instruction);
+  if (call != nullptr && type->isIntegerTy() && type->getIntegerBitWidth() <= 32 &&
+      (call->getIntrinsicID() == id::fptosi_sat || call->getIntrinsicID() == id::fptoui_sat)) {
+    return convert(builder, *call);
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+void use_hardware_math(llvm::Module& module) {
+  for (const auto& [name, approximation] : llvm::zip(ir::kReplaceableMath, kApproximations)) {
+    llvm::Function* function = module.getFunction(name);
+    if (function == nullptr) {
+      continue;
+    }
+    function->deleteBody();
+    function->setLinkage(llvm::Function::InternalLinkage);
+    llvm::IRBuilder<> builder(llvm::BasicBlock::Create(module.getContext(), "", function));
+    builder.CreateRet(
+        builder.CreateIntrinsic(builder.getFloatTy(), approximation, {function->getArg(0)}));
+  }
+}
+
+void select_arithmetic(llvm::Function& kernel) {
+  for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(kernel))) {
+    llvm::IRBuilder<> builder(&instruction);
+    if (llvm::Value* value = select(builder, instruction)) {
+      instruction.replaceAllUsesWith(value);
+      instruction.eraseFromParent();
+    }
+  }
+}
+
+}  // namespace anymetal::cuda

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <memory>
+
+#include "backend/backend.h"
+
+namespace anymetal::cuda {
+
+/// Compiles for `Target::choose()`, and needs no driver.
+std::unique_ptr<backend::Compiler> make_compiler();
+
+}  // namespace anymetal::cuda

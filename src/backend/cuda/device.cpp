@@ -1,0 +1,76 @@
+#include <fmt/format.h>
+
+#include <array>
+
+#include "backend/backend.h"
+#include "backend/cuda/compiler.h"
+#include "backend/cuda/driver.h"
+#include "backend/cuda/memory.h"
+#include "backend/cuda/pipeline.h"
+#include "backend/cuda/stream.h"
+
+namespace anymetal::cuda {
+namespace {
+
+// Aligning each threadgroup argument and variable takes shared memory too.
+constexpr std::size_t kSharedMemorySlack = 1024;
+
+class Device final : public backend::Device {
+ public:
+  // A context that cannot be created is reported here, not by the first call that needs it.
+  Device() { driver().context(); }
+
+  DeviceInfo info() const override {
+    const Driver& api = driver();
+    std::array<char, 256> name{};
+    api.device_name(name.data(), name.size() - 1, api.device());
+    DeviceInfo info{.name = "cuda",
+                    .description = fmt::format("{} (sm_{})", name.data(), api.capability()),
+                    .simd_width = kWarpSize,
+                    .unified_memory = api.attribute(DeviceAttribute::Integrated) != 0};
+    info.compute_units = api.attribute(DeviceAttribute::Multiprocessors);
+    info.limits.threadgroup_memory =
+        api.attribute(DeviceAttribute::MostSharedMemory) - kSharedMemorySlack;
+    api.device_memory(&info.memory, api.device());
+    return info;
+  }
+
+  bool is_asynchronous() const override { return true; }
+
+  const backend::Compiler& compiler() const override { return *compiler_; }
+
+  std::unique_ptr<backend::Pipeline> load(const backend::Program& program,
+                                          const std::string& code) override {
+    return std::make_unique<Pipeline>(program.kernel.signature, Image::from_bytes(code));
+  }
+
+  std::unique_ptr<backend::Memory> allocate(std::size_t length, Storage storage) override {
+    return cuda::allocate(length, storage);
+  }
+
+  std::unique_ptr<backend::Memory> wrap(void* data, std::size_t /*length*/) override {
+    return cuda::wrap(data);
+  }
+
+  std::unique_ptr<backend::Stream> stream() override { return make_stream(); }
+
+  std::unique_ptr<backend::Graph> record(std::span<const backend::Command> commands) override {
+    return cuda::record(commands);
+  }
+
+ private:
+  std::unique_ptr<backend::Compiler> compiler_ = make_compiler();
+};
+
+const backend::Registration kRegistration({
+    .name = "cuda",
+    .speed = 100,
+    .unavailable = [] { return driver().problem(); },
+    .open = [](const DeviceOptions&) -> std::unique_ptr<backend::Device> {
+      return std::make_unique<Device>();
+    },
+    .compiler = make_compiler,
+});
+
+}  // namespace
+}  // namespace anymetal::cuda

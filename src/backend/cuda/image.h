@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "backend/backend.h"
+
+namespace anymetal::cuda {
+
+/// A compiled kernel, as the disk cache and archives keep it.
+struct Image {
+  backend::Variant variant = backend::kGeneric;
+  /// Bytes at the start of dynamic shared memory that hold the kernel's own variables.
+  std::uint64_t reserved_shared_memory = 0;
+  std::string entry;  ///< The kernel's name in the code.
+  std::string ptx;
+  std::string cubin;  ///< Empty if there was no driver to assemble the PTX.
+
+  std::string to_bytes() const;
+  static Image from_bytes(std::string_view bytes);
+};
+
+}  // namespace anymetal::cuda

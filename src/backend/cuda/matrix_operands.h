@@ -1,0 +1,18 @@
+#pragma once
+
+#include <llvm/IR/Function.h>
+
+namespace anymetal::cuda {
+
+/// Restates matrix products in the form that tensor cores run best:
+///
+/// - Short loops over products are unrolled, since only products in one block can be fused.
+/// - An operand that was widened from half or bfloat is multiplied as it was.
+/// - An operand that each lane read cell by cell from threadgroup memory becomes a `matrix_load`.
+void prepare_matrix_operands(llvm::Function& function, unsigned threads);
+
+/// Whether the kernel can tell which lane holds which cell. If it cannot, because matrices only
+/// pass from loads through products and elementwise arithmetic to stores, any layout will do.
+bool exposes_matrix_layout(llvm::Function& function, unsigned threads);
+
+}  // namespace anymetal::cuda

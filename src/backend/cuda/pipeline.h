@@ -1,0 +1,37 @@
+#pragma once
+
+#include <vector>
+
+#include "backend/backend.h"
+#include "backend/cuda/driver.h"
+#include "backend/cuda/image.h"
+#include "backend/cuda/variant.h"
+
+namespace anymetal::cuda {
+
+/// A kernel loaded on the GPU.
+class Pipeline final : public backend::Pipeline {
+ public:
+  Pipeline(const Signature& signature, const Image& image);
+
+  std::uint32_t max_threads_per_threadgroup() const override { return most_threads_; }
+  backend::Footprint footprint(std::uint32_t threads_per_threadgroup) const override;
+
+  /// The device memory that `launch` needs for bytes that the kernel's parameters have no room for.
+  std::size_t staging_length(std::span<const backend::Argument> arguments) const;
+
+  /// Starts the kernel. The context must be current.
+  void launch(StreamHandle stream, const backend::Grid& grid,
+              std::span<const backend::Argument> arguments, Address staging) const;
+
+ private:
+  int attribute(FunctionAttribute which) const;
+
+  Owned<ModuleHandle, &Driver::unload_module> module_;
+  FunctionHandle function_ = nullptr;
+  std::vector<Slot> slots_;
+  std::uint32_t reserved_shared_memory_;
+  std::uint32_t most_threads_;
+};
+
+}  // namespace anymetal::cuda

@@ -1,0 +1,139 @@
+#include "backend/cuda/target.h"
+
+#include <llvm/Analysis/TargetLibraryInfo.h>
+#include <llvm/IR/DiagnosticInfo.h>
+#include <llvm/IR/DiagnosticPrinter.h>
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/Module.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/TargetSelect.h>
+#include <llvm/Target/TargetMachine.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <mutex>
+
+#include "backend/cuda/driver.h"
+#include "support/fail.h"
+
+namespace anymetal::cuda {
+namespace {
+
+struct Generation {
+  unsigned capability;
+  unsigned ptx_version;  // The oldest that has both the generation and all that we emit.
+};
+
+// A GPU that is not listed runs the PTX of the last generation before it.
+constexpr auto kGenerations = std::to_array<Generation>(
+    {{70, 78}, {75, 78}, {80, 78}, {86, 78}, {89, 78}, {90, 78}, {100, 86}, {120, 87}});
+
+const Generation& generation_of(unsigned capability) {
+  return *(std::ranges::upper_bound(kGenerations, capability, {}, &Generation::capability) - 1);
+}
+
+// LLVM has one switch for flushing float and half denormals, and Apple keeps those of half.
+std::string keep_half_denormals(llvm::StringRef ptx) {
+  std::string result;
+  for (const llvm::StringRef line : llvm::split(ptx, '\n')) {
+    const llvm::StringRef opcode = line.ltrim().take_until(llvm::isSpace);
+    const bool is_half = (opcode.ends_with(".f16") || opcode.ends_with(".f16x2"));
+    const auto [before, after] = line.split(".ftz");
+    result += is_half ? (before + after).str() : line.str();
+    result += '\n';
+  }
+  return result;
+}
+
+}  // namespace
+
+Target Target::choose() {
+  const char* chosen = std::getenv("ANYMETAL_CUDA_ARCH");
+  if (chosen == nullptr || *chosen == '\0') {
+    return driver().problem().empty() ? Target{generation_of(driver().capability()).capability}
+                                      : Target{};
+  }
+  std::vector<std::string> names;
+  for (const Generation& generation : kGenerations) {
+    const Target target{generation.capability};
+    if (target.name() == chosen) {
+      return target;
+    }
+    names.push_back(target.name());
+  }
+  fail("ANYMETAL_CUDA_ARCH is '{}'; it must be one of {}", chosen, llvm::join(names, ", "));
+}
+
+std::string Target::name() const { return fmt::format("sm_{}", capability); }
+
+std::unique_ptr<llvm::TargetMachine> Target::machine() const {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    LLVMInitializeNVPTXTargetInfo();
+    LLVMInitializeNVPTXTarget();
+    LLVMInitializeNVPTXTargetMC();
+    LLVMInitializeNVPTXAsmPrinter();
+  });
+  const llvm::Triple triple("nvptx64-nvidia-cuda");
+  std::string problem;
+  const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, problem);
+  ensure(target != nullptr, problem);
+  return std::unique_ptr<llvm::TargetMachine>(target->createTargetMachine(
+      triple, name(), fmt::format("+ptx{}", generation_of(capability).ptx_version), {},
+      std::nullopt, std::nullopt, llvm::CodeGenOptLevel::Default));
+}
+
+std::string emit_ptx(llvm::Module& module, llvm::TargetMachine& machine) {
+  // Without a handler, LLVM ends the process on an error.
+  std::string problems;
+  module.getContext().setDiagnosticHandlerCallBack(
+      [](const llvm::DiagnosticInfo* diagnostic, void* text) {
+        if (diagnostic->getSeverity() == llvm::DS_Error) {
+          llvm::raw_string_ostream stream(*static_cast<std::string*>(text));
+          llvm::DiagnosticPrinterRawOStream printer(stream);
+          diagnostic->print(printer);
+        }
+      },
+      &problems);
+
+  llvm::SmallString<0> ptx;
+  llvm::raw_svector_ostream stream(ptx);
+  llvm::legacy::PassManager passes;
+  llvm::TargetLibraryInfoImpl library(module.getTargetTriple());
+  library.disableAllFunctions();
+  passes.add(new llvm::TargetLibraryInfoWrapperPass(library));
+  ensure(!machine.addPassesToEmitFile(passes, stream, nullptr, llvm::CodeGenFileType::AssemblyFile),
+         "LLVM cannot emit PTX");
+  passes.run(module);
+  module.getContext().setDiagnosticHandlerCallBack(nullptr);
+  ensure(problems.empty(), problems);
+  return keep_half_denormals(ptx);
+}
+
+std::string assemble(const std::string& ptx, const Target& target) {
+  constexpr int kPtxInput = 1;
+  const Driver& api = driver();
+  if (!api.problem().empty() || api.capability() < target.capability) {
+    return {};
+  }
+  const ContextScope scope;
+  std::array<char, 2048> log{};
+  std::array options = {LinkOption::ErrorLog, LinkOption::ErrorLogSize};
+  std::array<void*, 2> values = {log.data(), reinterpret_cast<void*>(log.size() - 1)};
+  Owned<LinkHandle, &Driver::destroy_link> link;
+  api.create_link(options.size(), options.data(), values.data(), link.out());
+  void* cubin = nullptr;
+  std::size_t length = 0;
+  try {
+    api.add_to_link(link.get(), kPtxInput, ptx.c_str(), ptx.size() + 1, "kernel.ptx", 0, nullptr,
+                    nullptr);
+    api.complete_link(link.get(), &cubin, &length);
+  } catch (const Error&) {
+    ensure(log.front() == '\0', fmt::format("the driver refused our PTX: {}", log.data()));
+    throw;
+  }
+  return {static_cast<const char*>(cubin), length};
+}
+
+}  // namespace anymetal::cuda

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+namespace llvm {
+class Module;
+class TargetMachine;
+}  // namespace llvm
+
+namespace anymetal::cuda {
+
+/// The generation of GPU that code is made for.
+struct Target {
+  unsigned capability = 90;
+
+  /// The one that `ANYMETAL_CUDA_ARCH` names, else the GPU that is present, else Hopper.
+  static Target choose();
+
+  /// Such as "sm_90".
+  std::string name() const;
+
+  /// The matrix shapes that we use, integer reductions and asynchronous copies.
+  bool has_ampere_features() const { return capability >= 80; }
+
+  std::unique_ptr<llvm::TargetMachine> machine() const;
+};
+
+/// Runs the code generator on a module that has no intrinsics of ours left.
+std::string emit_ptx(llvm::Module& module, llvm::TargetMachine& machine);
+
+/// Machine code for the GPU that is present; empty if there is none that can run the target's.
+std::string assemble(const std::string& ptx, const Target& target);
+
+}  // namespace anymetal::cuda

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "backend/backend.h"
+
+/// \file
+/// What the compiler and the launcher agree on: the facts that a variant is compiled for, and how
+/// a dispatch reaches the kernel's parameters.
+
+namespace anymetal::cuda {
+
+inline constexpr unsigned kWarpSize = 32;
+inline constexpr unsigned kMostThreads = 1024;
+
+/// The most blocks that one launch can have on each axis.
+inline constexpr Size kLargestLaunch = {0x7fffffff, 0xffff, 0xffff};
+
+/// The widest access of the hardware, in bytes.
+inline constexpr unsigned kWidestAccess = 16;
+
+/// The alignment of each `[[threadgroup(n)]]` argument.
+inline constexpr unsigned kThreadgroupAlignment = 32;
+
+/// What holds for every dispatch of a variant. The defaults promise nothing.
+struct Promises {
+  /// The threadgroup is this one, made of whole warps, and the grid fits in one launch.
+  std::optional<Size> threadgroup;
+  bool is_ragged = true;     ///< Some threadgroups may shrink.
+  bool is_aligned = false;   ///< Every buffer starts at a multiple of `kWidestAccess`.
+  bool is_distinct = false;  ///< No writable buffer overlaps another buffer.
+  /// Bit `n` is set if `[[buffer(n)]]` is bytes that travel in the kernel's parameters.
+  std::uint32_t inline_buffers = 0;
+  unsigned array_bytes = 0;  ///< The room for each of those that is a pointer, not a reference.
+
+  static Promises of(backend::Variant variant);
+};
+
+backend::Variant variant_for(const backend::Grid& grid);
+
+backend::Variant variant_for(const Signature& signature,
+                             std::span<const backend::Argument> arguments);
+
+/// The kernel's first parameter.
+struct LaunchHeader {
+  using Axes = std::array<std::uint32_t, 3>;
+  Axes threads;
+  Axes threadgroups;
+  Axes threadgroup;
+  Axes first_threadgroup;  ///< Of this launch, where the grid takes several.
+};
+
+/// How one parameter of the signature is passed; they follow the header in order.
+struct Slot {
+  enum class Kind {
+    Address,  ///< 64 bits.
+    Bytes,    ///< By value.
+    Offset,   ///< 32 bits, into dynamic shared memory.
+  };
+  Kind kind;
+  unsigned size;
+};
+
+std::vector<Slot> slots_of(const Signature& signature, const Promises& promises);
+
+/// The most bytes that the `Bytes` slots of a kernel take, each rounded up to `kWidestAccess`. With
+/// the header and the other slots they fit in the 4 KB that every driver allows.
+inline constexpr unsigned kInlineBudget = 3328;
+
+constexpr std::uint64_t round_up(std::uint64_t value, std::uint64_t multiple) {
+  return (value + multiple - 1) / multiple * multiple;
+}
+
+}  // namespace anymetal::cuda

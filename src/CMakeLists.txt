@@ -1,6 +1,9 @@
 # A folder includes only the folders listed above it.
 anymetal_component(support)
 anymetal_embed(anymetal_support stdlib_files ${PROJECT_SOURCE_DIR}/stdlib *)
+target_link_libraries(anymetal_support PRIVATE anymetal_llvm)
+set_property(SOURCE support/build_id.cpp
+  PROPERTY COMPILE_DEFINITIONS ANYMETAL_VERSION="${PROJECT_VERSION}")
 anymetal_component(ir USES llvm)
 anymetal_component(frontend USES clang)
 anymetal_component(backend)
@@ -28,4 +31,6 @@ if(NOT APPLE)
   # PyTorch, Triton and PoCL bring their own LLVM into the same process.
   target_link_options(anymetal PRIVATE
     LINKER:--exclude-libs,ALL LINKER:--gc-sections LINKER:--as-needed)
+  # The disk cache and archives tell builds apart by it.
+  target_link_options(anymetal_objects INTERFACE LINKER:--build-id=sha1)
 endif()

@@ -1,15 +1,12 @@
 #include "support/tensor_io.h"
 
-#include <fcntl.h>
 #include <fmt/ranges.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <bit>
 #include <cerrno>
 #include <cstring>
 #include <optional>
-#include <random>
 
 namespace anymetal {
 namespace {
@@ -29,47 +26,6 @@ std::optional<std::size_t> bytes_for(DataType type, std::span<const std::size_t>
     }
   }
   return total;
-}
-
-/// Closes the descriptor. Returns an errno value, or 0.
-int write_and_close(int descriptor, std::span<const std::string_view> parts) {
-  int error = 0;
-  for (std::string_view part : parts) {
-    while (error == 0 && !part.empty()) {
-      const ssize_t written = ::write(descriptor, part.data(), part.size());
-      if (written >= 0) {
-        part.remove_prefix(written);
-      } else if (errno != EINTR) {
-        error = errno;
-      }
-    }
-  }
-  return ::close(descriptor) != 0 && error == 0 ? errno : error;
-}
-
-int write_to(const fs::path& path, int flags, std::span<const std::string_view> parts) {
-  const int descriptor = ::open(path.c_str(), O_WRONLY | O_CLOEXEC | flags, 0666);
-  return descriptor < 0 ? errno : write_and_close(descriptor, parts);
-}
-
-int write_and_rename(const fs::path& path, std::span<const std::string_view> parts) {
-  std::error_code ignored;
-  const fs::file_status old = fs::status(path, ignored);
-  // Renaming onto a link would replace the link rather than the file that it names.
-  const fs::path target = fs::exists(old) ? fs::canonical(path, ignored) : path;
-  const fs::path staged =
-      target.parent_path() / fmt::format(".anymetal-{:x}-{:x}", ::getpid(), std::random_device()());
-  int error = write_to(staged, O_CREAT | O_EXCL, parts);
-  if (error == 0 && fs::exists(old)) {
-    fs::permissions(staged, old.permissions(), ignored);
-  }
-  if (error == 0 && ::rename(staged.c_str(), target.c_str()) != 0) {
-    error = errno;
-  }
-  if (error != 0) {
-    fs::remove(staged, ignored);
-  }
-  return error;
 }
 
 }  // namespace
@@ -135,16 +91,6 @@ std::string_view checked_data(const HostTensor& tensor) {
          fmt::join(tensor.shape, ", "));
   }
   return {reinterpret_cast<const char*>(tensor.data.data()), tensor.data.size()};
-}
-
-void replace_file(const fs::path& path, std::span<const std::string_view> parts) {
-  std::error_code ignored;
-  // A pipe or a device has no old contents to keep, and must not be replaced by a file.
-  const int error =
-      fs::is_other(path, ignored) ? write_to(path, 0, parts) : write_and_rename(path, parts);
-  if (error != 0) {
-    fail("cannot write {}: {}", path.string(), std::generic_category().message(error));
-  }
 }
 
 }  // namespace anymetal

@@ -10,6 +10,7 @@
 
 #include "anymetal/tensor_file.h"
 #include "support/fail.h"
+#include "support/files.h"
 
 /// \file
 /// What the readers and writers of tensor files share.
@@ -50,8 +51,5 @@ std::string excerpt(std::string_view text);
 
 /// The tensor's bytes. Throws Error unless they are as many as its type and shape call for.
 std::string_view checked_data(const HostTensor& tensor);
-
-/// Writes the parts one after another, so that readers see the old file or all of the new one.
-void replace_file(const std::filesystem::path& path, std::span<const std::string_view> parts);
 
 }  // namespace anymetal

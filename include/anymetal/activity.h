@@ -40,7 +40,8 @@ struct Activity {
   Size threadgroup;
 };
 
-/// Calls the observer, from any thread, for each activity until the result is dropped. Meanwhile
+/// Calls the observer for each activity until the result is dropped: one call at a time, from any
+/// thread, and it must not use the runtime. Meanwhile
 /// commands are submitted one at a time, so that each is timed; `sanitize` times them in batches.
 [[nodiscard]] ANYMETAL_API std::shared_ptr<void> observe(
     std::function<void(const Activity&)> observer);

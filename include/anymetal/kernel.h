@@ -46,8 +46,9 @@ class ANYMETAL_API Kernel : public runtime::Handle<runtime::KernelState> {
   /// Builds the pipeline that runs any launch, and describes it.
   PipelineInfo pipeline() const;
 
-  /// The same for the pipeline that this launch uses, so that its dispatch compiles nothing.
-  PipelineInfo pipeline(const Launch& launch) const;
+  /// The same for the pipeline that such a dispatch uses, so that the dispatch compiles nothing.
+  /// Some devices specialise on how arguments are bound; give them, or that part is left general.
+  PipelineInfo pipeline(const Launch& launch, Arguments arguments = {}) const;
 
   /// Dispatches on the device's own queue and waits. Host arrays are updated in place, and those
   /// that overlap stay one memory. `interrupted` is polled on this thread while the kernel runs;

@@ -29,7 +29,7 @@ struct ArchivedKernel {
 struct ArchiveOptions {
   /// They need not be present. With none, the archive holds source and options only.
   std::vector<std::string> devices;
-  /// With none, every kernel, with no function constant set.
+  /// They add to those of an archive that the program came from. With none at all, every kernel.
   std::vector<ArchivedKernel> kernels;
 };
 
@@ -64,8 +64,10 @@ class ANYMETAL_API Program : public runtime::Handle<runtime::ProgramState> {
   Signature check(std::string_view kernel, const Constants& constants = {},
                   std::string_view device = {}) const;
 
-  /// Writes an archive, whole or not at all.
-  void save(const std::filesystem::path& path, const ArchiveOptions& options = {}) const;
+  /// Writes an archive, whole or not at all. Returns the kernels that got no machine code because
+  /// they were not listed and need function constants.
+  std::vector<std::string> save(const std::filesystem::path& path,
+                                const ArchiveOptions& options = {}) const;
 };
 
 /// The source after preprocessing, as `metal -E` prints it.

@@ -91,10 +91,11 @@ class ANYMETAL_API CommandBuffer : public runtime::Handle<runtime::Submission> {
   /// Moves the commands encoded so far into a plan, leaving the batch empty.
   Plan record();
 
-  /// Takes a place in the queue's order now. Later batches wait until this one is committed.
+  /// Takes a place in the queue now, blocking while it has its most in flight. Later batches wait
+  /// until this one is committed or dropped.
   CommandBuffer& enqueue();
 
-  /// Hands the batch to the queue. Blocks while the queue has its most in flight.
+  /// Hands the batch to the queue, after an `enqueue` if it has had none.
   CommandBuffer& commit();
 
   /// Waits for the batch and its handlers. Throws what it failed with, usually a KernelFault.
@@ -114,7 +115,7 @@ class ANYMETAL_API CommandBuffer : public runtime::Handle<runtime::Submission> {
 };
 
 struct QueueOptions {
-  /// Command buffers that may be committed and not yet complete.
+  /// Command buffers that may be enqueued and not yet complete.
   std::size_t max_in_flight = 64;
 };
 

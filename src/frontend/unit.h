@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,16 +16,18 @@
 
 namespace anymetal::frontend {
 
-struct Source {
-  std::string name;  ///< Shown in diagnostics. Quoted includes are looked for beside it.
-  std::string text;  ///< The bytes as they were saved, in any encoding that we read.
-};
-
 /// A path that the preprocessor asked for, and what it found there.
 struct Dependency {
   std::string path;
   bool exists = true;  ///< A file that appears here later would shadow the one that was used.
   std::string text;
+};
+
+struct Source {
+  std::string name;  ///< Shown in diagnostics. Quoted includes are looked for beside it.
+  std::string text;  ///< The bytes as they were saved, in any encoding that we read.
+  /// When set, includes are served only from these, as `dependencies` gave them, never from disk.
+  std::optional<std::vector<Dependency>> files;
 };
 
 /// Values of function constants by index, each in the memory layout of its type.

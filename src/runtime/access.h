@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+#include <utility>
+
+#include "anymetal/buffer.h"
+#include "anymetal/handle.h"
+#include "support/fail.h"
+
+namespace anymetal::runtime {
+
+/// The runtime's way into the public handles.
+struct Access {
+  /// Throws Error for an empty handle.
+  template <typename State>
+  static const std::shared_ptr<State>& shared(const Handle<State>& handle) {
+    if (handle.state_ == nullptr) {
+      fail("this anymetal object is empty: it was default-constructed or moved from");
+    }
+    return handle.state_;
+  }
+
+  template <typename Public, typename State>
+  static Public make(std::shared_ptr<State> state) {
+    Public handle;
+    handle.state_ = std::move(state);
+    return handle;
+  }
+
+  static Buffer make_buffer(std::shared_ptr<Allocation> allocation, std::size_t length) {
+    auto buffer = make<Buffer>(std::move(allocation));
+    buffer.length_ = length;
+    return buffer;
+  }
+};
+
+template <typename State>
+State& state_of(const Handle<State>& handle) {
+  return *Access::shared(handle);
+}
+
+inline std::size_t round_up(std::size_t value, std::size_t multiple) {
+  return (value + multiple - 1) / multiple * multiple;
+}
+
+}  // namespace anymetal::runtime

@@ -1,0 +1,228 @@
+#include "runtime/device.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <map>
+#include <mutex>
+#include <tuple>
+
+#include "runtime/access.h"
+#include "runtime/allocation.h"
+#include "runtime/event.h"
+#include "support/build_id.h"
+
+namespace anymetal {
+namespace runtime {
+namespace {
+
+DeviceInfo with_limits(DeviceInfo info, bool native) {
+  if (!native) {
+    const Limits apple;
+    Limits& own = info.limits;
+    own = {std::min(own.threads_per_threadgroup, apple.threads_per_threadgroup),
+           std::min(own.threadgroup_memory, apple.threadgroup_memory),
+           std::min(own.buffers, apple.buffers), std::min(own.inline_bytes, apple.inline_bytes)};
+  }
+  return info;
+}
+
+std::string why_unavailable(const backend::Backend& kind) {
+  return kind.unavailable != nullptr ? kind.unavailable() : std::string();
+}
+
+const backend::Backend& usable_backend(std::string_view name) {
+  if (const char* chosen = std::getenv("ANYMETAL_DEVICE"); name.empty() && chosen != nullptr) {
+    name = chosen;
+  }
+  if (!name.empty()) {
+    const backend::Backend& kind = backend_named(name);
+    if (const std::string reason = why_unavailable(kind); !reason.empty()) {
+      fail("device '{}' is not available: {}", name, reason);
+    }
+    return kind;
+  }
+  for (const backend::Backend& kind : backend::backends()) {
+    if (why_unavailable(kind).empty()) {
+      return kind;
+    }
+  }
+  fail("no device is available here; `anymetal devices` says why");
+}
+
+auto key_of(const std::string& name, const DeviceOptions& options) {
+  // Binding every field stops this from compiling when an option is added but not listed.
+  const auto& [native_limits, threads, time_limit, sanitize] = options;
+  const auto& [simd_width, schedule_seed, report_non_finite] = sanitize;
+  return std::tuple(name, native_limits, threads, time_limit, simd_width, schedule_seed,
+                    report_non_finite);
+}
+
+/// A device with the default options stays open for good, since opening one is slow.
+struct OpenDevices {
+  std::mutex mutex;
+  std::map<decltype(key_of({}, {})), std::weak_ptr<DeviceState>> all;
+  std::vector<Device> kept;
+};
+
+Queue handle_of(const Device& device, QueueState& queue) {
+  return Access::make<Queue>(std::shared_ptr<QueueState>(Access::shared(device), &queue));
+}
+
+Buffer try_wrap(const Device& device, void* data, std::size_t length, std::shared_ptr<void> owner) {
+  std::unique_ptr<backend::Memory> memory = state_of(device).backend->wrap(data, length);
+  if (memory == nullptr) {
+    return {};
+  }
+  return Access::make_buffer(
+      std::make_shared<Allocation>(Access::shared(device), std::move(memory), std::move(owner)),
+      length);
+}
+
+}  // namespace
+
+DeviceState::DeviceState(std::unique_ptr<backend::Device> device, bool native_limits)
+    : backend(std::move(device)),
+      info(with_limits(backend->info(), native_limits)),
+      finds_hazards(info.name == "sanitize"),
+      pool(*backend, info, !finds_hazards),
+      queue(*this, {}),
+      transfers(*this, {}) {}
+
+Device adopt(std::unique_ptr<backend::Device> device, bool native_limits) {
+  return Access::make<Device>(std::make_shared<DeviceState>(std::move(device), native_limits));
+}
+
+const backend::Backend& backend_named(std::string_view name) {
+  std::vector<std::string_view> names;
+  for (const backend::Backend& kind : backend::backends()) {
+    if (kind.name == name) {
+      return kind;
+    }
+    names.push_back(kind.name);
+  }
+  if (name == "apple") {
+    fail("device 'apple' is not available: it is built only on macOS");
+  }
+  fail("there is no device '{}'; the devices are {}", name, fmt::join(names, ", "));
+}
+
+Queue transfer_queue(const Device& device) { return handle_of(device, state_of(device).transfers); }
+
+Buffer wrap_unified(const Device& device, std::span<std::byte> memory) {
+  return device.info().unified_memory ? try_wrap(device, memory.data(), memory.size(), nullptr)
+                                      : Buffer();
+}
+
+}  // namespace runtime
+
+using runtime::Access;
+using runtime::state_of;
+
+std::string_view version() { return release(); }
+
+std::vector<DeviceKind> device_kinds() {
+  std::vector<DeviceKind> kinds;
+  for (const backend::Backend& kind : backend::backends()) {
+    kinds.push_back({kind.name, runtime::why_unavailable(kind)});
+  }
+  return kinds;
+}
+
+std::vector<std::string> devices() {
+  std::vector<std::string> names;
+  for (DeviceKind& kind : device_kinds()) {
+    if (kind.unavailable.empty()) {
+      names.push_back(std::move(kind.name));
+    }
+  }
+  return names;
+}
+
+Device Device::open(std::string_view name, const DeviceOptions& options) {
+  if (!(options.time_limit >= 0)) {
+    fail("the time limit is {} seconds; it must be positive, or 0 for none", options.time_limit);
+  }
+  const backend::Backend& kind = runtime::usable_backend(name);
+  const auto key = runtime::key_of(kind.name, options);
+  static auto& open_devices = *new runtime::OpenDevices;
+  const std::lock_guard lock(open_devices.mutex);
+  std::erase_if(open_devices.all, [](const auto& entry) { return entry.second.expired(); });
+  if (auto state = open_devices.all[key].lock()) {
+    return Access::make<Device>(std::move(state));
+  }
+  Device device = runtime::adopt(kind.open(options), options.native_limits);
+  open_devices.all[key] = Access::shared(device);
+  if (key == runtime::key_of(kind.name, {})) {
+    open_devices.kept.push_back(device);
+  }
+  return device;
+}
+
+const DeviceInfo& Device::info() const { return state_of(*this).info; }
+
+Buffer Device::uninitialized_buffer(std::size_t length, Storage storage) const {
+  return Access::make_buffer(
+      std::make_shared<runtime::Allocation>(Access::shared(*this), length, storage), length);
+}
+
+Buffer Device::buffer(std::size_t length, Storage storage) const {
+  Buffer result = uninitialized_buffer(length, storage);
+  if (storage == Storage::Private) {
+    CommandBuffer commands = runtime::transfer_queue(*this).commands();
+    runtime::run_now(commands.fill(result, 0));
+    return result;
+  }
+  std::ranges::fill(result.contents(), std::byte{0});
+  if (storage == Storage::Managed) {
+    result.did_modify();
+  }
+  return result;
+}
+
+Buffer Device::buffer(const HostArray& array, Storage storage) const {
+  const Buffer result = uninitialized_buffer(array.length, storage);
+  runtime::upload(runtime::transfer_queue(*this),
+                  {static_cast<const std::byte*>(array.data), array.length}, result);
+  return result.as(array.type);
+}
+
+Buffer Device::wrap(void* data, std::size_t length, std::shared_ptr<void> owner) const {
+  if (length == 0) {
+    return uninitialized_buffer(0);
+  }
+  Buffer result =
+      data != nullptr ? runtime::try_wrap(*this, data, length, std::move(owner)) : Buffer();
+  if (!result) {
+    fail(
+        "device '{}' cannot reach the {} bytes at {} without a copy; make a buffer of them instead",
+        name(), length, data);
+  }
+  return result;
+}
+
+Heap Device::heap(std::size_t size, Storage storage) const {
+  return Access::make<Heap>(
+      std::make_shared<runtime::HeapState>(Access::shared(*this), size, storage));
+}
+
+MemoryUsage Device::memory_usage() const { return state_of(*this).pool.usage(); }
+
+void Device::set_pool_limit(std::size_t bytes) const { state_of(*this).pool.set_limit(bytes); }
+
+Queue Device::queue() const { return runtime::handle_of(*this, state_of(*this).queue); }
+
+Queue Device::new_queue(const QueueOptions& options) const {
+  if (options.max_in_flight == 0) {
+    fail<LimitError>("a queue needs room for at least one command buffer; max_in_flight is 0");
+  }
+  return Access::make<Queue>(
+      std::make_shared<runtime::QueueState>(state_of(*this), options, Access::shared(*this)));
+}
+
+Fence Device::fence() const { return Access::make<Fence>(std::make_shared<runtime::FenceState>()); }
+
+Event Device::event() const { return Access::make<Event>(std::make_shared<runtime::EventState>()); }
+
+}  // namespace anymetal

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "anymetal/device.h"
+#include "backend/backend.h"
+#include "runtime/pool.h"
+#include "runtime/queue.h"
+
+namespace anymetal::runtime {
+
+class DeviceState {
+ public:
+  DeviceState(std::unique_ptr<backend::Device> device, bool native_limits);
+
+  const std::shared_ptr<backend::Device> backend;
+  const DeviceInfo info;
+  /// Whether this is `sanitize`, on which the order of the host and the queues is checked.
+  const bool finds_hazards;
+  Pool pool;
+  QueueState queue;
+  /// For new buffers, which must not wait behind unrelated work.
+  QueueState transfers;
+};
+
+/// Puts the runtime in front of a back end's device.
+Device adopt(std::unique_ptr<backend::Device> device, bool native_limits = false);
+
+/// Throws Error, with the names that there are, for an unknown one.
+const backend::Backend& backend_named(std::string_view name);
+
+Queue transfer_queue(const Device& device);
+
+/// A buffer over host memory that the device reaches at full speed; empty if it does not.
+Buffer wrap_unified(const Device& device, std::span<std::byte> memory);
+
+}  // namespace anymetal::runtime

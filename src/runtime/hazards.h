@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "anymetal/finding.h"
+#include "anymetal/handle.h"
+#include "backend/commands.h"
+
+/// \file
+/// Finds missing order between the host and a queue, and between two queues, on `sanitize`; its
+/// back end finds what is missing within one submission. Work counts as in flight until the host
+/// has learnt of its end, so a forgotten wait is found however fast the kernel was.
+
+namespace anymetal::runtime {
+
+struct Recording;
+struct Step;
+
+/// For each queue of a `sanitize` device, how many of its steps are known to have ended.
+using Clock = std::map<std::uint64_t, std::uint64_t>;
+
+void merge(Clock& into, const Clock& other);
+
+enum class Effect { Read, Write, Synchronize };
+
+/// One step of a committed command buffer, as hazards see it.
+struct Epoch;
+
+/// The uses of a block of memory that the host may not have seen the end of.
+struct History {
+  struct Entry {
+    std::shared_ptr<Epoch> epoch;
+    backend::View view;
+    Effect effect = Effect::Read;
+    std::string user;
+  };
+  std::vector<Entry> entries;
+  /// Who last wrote the device's copy of managed memory, if it was not synchronised since.
+  std::string unsynchronized;
+};
+
+/// What hazards need to know of a queue.
+struct Timeline {
+  Timeline();
+
+  const std::uint64_t id;
+  /// Event values that committed work waits for. Until they come, the host may touch its buffers.
+  std::vector<std::pair<std::shared_ptr<EventState>, std::uint64_t>> gates;
+};
+
+namespace hazards {
+
+/// Enters the uses of a command buffer that is being committed into their histories.
+void commit(Timeline& timeline, Recording& recording);
+
+/// Counts the step on its queue's clock, and reports another queue's step that it should follow.
+std::optional<Finding> start(const Step& step, Clock& clock);
+
+/// Throws a KernelFault of kind "hazard" if the host may not do this now.
+void check_host(const History& history, const backend::View& view, Effect effect);
+
+void host_saw(const Clock& clock);
+Clock host_clock();
+
+}  // namespace hazards
+}  // namespace anymetal::runtime

@@ -81,7 +81,7 @@ class Encoder {
         put(item);
       }
     } else {
-      std::apply([this](const auto&... member) { (put(member), ...); },
+      std::apply([&](const auto&... member) { (put(member), ...); },
                  members(const_cast<T&>(value)));
     }
   }

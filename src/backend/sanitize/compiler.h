@@ -1,0 +1,19 @@
+#pragma once
+
+#include "backend/backend.h"
+
+namespace anymetal::backend::sanitize {
+
+/// Compiles a kernel to a serialised `Plan`.
+class SanitizeCompiler final : public Compiler {
+ public:
+  explicit SanitizeCompiler(const SanitizeOptions& options) : options_(options) {}
+
+  std::string target() const override;
+  std::string compile(const Program& program, Variant variant) const override;
+
+ private:
+  SanitizeOptions options_;
+};
+
+}  // namespace anymetal::backend::sanitize

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "backend/backend.h"
+#include "backend/host/loaded_code.h"
+#include "backend/sanitize/frame.h"
+#include "backend/sanitize/plan.h"
+
+namespace anymetal::backend::sanitize {
+
+class SanitizePipeline final : public Pipeline {
+ public:
+  SanitizePipeline(const Program& program, std::string_view bytes)
+      : signature(program.kernel.signature),
+        source(program.source),
+        plan(deserialize(bytes)),
+        code(plan.object),
+        step(reinterpret_cast<Step>(code.find(kStepName))) {}
+
+  std::uint32_t max_threads_per_threadgroup() const override {
+    return Limits().threads_per_threadgroup;
+  }
+
+  Signature signature;
+  std::shared_ptr<const frontend::Source> source;
+  Plan plan;
+  host::LoadedCode code;
+  Step step;
+};
+
+/// A command, as reports and the race detector remember it.
+struct Launch {
+  const SanitizePipeline* pipeline = nullptr;  ///< Null for a blit.
+  std::string name;                            ///< Such as "kernel 'k'" or "a copy".
+  Grid grid;
+
+  /// The inputs of the threadgroup with this flat index.
+  Shape shape_of(std::uint64_t threadgroup) const {
+    Shape shape{};
+    const Size counts = grid.threadgroups();
+    for (int axis = 0; axis < 3; ++axis) {
+      const std::uint64_t position = threadgroup % counts[axis];
+      threadgroup /= counts[axis];
+      shape.threadgroup_position[axis] = position;
+      shape.threadgroup_size[axis] =
+          std::min(grid.threadgroup[axis], grid.threads[axis] - position * grid.threadgroup[axis]);
+      shape.dispatch_threadgroup_size[axis] = grid.threadgroup[axis];
+      shape.threadgroup_count[axis] = counts[axis];
+      shape.grid_size[axis] = grid.threads[axis];
+    }
+    return shape;
+  }
+};
+
+/// Where the thread with this flat index stands in a threadgroup of that size.
+inline Shape::Axes position_in(const Shape::Axes& size, std::uint32_t thread) {
+  return {thread % size[0], thread / size[0] % size[1], thread / size[0] / size[1]};
+}
+
+/// A thread at a site.
+struct Actor {
+  const Launch* launch = nullptr;
+  const Site* site = nullptr;  ///< Null if it is not known.
+  std::uint64_t threadgroup = 0;
+  std::uint32_t thread = 0;
+};
+
+}  // namespace anymetal::backend::sanitize

@@ -1,0 +1,39 @@
+# What `cmake --install` and the wheel hold. The tree can be moved as a whole, and the build folder
+# has the same shape, so `find_package(anymetal)` works with either.
+include(CMakePackageConfigHelpers)
+
+set(origin $ORIGIN)
+if(APPLE)
+  set(origin @loader_path)
+endif()
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/anymetal)
+set(built_package_folder ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/cmake/anymetal)
+
+file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_target_properties(anymetal_cli PROPERTIES INSTALL_RPATH ${origin}/${bin_to_lib})
+# A shared LLVM may lie where the loader does not look.
+set_target_properties(anymetal PROPERTIES INSTALL_RPATH ${origin})
+if(NOT ANYMETAL_STATIC_LLVM)
+  set_property(TARGET anymetal APPEND PROPERTY INSTALL_RPATH ${LLVM_LIBRARY_DIR})
+endif()
+
+install(TARGETS anymetal EXPORT anymetal)
+install(TARGETS anymetal_cli)
+install(DIRECTORY include/ TYPE INCLUDE)
+if(SKBUILD)
+  set_target_properties(anymetal_python PROPERTIES INSTALL_RPATH ${origin}/${CMAKE_INSTALL_LIBDIR})
+  install(TARGETS anymetal_python DESTINATION .)
+endif()
+
+# The public headers need no other package, so the exported targets are the whole configuration.
+install(EXPORT anymetal NAMESPACE anymetal:: DESTINATION ${package_folder} FILE anymetalTargets.cmake)
+export(EXPORT anymetal NAMESPACE anymetal:: FILE ${built_package_folder}/anymetalTargets.cmake)
+file(CONFIGURE OUTPUT ${built_package_folder}/anymetalConfig.cmake @ONLY
+  CONTENT "include(\${CMAKE_CURRENT_LIST_DIR}/anymetalTargets.cmake)\n")
+write_basic_package_version_file(${built_package_folder}/anymetalConfigVersion.cmake
+  COMPATIBILITY SameMinorVersion)
+install(FILES ${built_package_folder}/anymetalConfig.cmake
+  ${built_package_folder}/anymetalConfigVersion.cmake DESTINATION ${package_folder})
+
+file(RELATIVE_PATH headers ${PROJECT_BINARY_DIR} ${PROJECT_SOURCE_DIR}/include)
+file(CREATE_LINK ${headers} ${PROJECT_BINARY_DIR}/include SYMBOLIC)

@@ -1,0 +1,13 @@
+# The command uses the public API alone.
+find_package(CLI11 REQUIRED)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(anymetal_cli ${sources})
+set_target_properties(anymetal_cli PROPERTIES OUTPUT_NAME anymetal)
+target_link_libraries(anymetal_cli PRIVATE anymetal::anymetal anymetal_internal CLI11::CLI11)
+target_precompile_headers(anymetal_cli PRIVATE
+  <CLI/CLI.hpp> <filesystem> <fmt/format.h> <fmt/ranges.h> <nlohmann/json.hpp> <span> <variant>)
+# Its time is the library's, and CLI11 is slow to optimise.
+target_compile_options(anymetal_cli PRIVATE -O0)
+
+file(RELATIVE_PATH lib_to_include ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+target_compile_definitions(anymetal_cli PRIVATE ANYMETAL_LIB_TO_INCLUDE="${lib_to_include}")

@@ -1,0 +1,172 @@
+#include "cli/array_source.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <fstream>
+#include <random>
+
+#include "cli/flags.h"
+#include "support/fail.h"
+
+namespace anymetal::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kSafetensors = ".safetensors";
+constexpr std::string_view kNamedTensor = ".safetensors:";
+
+Storage fastest_storage(const Device& device) {
+  return device.info().unified_memory ? Storage::Shared : Storage::Private;
+}
+
+DeviceArray upload(const Device& device, HostTensor tensor) {
+  const HostArray array{
+      .data = tensor.data.data(), .length = tensor.data.size(), .type = tensor.type};
+  return {device.buffer(array, fastest_storage(device)), tensor.shape};
+}
+
+HostTensor read_raw(const fs::path& path) {
+  std::error_code error;
+  const std::size_t size = fs::file_size(path, error);
+  if (error) {
+    fail("{}: {}", path.string(), error.message());
+  }
+  HostTensor tensor{DataType::UInt8, {size}, std::vector<std::byte>(size)};
+  std::ifstream stream(path, std::ios::binary);
+  if (!stream.read(reinterpret_cast<char*>(tensor.data.data()), std::ssize(tensor.data))) {
+    fail("{}: {}", path.string(), std::generic_category().message(errno));
+  }
+  return tensor;
+}
+
+/// The values that `ones` or `random` draws from, which every type holds exactly.
+std::vector<std::byte> palette(bool is_random, DataType type) {
+  const Type scalar{.kind = Type::Kind::Scalar,
+                    .name = std::string(msl_name_of(type)),
+                    .size = size_of(type),
+                    .alignment = size_of(type),
+                    .scalar = type};
+  std::vector<std::byte> values;
+  for (int i = 0; i < 256; ++i) {
+    const int whole = is_random ? i % (type == DataType::Bool ? 2 : 128) : 1;
+    const Value value = is_random && is_floating_point(type) ? Value(i / 128.0 - 1) : Value(whole);
+    std::ranges::copy(pack(value, scalar), std::back_inserter(values));
+  }
+  return values;
+}
+
+DeviceArray generate(const Device& device, const std::string& name, const std::string& text) {
+  const std::vector<std::string> parts = CLI::detail::split(text, ':');
+  if (parts.size() != 3) {
+    fail<UsageError>("'{}' needs a type and a shape, as in {}:float32:64x32", text, parts[0]);
+  }
+  const std::optional<DataType> type = data_type_named(parts[1]);
+  if (!type) {
+    fail<UsageError>(
+        "'{}' is not a Metal type; use float32, float16, bfloat16, bool, or int8 to uint64",
+        parts[1]);
+  }
+  const std::vector<std::size_t> shape = extents_from(parts[2], "a shape");
+  const std::size_t width = size_of(*type);
+  std::size_t length = width;
+  for (const std::size_t extent : shape) {
+    if (__builtin_mul_overflow(length, extent, &length)) {
+      fail<LimitError>("'{}' is too large for any machine", text);
+    }
+  }
+  const Buffer buffer = device.buffer(length, fastest_storage(device)).as(type);
+  if (parts[0] != "zeros") {
+    const std::vector<std::byte> values = palette(parts[0] == "random", *type);
+    std::seed_seq seed(name.begin(), name.end());
+    std::mt19937 random(seed);
+    std::vector<std::byte> data(length);
+    for (std::size_t offset = 0; offset < length; offset += width) {
+      std::memcpy(&data[offset], &values[random() % 256 * width], width);
+    }
+    buffer.write(data);
+  }
+  return {buffer, shape};
+}
+
+float half_value(std::uint64_t bits) {
+  const int exponent = static_cast<int>(bits >> 10 & 31);
+  const auto fraction = static_cast<float>(bits & 1023);
+  float magnitude = std::ldexp(exponent == 0 ? 2 * fraction : 1024 + fraction, exponent - 25);
+  if (exponent == 31) {
+    magnitude = fraction == 0 ? INFINITY : NAN;
+  }
+  return (bits >> 15) != 0 ? -magnitude : magnitude;
+}
+
+std::string format_element(DataType type, const std::byte* element) {
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, element, size_of(type));
+  const std::size_t unused = 64 - 8 * size_of(type);
+  if (type == DataType::Float16) {
+    return fmt::format("{:g}", half_value(bits));
+  }
+  if (is_floating_point(type)) {
+    return fmt::format("{:g}",
+                       std::bit_cast<float>(static_cast<std::uint32_t>(bits << (unused - 32))));
+  }
+  return is_signed(type) ? std::to_string(static_cast<std::int64_t>(bits << unused) >> unused)
+                         : std::to_string(bits);
+}
+
+}  // namespace
+
+HostTensor DeviceArray::read() const {
+  return {buffer.type().value_or(DataType::UInt8), shape, buffer.read<std::byte>()};
+}
+
+std::string extension_of(const fs::path& path) {
+  return CLI::detail::to_lower(path.extension().string());
+}
+
+bool names_array_file(const std::string& text) {
+  const std::string extension = extension_of(text);
+  return extension == ".npy" || extension == ".npz" || extension == ".bin" ||
+         extension == kSafetensors || text.find(kNamedTensor) != std::string::npos;
+}
+
+DeviceArray load_array(const Device& device, const std::string& name, const std::string& text) {
+  if (const std::size_t found = text.rfind(kNamedTensor); found != std::string::npos) {
+    return upload(device, read_safetensor(text.substr(0, found + kSafetensors.size()),
+                                          text.substr(found + kNamedTensor.size())));
+  }
+  if (extension_of(text) == ".bin") {
+    const DeviceArray array = upload(device, read_raw(text));
+    return {array.buffer.as(std::nullopt), array.shape};
+  }
+  if (names_array_file(text)) {
+    return upload(device,
+                  extension_of(text) == kSafetensors ? read_safetensor(text) : read_npy(text));
+  }
+  const std::string head = text.substr(0, text.find(':'));
+  if (head != "zeros" && head != "ones" && head != "random") {
+    fail<UsageError>(
+        "'{}' cannot be '{}'; give a number, a list such as 1,2,3, a .npy, .safetensors or .bin "
+        "file, or zeros:TYPE:SHAPE",
+        name, text);
+  }
+  return generate(device, name, text);
+}
+
+std::string preview(const DeviceArray& array) {
+  constexpr std::size_t kShown = 8;
+  const DataType type = array.buffer.type().value_or(DataType::UInt8);
+  std::vector<std::byte> start(std::min(array.buffer.length(), kShown * size_of(type)));
+  array.buffer.read(start);
+  std::string text = fmt::format("{}[{}]", name_of(type), fmt::join(array.shape, ", "));
+  for (std::size_t offset = 0; offset < start.size(); offset += size_of(type)) {
+    text += " " + format_element(type, &start[offset]);
+  }
+  return start.size() < array.buffer.length() ? text + " ..." : text;
+}
+
+}  // namespace anymetal::cli

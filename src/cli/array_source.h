@@ -1,0 +1,32 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "anymetal/device.h"
+#include "anymetal/tensor_file.h"
+
+namespace anymetal::cli {
+
+/// An argument that lives on the device.
+struct DeviceArray {
+  Buffer buffer;  ///< Untyped if it came from a .bin file.
+  std::vector<std::size_t> shape;
+
+  HostTensor read() const;
+};
+
+/// In lower case, with its dot.
+std::string extension_of(const std::filesystem::path& path);
+
+/// Whether the text is a path that `load_array` would read.
+bool names_array_file(const std::string& text);
+
+/// The array that a text describes: a .npy, .safetensors[:TENSOR] or .bin file, or
+/// zeros|ones|random:TYPE:SHAPE. `name` is the argument's; it seeds `random`.
+DeviceArray load_array(const Device& device, const std::string& name, const std::string& text);
+
+/// Its type, its shape and its first elements, on one line.
+std::string preview(const DeviceArray& array);
+
+}  // namespace anymetal::cli

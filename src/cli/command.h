@@ -1,0 +1,21 @@
+#pragma once
+
+#include <CLI/CLI.hpp>
+#include <functional>
+
+#include "cli/output.h"
+
+/// \file
+/// A command is one file with one `define_` function, listed in main.cpp.
+
+namespace anymetal::cli {
+
+/// Runs a command whose options have been parsed. It fails by throwing or through `Output::error`.
+using Action = std::function<void(Output&)>;
+
+Action define_devices(CLI::App& command);
+Action define_check(CLI::App& command);
+Action define_run(CLI::App& command);
+Action define_config(CLI::App& command);
+
+}  // namespace anymetal::cli

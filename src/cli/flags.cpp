@@ -1,0 +1,258 @@
+#include "cli/flags.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cstdlib>
+#include <set>
+
+#include "anymetal/device.h"
+#include "support/fail.h"
+
+namespace anymetal::cli {
+namespace {
+
+constexpr int kMaxDepth = 64;
+
+constexpr auto kApplePrefixes = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"-std=", "--std="},
+    {"-fmetal-math-mode=", "--math-mode="},
+    {"-fmetal-math-fp32-functions=", "--math-functions="},
+});
+
+/// The value whose name has the same place in `names` as it has in its enumeration.
+template <typename Enum>
+Enum choose(const std::string& name, std::string_view what,
+            const std::vector<std::string_view>& names) {
+  const auto found = std::ranges::find(names, name);
+  if (found == names.end()) {
+    fail<UsageError>("{} cannot be '{}'; use one of {}", what, name, fmt::join(names, ", "));
+  }
+  return static_cast<Enum>(found - names.begin());
+}
+
+template <typename Integer>
+std::optional<Integer> integer_from(std::string_view text) {
+  const bool is_hex = text.starts_with("0x") || text.starts_with("0X");
+  const char* begin = text.data() + (is_hex ? 2 : 0);
+  const char* end = text.data() + text.size();
+  Integer value = 0;
+  const auto result = std::from_chars(begin, end, value, is_hex ? 16 : 10);
+  return result.ec == std::errc() && result.ptr == end ? std::optional(value) : std::nullopt;
+}
+
+std::vector<std::string> split(std::string_view text, std::string_view separators) {
+  std::vector<std::string> parts(1);
+  for (const char c : text) {
+    if (separators.find(c) != std::string_view::npos) {
+      parts.emplace_back();
+    } else {
+      parts.back() += c;
+    }
+  }
+  for (std::string& part : parts) {
+    CLI::detail::trim(part);
+  }
+  return parts;
+}
+
+std::optional<Json> scalar_from(const std::string& text) {
+  if (text == "true" || text == "false") {
+    return text == "true";
+  }
+  if (const auto value = integer_from<std::uint64_t>(text)) {
+    return *value;
+  }
+  if (const auto value = integer_from<std::int64_t>(text)) {
+    return *value;
+  }
+  char* end = nullptr;
+  const double value = std::strtod(text.c_str(), &end);
+  const std::string_view suffix = end;
+  const bool is_number = end != text.c_str() && (suffix.empty() || suffix == "f" || suffix == "h");
+  return is_number ? std::optional<Json>(value) : std::nullopt;
+}
+
+Value value_from(const Json& json, const std::string& name, const ArrayLoader& load, int depth) {
+  if (depth == kMaxDepth) {
+    fail("the value of '{}' nests more than {} deep", name, kMaxDepth);
+  }
+  if (json.is_string()) {
+    const auto& text = json.get_ref<const std::string&>();
+    // JSON has no spelling for an infinity or a hexadecimal number other than a string.
+    if (const std::optional<Json> number = scalar_from(text)) {
+      return value_from(*number, name, load, depth);
+    }
+    if (!load) {
+      fail<UsageError>("'{}' cannot be '{}'; give a number, true, false or a list", name, text);
+    }
+    return load(name, text);
+  }
+  if (json.is_array()) {
+    List list;
+    for (const Json& item : json) {
+      list.items.push_back(
+          value_from(item, fmt::format("{}.{}", name, list.items.size()), load, depth + 1));
+    }
+    return list;
+  }
+  if (json.is_object()) {
+    Fields fields;
+    for (const auto& [key, item] : json.items()) {
+      fields.items.push_back(
+          {key, value_from(item, fmt::format("{}.{}", name, key), load, depth + 1)});
+    }
+    return fields;
+  }
+  switch (json.type()) {
+    case Json::value_t::boolean:
+      return json.get<bool>();
+    case Json::value_t::number_integer:
+      return json.get<std::int64_t>();
+    case Json::value_t::number_unsigned:
+      return json.get<std::uint64_t>();
+    case Json::value_t::number_float:
+      return json.get<double>();
+    default:
+      return nullptr;
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> with_apple_spellings(const std::vector<std::string>& words) {
+  std::vector<std::string> result;
+  for (const std::string& word : words) {
+    const auto prefix = std::ranges::find_if(
+        kApplePrefixes, [&](const auto& entry) { return word.starts_with(entry.first); });
+    if (prefix != kApplePrefixes.end()) {
+      result.push_back(std::string(prefix->second) + word.substr(prefix->first.size()));
+    } else if (word == "-ffast-math") {
+      result.insert(result.end(), {"--math-mode=fast", "--math-functions=fast"});
+    } else if (word == "-fno-fast-math") {
+      result.insert(result.end(), {"--math-mode=safe", "--math-functions=precise"});
+    } else {
+      result.push_back(word);
+    }
+  }
+  return result;
+}
+
+void add_repeated(CLI::App& command, const std::string& name, const std::string& value_name,
+                  std::vector<std::string>& values, const std::string& help) {
+  command.add_option(name, values, help)
+      ->type_name(value_name)
+      ->allow_extra_args(false)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+}
+
+void add_single(CLI::App& command, const std::string& name, const std::string& value_name,
+                std::optional<std::string>& value, const std::string& help) {
+  const auto set = [&value](const std::string& text) { value = text; };
+  command.add_option_function<std::string>(name, set, help)->type_name(value_name)->take_last();
+}
+
+void CompileFlags::add_to(CLI::App& command) {
+  add_repeated(command, "-I", "DIR", include_dirs, "Look for included files here too");
+  add_repeated(command, "-D", "NAME[=VALUE]", defines, "Define a macro");
+  add_single(command, "--std", "VERSION", std, "Also -std=; by default " + CompileOptions().std);
+  add_single(command, "--math-mode", "MODE", math_mode,
+             "fast (default), relaxed or safe; also -fmetal-math-mode=");
+  add_single(command, "--math-functions", "KIND", math_functions,
+             "fast (default) or precise; also -fmetal-math-fp32-functions=. -fno-fast-math means "
+             "safe and precise");
+}
+
+CompileOptions CompileFlags::options(CompileOptions base) const {
+  base.include_dirs.insert(base.include_dirs.begin(), include_dirs.begin(), include_dirs.end());
+  for (const std::string& define : defines) {
+    const std::size_t equals = define.find('=');
+    base.defines[define.substr(0, equals)] =
+        equals == std::string::npos ? "1" : define.substr(equals + 1);
+  }
+  base.std = std.value_or(base.std);
+  if (math_mode) {
+    base.math_mode = choose<MathMode>(*math_mode, "the math mode", {"safe", "relaxed", "fast"});
+  }
+  if (math_functions) {
+    base.math_functions =
+        choose<MathFunctions>(*math_functions, "the math functions", {"fast", "precise"});
+  }
+  return base;
+}
+
+std::pair<std::string, std::string> split_assignment(const std::string& text,
+                                                     std::string_view option) {
+  const std::size_t equals = text.find('=');
+  if (equals == std::string::npos || equals == 0 || equals + 1 == text.size()) {
+    fail<UsageError>("{} takes NAME=VALUE, not '{}'", option, text);
+  }
+  return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
+Key key_from(const std::string& text) {
+  const std::optional<std::uint32_t> index = integer_from<std::uint32_t>(text);
+  return index ? Key(*index) : Key(text);
+}
+
+Json literal_from(const std::string& text) {
+  if (text.starts_with('[') || text.starts_with('{') || text == "null") {
+    const auto shallow = [](int depth, Json::parse_event_t, const Json&) {
+      return depth < kMaxDepth ? true : throw UsageError("a value nests too deep");
+    };
+    Json parsed = Json::parse(text, shallow, false);
+    return parsed.is_discarded() ? Json(text) : parsed;
+  }
+  Json items = Json::array();
+  for (const std::string& part : split(text, ",")) {
+    std::optional<Json> item = scalar_from(part);
+    if (!item) {
+      return text;
+    }
+    items.push_back(std::move(*item));
+  }
+  return items.size() == 1 ? items.front() : items;
+}
+
+std::vector<std::size_t> extents_from(std::string_view text, std::string_view what) {
+  std::vector<std::size_t> extents;
+  for (const std::string& part : split(text, ",x")) {
+    const std::optional<std::int64_t> extent = integer_from<std::int64_t>(part);
+    if (!extent || *extent < 0) {
+      fail<UsageError>("{} cannot be '{}'; give whole numbers, as in 64 or 64,32", what, text);
+    }
+    extents.push_back(*extent);
+  }
+  return extents;
+}
+
+std::vector<Argument> arguments_from(const Json& object, const ArrayLoader& load) {
+  std::vector<Argument> arguments;
+  for (const auto& [name, json] : object.items()) {
+    arguments.push_back({key_from(name), value_from(json, name, load, 0)});
+  }
+  return arguments;
+}
+
+void assign_literals(Json& object, const std::vector<std::string>& texts, std::string_view option) {
+  std::set<std::string> seen;
+  for (const std::string& text : texts) {
+    const auto [name, value] = split_assignment(text, option);
+    if (!seen.insert(name).second) {
+      fail<UsageError>("{} {} is given twice", option, name);
+    }
+    object[name] = literal_from(value);
+  }
+}
+
+void check_device_name(const std::string& name) {
+  std::vector<std::string> names;
+  std::ranges::transform(device_kinds(), std::back_inserter(names), &DeviceKind::name);
+  if (std::ranges::count(names, name) == 0) {
+    fail<UsageError>("unknown device '{}'; use one of {}", name, fmt::join(names, ", "));
+  }
+}
+
+}  // namespace anymetal::cli

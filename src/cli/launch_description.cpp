@@ -1,0 +1,232 @@
+#include "cli/launch_description.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "cli/array_source.h"
+#include "cli/json_file.h"
+#include "support/fail.h"
+
+namespace anymetal::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+Size size_from(const std::string& text, std::string_view what) {
+  std::vector<std::size_t> extents = extents_from(text, what);
+  if (extents.size() > 3) {
+    fail<UsageError>("{} has {} extents; give one, two or three", what, extents.size());
+  }
+  extents.resize(3, 1);
+  return {extents[0], extents[1], extents[2]};
+}
+
+std::size_t count_from(const std::string& text, std::string_view what) {
+  const Json number = literal_from(text);
+  if (!number.is_number_unsigned() || number > UINT32_MAX) {
+    fail<UsageError>("{} cannot be '{}'; give a whole number", what, text);
+  }
+  return number.get<std::size_t>();
+}
+
+/// A value of a launch file as it would be typed after its flag.
+std::string flag_text(const Json& value) {
+  if (value.is_array()) {
+    std::vector<std::string> items;
+    std::ranges::transform(value, std::back_inserter(items), flag_text);
+    return fmt::format("{}", fmt::join(items, ","));
+  }
+  return value.is_string() ? value.get<std::string>() : value.dump();
+}
+
+/// Takes members out of a launch file's object, so that those left over are the unknown ones.
+class Members {
+ public:
+  explicit Members(Json object) : object_(std::move(object)) {
+    if (!object_.is_object()) {
+      fail("a launch file holds one JSON object, not a value of type {}", object_.type_name());
+    }
+  }
+
+  std::optional<std::string> text(const char* key) {
+    const Json value = take(key);
+    return value.is_null() ? std::nullopt : std::optional(flag_text(value));
+  }
+
+  /// A member of the same JSON type as `empty`, which stands for a missing one.
+  Json like(const char* key, const Json& empty) {
+    const Json value = take(key);
+    if (!value.is_null() && value.type() != empty.type()) {
+      fail("\"{}\" must be an {}, not {}", key, empty.type_name(), value.dump());
+    }
+    return value.is_null() ? empty : value;
+  }
+
+  std::vector<std::string> assignments(const char* key, const fs::path& folder = {}) {
+    const Json object = like(key, Json::object());
+    std::vector<std::string> texts;
+    for (const auto& [name, value] : object.items()) {
+      texts.push_back(fmt::format("{}={}", name, (folder / flag_text(value)).string()));
+    }
+    return texts;
+  }
+
+  void refuse_the_rest() const {
+    if (!object_.empty()) {
+      fail("unknown key \"{}\"; the keys are {}", object_.begin().key(), fmt::join(known_, ", "));
+    }
+  }
+
+ private:
+  Json take(const char* key) {
+    known_.emplace_back(key);
+    const Json value = object_.value(key, Json());
+    object_.erase(key);
+    return value;
+  }
+
+  Json object_;
+  std::vector<std::string_view> known_;
+};
+
+void anchor_files(Json& value, const fs::path& folder) {
+  if (value.is_structured()) {
+    for (Json& item : value) {
+      anchor_files(item, folder);
+    }
+  } else if (value.is_string() && names_array_file(value.get<std::string>())) {
+    value = (folder / value.get<std::string>()).string();
+  }
+}
+
+}  // namespace
+
+void LaunchFlags::add_to(CLI::App& command) {
+  command.add_option("FILE", file_, "A .metal file, an archive, or a .json file of these options")
+      ->required()
+      ->type_name("");
+  add_single(command, "--kernel", "NAME", kernel_, "May be left out if the file has only one");
+  add_single(command, "--grid", "X[,Y[,Z]]", grid_, "Threads in all");
+  add_single(command, "--groups", "X[,Y[,Z]]", groups_, "Threadgroups, instead of --grid");
+  add_single(command, "--threadgroup", "X[,Y[,Z]]", threadgroup_, "Threads in a threadgroup");
+  add_repeated(command, "--arg", "NAME=VALUE", arguments_,
+               "A number, a list, a .npy, .safetensors[:TENSOR] or .bin file, or "
+               "zeros|ones|random:TYPE:SHAPE. NAME may be an index or NAME.FIELD");
+  add_repeated(command, "--out", "NAME=FILE", outputs_, "Save an array as .npy or .safetensors");
+  add_repeated(command, "--constant", "NAME=VALUE", constants_, "Set a function constant");
+  add_repeated(command, "--threadgroup-memory", "INDEX=BYTES", threadgroup_memory_,
+               "Size a threadgroup parameter");
+  add_single(command, "--device", "NAME", device_, "By default $ANYMETAL_DEVICE, else the fastest");
+  add_single(command, "--limits", "WHOSE", limits_, "apple (default) or native");
+  add_single(command, "--threads", "N", threads_, "Worker threads on cpu; by default all cores");
+  add_single(command, "--time-limit", "SECONDS", time_limit_, "Stop a kernel on cpu or sanitize");
+  compile_.add_to(command);
+}
+
+LaunchFlags LaunchFlags::from_file(const fs::path& path, LaunchDescription& description) {
+  const fs::path folder = path.parent_path();
+  Members members(read_json(path));
+  LaunchFlags flags;
+  const std::optional<std::string> file = members.text("file");
+  flags.kernel_ = members.text("kernel");
+  flags.grid_ = members.text("grid");
+  flags.groups_ = members.text("groups");
+  flags.threadgroup_ = members.text("threadgroup");
+  description.arguments = members.like("args", Json::object());
+  flags.outputs_ = members.assignments("out", folder);
+  description.constants = members.like("constants", Json::object());
+  flags.threadgroup_memory_ = members.assignments("threadgroup_memory");
+  flags.device_ = members.text("device");
+  flags.limits_ = members.text("limits");
+  flags.threads_ = members.text("threads");
+  flags.time_limit_ = members.text("time_limit");
+  for (const Json& directory : members.like("include_dirs", Json::array())) {
+    flags.compile_.include_dirs.push_back(folder / flag_text(directory));
+  }
+  flags.compile_.defines = members.assignments("defines");
+  flags.compile_.std = members.text("std");
+  flags.compile_.math_mode = members.text("math_mode");
+  flags.compile_.math_functions = members.text("math_functions");
+  members.refuse_the_rest();
+  if (!file) {
+    fail("\"file\" is missing; it names the .metal file");
+  }
+  description.file = folder / *file;
+  anchor_files(description.arguments, folder);
+  return flags;
+}
+
+void LaunchFlags::apply_to(LaunchDescription& description) const {
+  description.options = compile_.options(description.options);
+  description.kernel = kernel_.value_or(description.kernel);
+  description.device = device_.value_or(description.device);
+  Launch& launch = description.launch;
+  if (grid_ && groups_) {
+    fail<UsageError>("give grid (threads) or groups (threadgroups), not both");
+  }
+  if (grid_ || groups_) {
+    launch.grid = grid_ ? size_from(*grid_, "grid") : Launch::kUnset;
+    launch.groups = groups_ ? size_from(*groups_, "groups") : Launch::kUnset;
+  }
+  if (threadgroup_) {
+    launch.threadgroup = size_from(*threadgroup_, "threadgroup");
+  }
+  DeviceOptions& device = description.device_options;
+  if (limits_) {
+    if (limits_ != "apple" && limits_ != "native") {
+      fail<UsageError>("limits cannot be '{}'; use apple or native", *limits_);
+    }
+    device.native_limits = limits_ == "native";
+  }
+  if (threads_) {
+    device.threads = count_from(*threads_, "threads");
+  }
+  if (time_limit_) {
+    const Json seconds = literal_from(*time_limit_);
+    if (!seconds.is_number() || !(seconds.get<double>() >= 0)) {
+      fail<UsageError>("the time limit cannot be '{}'; give seconds, as in 2.5", *time_limit_);
+    }
+    device.time_limit = seconds.get<double>();
+  }
+  assign_literals(description.arguments, arguments_, "--arg");
+  assign_literals(description.constants, constants_, "--constant");
+  for (const std::string& text : threadgroup_memory_) {
+    const auto [name, bytes] = split_assignment(text, "--threadgroup-memory");
+    description.threadgroup_memory[name] = count_from(bytes, "threadgroup memory");
+  }
+  for (const std::string& text : outputs_) {
+    const auto [name, path] = split_assignment(text, "--out");
+    description.outputs[name] = path;
+  }
+}
+
+LaunchDescription LaunchFlags::description() const {
+  LaunchDescription description{.file = file_, .launch = {.threadgroup = Launch::kUnset}};
+  const bool has_launch_file = extension_of(file_) == ".json";
+  if (has_launch_file) {
+    try {
+      from_file(file_, description).apply_to(description);
+    } catch (const Error& error) {
+      // What would be wrong usage in a flag is bad input in a file.
+      fail("{}: {}", file_, error.what());
+    }
+  }
+  apply_to(description);
+  const auto require = [&](bool is_given, std::string_view key, std::string_view meaning) {
+    if (!is_given && has_launch_file) {
+      fail("{}: \"{}\" is missing; it gives {}", file_, key, meaning);
+    }
+    if (!is_given) {
+      fail<UsageError>("--{} is missing; it gives {}", key, meaning);
+    }
+  };
+  const Launch& launch = description.launch;
+  require(launch.grid != Launch::kUnset || launch.groups != Launch::kUnset, "grid",
+          "the number of threads (or give groups, the number of threadgroups)");
+  require(launch.threadgroup != Launch::kUnset, "threadgroup",
+          "the number of threads in a threadgroup, such as 256");
+  return description;
+}
+
+}  // namespace anymetal::cli

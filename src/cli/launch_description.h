@@ -1,0 +1,58 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "anymetal/device_info.h"
+#include "cli/flags.h"
+
+namespace anymetal::cli {
+
+/// All that it takes to run a kernel once. Paths are relative to the working directory.
+struct LaunchDescription {
+  std::filesystem::path file;
+  CompileOptions options;
+  std::string kernel;  ///< May be empty if the file has just one.
+  std::string device;  ///< Empty for the default.
+  DeviceOptions device_options;
+  Launch launch;
+  Json arguments = Json::object();  ///< By name or index; a string describes an array.
+  Json constants = Json::object();
+  std::map<std::string, std::size_t> threadgroup_memory;
+  std::map<std::string, std::filesystem::path> outputs;
+};
+
+/// The options of `run`, for any command that takes a launch.
+class LaunchFlags {
+ public:
+  /// This object must stay where it is until the command has been parsed.
+  void add_to(CLI::App& command);
+
+  /// Reads the launch file, if that is what was named; the flags override what it says.
+  LaunchDescription description() const;
+
+ private:
+  /// The settings of a launch file, in the form that their flags give them.
+  static LaunchFlags from_file(const std::filesystem::path& path, LaunchDescription& description);
+  void apply_to(LaunchDescription& description) const;
+
+  std::string file_;
+  CompileFlags compile_;
+  std::optional<std::string> kernel_;
+  std::optional<std::string> device_;
+  std::optional<std::string> grid_;
+  std::optional<std::string> groups_;
+  std::optional<std::string> threadgroup_;
+  std::optional<std::string> limits_;
+  std::optional<std::string> threads_;
+  std::optional<std::string> time_limit_;
+  std::vector<std::string> arguments_;
+  std::vector<std::string> constants_;
+  std::vector<std::string> threadgroup_memory_;
+  std::vector<std::string> outputs_;
+};
+
+}  // namespace anymetal::cli

@@ -1,0 +1,101 @@
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <map>
+
+#include "anymetal/device.h"
+#include "cli/command.h"
+#include "cli/flags.h"
+#include "support/fail.h"
+
+namespace anymetal::cli {
+namespace {
+
+struct Command {
+  const char* name;
+  const char* summary;
+  Action (*define)(CLI::App&);
+};
+
+constexpr auto kCommands = std::to_array<Command>({
+    {"devices", "List the devices, fastest first", define_devices},
+    {"check", "Compile every kernel in some files", define_check},
+    {"run", "Run a kernel once", define_run},
+    {"config", "Print where the headers, library and CMake files are", define_config},
+});
+
+[[noreturn]] void report_crash(int /*signal*/) {
+  constexpr std::string_view kMessage =
+      "anymetal: error: anymetal crashed. This is a bug in anymetal. Please report it with the "
+      "kernel and command.\n";
+  [[maybe_unused]] const ssize_t ignored = write(STDERR_FILENO, kMessage.data(), kMessage.size());
+  _exit(static_cast<int>(ExitStatus::OurBug));
+}
+
+void handle_signals() {
+  // Devices put their own handlers in front of these, for faults in kernels.
+  for (const int signal : {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV}) {
+    std::signal(signal, report_crash);
+  }
+  // A file that grows past its quota is then a failed write, which is cleaned up.
+  std::signal(SIGXFSZ, SIG_IGN);
+}
+
+[[noreturn]] void refuse_command(const std::vector<std::string>& words) {
+  std::string names;
+  for (const Command& command : kCommands) {
+    names += fmt::format("{}{}", names.empty() ? "" : ", ", command.name);
+  }
+  const auto word = std::ranges::find_if(words, [](const auto& text) { return text != "--json"; });
+  fail<UsageError>("{}; the commands are {}",
+                   word == words.end() ? "no command" : fmt::format("unknown command '{}'", *word),
+                   names);
+}
+
+void dispatch(const std::vector<std::string>& words, Output& output) {
+  CLI::App app("Compile and run Metal compute kernels on CPUs and NVIDIA GPUs.", "anymetal");
+  app.set_version_flag("--version", fmt::format("anymetal {}", version()));
+  app.require_subcommand(1);
+  app.footer("Exit status: 0 fine, 1 the kernel or input is at fault, 2 wrong usage, 3 our bug.");
+  constexpr const char* kJsonHelp = "Print one JSON object, with any errors in it";
+  app.add_flag("--json", kJsonHelp);
+  std::map<const CLI::App*, Action> actions;
+  for (const Command& command : kCommands) {
+    CLI::App* subcommand = app.add_subcommand(command.name, command.summary);
+    actions[subcommand] = command.define(*subcommand);
+    subcommand->add_flag("--json", kJsonHelp);
+  }
+  try {
+    app.parse(std::vector(words.rbegin(), words.rend()));
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return;
+  } catch (const CLI::ParseError& error) {
+    if (app.get_subcommands().empty()) {
+      refuse_command(words);
+    }
+    fail<UsageError>("{}; see 'anymetal {} --help'", error.what(),
+                     app.get_subcommands().front()->get_name());
+  }
+  actions.at(app.get_subcommands().front())(output);
+}
+
+}  // namespace
+}  // namespace anymetal::cli
+
+int main(int argc, char** argv) try {
+  using namespace anymetal::cli;
+  handle_signals();
+  const std::vector<std::string> words = with_apple_spellings({argv + 1, argv + argc});
+  Output output(std::ranges::count(words, "--json") > 0);
+  try {
+    dispatch(words, output);
+  } catch (const std::exception& failure) {
+    output.error(failure);
+  }
+  return static_cast<int>(output.finish());
+} catch (...) {
+  anymetal::cli::report_crash(0);
+}

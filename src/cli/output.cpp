@@ -1,0 +1,176 @@
+#include "cli/output.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <filesystem>
+
+namespace anymetal::cli {
+namespace {
+
+struct ErrorKind {
+  const char* name;
+  bool (*matches)(const std::exception&);
+  ExitStatus status;
+};
+
+template <typename E>
+bool is_a(const std::exception& failure) {
+  return dynamic_cast<const E*>(&failure) != nullptr;
+}
+
+// The first that matches applies.
+constexpr auto kErrorKinds = std::to_array<ErrorKind>({
+    {"UsageError", is_a<UsageError>, ExitStatus::WrongUsage},
+    {"CompileError", is_a<CompileError>, ExitStatus::BadInput},
+    {"BindingError", is_a<BindingError>, ExitStatus::BadInput},
+    {"LimitError", is_a<LimitError>, ExitStatus::BadInput},
+    {"KernelFault", is_a<KernelFault>, ExitStatus::BadInput},
+    {"InternalError", is_a<InternalError>, ExitStatus::OurBug},
+    {"Error", is_a<Error>, ExitStatus::BadInput},
+    {"Error", is_a<std::filesystem::filesystem_error>, ExitStatus::BadInput},
+    {"InternalError", is_a<std::exception>, ExitStatus::OurBug},
+});
+
+void print_to(std::FILE* stream, std::string_view text) {
+  std::fflush(stdout);
+  std::fwrite(text.data(), 1, text.size(), stream);
+  if (!text.ends_with('\n')) {
+    std::fputc('\n', stream);
+  }
+}
+
+/// Leaves a message as it is if its first line is already a compiler's "place: error: what".
+std::string headed(std::string_view message, std::string_view place, std::string_view severity) {
+  for (const char* marker : {": error: ", ": fatal error: ", ": warning: "}) {
+    if (message.find(marker) != std::string_view::npos) {
+      return std::string(message);
+    }
+  }
+  return fmt::format("{}: {}: {}", place, severity, message);
+}
+
+std::string format_location(const SourceLocation& location) {
+  return fmt::format("{}:{}:{}", location.file, location.line, location.column);
+}
+
+Json to_json(const SourceLocation& location) {
+  return {{"file", location.file}, {"line", location.line}, {"column", location.column}};
+}
+
+Json to_json(const Type& type) {
+  Json result = {{"name", type.name}, {"size", type.size}, {"alignment", type.alignment}};
+  if (type.kind == Type::Kind::Struct) {
+    for (const Field& field : type.fields) {
+      result["fields"].push_back(
+          {{"name", field.name}, {"offset", field.offset}, {"type", to_json(field.type)}});
+    }
+  }
+  return result;
+}
+
+}  // namespace
+
+void Output::print(const std::string& text) const {
+  if (!is_json_) {
+    print_to(stdout, text);
+  }
+}
+
+void Output::warnings(const std::vector<Finding>& findings) {
+  for (const Finding& finding : findings) {
+    warnings_.push_back(cli::to_json(finding));
+    if (!is_json_) {
+      const std::string place =
+          finding.locations.empty() ? "anymetal" : format_location(finding.locations.front());
+      print_to(stderr, headed(finding.message, place, "warning"));
+    }
+  }
+}
+
+void Output::error(const std::exception& failure) {
+  if (is_a<std::bad_alloc>(failure)) {
+    error(LimitError("the host is out of memory"));
+    return;
+  }
+  const ErrorKind& kind = *std::ranges::find_if(
+      kErrorKinds, [&](const ErrorKind& candidate) { return candidate.matches(failure); });
+  status_ = std::max(status_, kind.status);
+  Json findings = Json::array();
+  if (const auto* known = dynamic_cast<const Error*>(&failure)) {
+    for (const Finding& finding : known->findings()) {
+      findings.push_back(cli::to_json(finding));
+    }
+  }
+  errors_.push_back({{"type", kind.name}, {"message", failure.what()}, {"findings", findings}});
+  if (!is_json_) {
+    print_to(stderr, headed(failure.what(), "anymetal", "error"));
+    if (kind.status == ExitStatus::OurBug) {
+      print_to(stderr, "This is a bug in anymetal. Please report it with the kernel and command.");
+    }
+  }
+}
+
+ExitStatus Output::finish() {
+  if (is_json_) {
+    result_["ok"] = status_ == ExitStatus::Fine;
+    result_["errors"] = errors_;
+    result_["warnings"] = warnings_;
+    print_to(stdout, result_.dump(2, ' ', false, Json::error_handler_t::replace));
+  }
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
+    print_to(stderr, "anymetal: error: cannot write to standard output");
+    return std::max(status_, ExitStatus::BadInput);
+  }
+  return status_;
+}
+
+Json to_json(const Finding& finding) {
+  Json locations = Json::array();
+  for (const SourceLocation& location : finding.locations) {
+    locations.push_back(to_json(location));
+  }
+  return {{"kind", finding.kind},
+          {"severity", finding.severity == Severity::Error ? "error" : "warning"},
+          {"message", finding.message},
+          {"locations", locations}};
+}
+
+Json to_json(const Signature& signature) {
+  constexpr auto kSpaces = std::to_array({"thread", "device", "constant", "threadgroup"});
+  Json parameters = Json::array();
+  for (const Parameter& parameter : signature.parameters) {
+    parameters.push_back({{"name", parameter.name},
+                          {"space", kSpaces.at(static_cast<std::size_t>(parameter.space))},
+                          {"index", parameter.index},
+                          {"type", to_json(parameter.type)},
+                          {"is_reference", parameter.is_reference},
+                          {"is_writable", parameter.is_writable}});
+  }
+  Json constants = Json::array();
+  for (const FunctionConstant& constant : signature.constants) {
+    constants.push_back(
+        {{"name", constant.name}, {"index", constant.index}, {"type", to_json(constant.type)}});
+  }
+  return {{"name", signature.name},
+          {"location", to_json(signature.location)},
+          {"parameters", parameters},
+          {"constants", constants},
+          {"static_threadgroup_memory", signature.static_threadgroup_memory}};
+}
+
+Json to_json(const Size& size) { return {size.x, size.y, size.z}; }
+
+std::string format_seconds(double seconds) {
+  if (seconds >= 1) {
+    return fmt::format("{:.2f} s", seconds);
+  }
+  return seconds >= 1e-3 ? fmt::format("{:.2f} ms", seconds * 1e3)
+                         : fmt::format("{:.1f} us", seconds * 1e6);
+}
+
+std::string count_of(std::size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+}  // namespace anymetal::cli

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <fmt/format.h>
+
+#include <exception>
+#include <nlohmann/json.hpp>
+#include <string>
+#include <vector>
+
+#include "anymetal/error.h"
+#include "anymetal/signature.h"
+#include "anymetal/size.h"
+
+namespace anymetal::cli {
+
+using Json = nlohmann::ordered_json;
+
+enum class ExitStatus { Fine, BadInput, WrongUsage, OurBug };
+
+/// The command line itself is wrong.
+class UsageError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// What a command tells its user: lines of text or, with `--json`, one object at the end.
+class Output {
+ public:
+  explicit Output(bool is_json) : is_json_(is_json) {}
+
+  /// A member of the JSON object.
+  Json& operator[](const char* key) { return result_[key]; }
+
+  /// A line on standard output, unless JSON was asked for.
+  template <typename... Args>
+  void line(fmt::format_string<Args...> format, Args&&... args) {
+    print(fmt::format(format, std::forward<Args>(args)...));
+  }
+
+  void warnings(const std::vector<Finding>& findings);
+
+  /// Reports a failure and sets the exit status; the command may go on.
+  void error(const std::exception& failure);
+
+  /// Prints the JSON object, if one was asked for.
+  ExitStatus finish();
+
+ private:
+  void print(const std::string& text) const;
+
+  bool is_json_;
+  ExitStatus status_ = ExitStatus::Fine;
+  Json result_ = {{"ok", true}};
+  Json errors_ = Json::array();
+  Json warnings_ = Json::array();
+};
+
+Json to_json(const Finding& finding);
+Json to_json(const Signature& signature);
+Json to_json(const Size& size);
+
+/// Such as "12.3 ms".
+std::string format_seconds(double seconds);
+
+/// Such as "1 kernel" or "2 kernels".
+std::string count_of(std::size_t count, std::string_view noun);
+
+}  // namespace anymetal::cli

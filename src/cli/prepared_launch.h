@@ -1,0 +1,41 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "anymetal/device.h"
+#include "cli/array_source.h"
+#include "cli/launch_description.h"
+
+namespace anymetal::cli {
+
+/// A launch with its kernel compiled and its arrays on the device, ready to run any number of
+/// times.
+class PreparedLaunch {
+ public:
+  /// Also refuses, before anything has run, outputs that could not be saved.
+  PreparedLaunch(const LaunchDescription& description, Output& output);
+
+  const Kernel& kernel() const { return kernel_; }
+  const Launch& launch() const { return launch_; }
+  const std::vector<Argument>& arguments() const { return arguments_; }
+
+  Report run() const { return kernel_.run(launch_, arguments_); }
+
+  /// Writes each output file whole, and shows the start of every array that the kernel may change.
+  void save_outputs(Output& output) const;
+
+ private:
+  /// The parameter's name if `key` is a buffer index, else `key`.
+  std::string name_of(const std::string& key) const;
+  void add_output(const std::string& name, const std::filesystem::path& path);
+
+  Kernel kernel_;
+  Launch launch_;
+  std::vector<Argument> arguments_;
+  std::map<std::string, DeviceArray> arrays_;
+  std::map<std::filesystem::path, std::vector<std::string>> outputs_;
+};
+
+}  // namespace anymetal::cli

@@ -120,8 +120,11 @@ class Program:
         path: _Path,
         devices: Sequence[str] = (),
         kernels: Sequence[str | tuple[str, _Values]] = (),
-    ) -> None:
-        """Writes an archive with machine code for these kernels (by default all) and devices."""
+    ) -> list[str]:
+        """Writes an archive with machine code for these kernels (by default all) and devices.
+
+        Returns the kernels that got none because they need function constants.
+        """
 
 class Library:
     """A program on one device."""

@@ -27,8 +27,9 @@ nb::object check(const Program& program, std::string_view kernel, nb::handle con
   return to_python(unlocked([&] { return program.check(kernel, values, device.value_or("")); }));
 }
 
-void save(const Program& program, const fs::path& path, std::vector<std::string> devices,
-          const std::vector<nb::object>& kernels) {
+std::vector<std::string> save(const Program& program, const fs::path& path,
+                              std::vector<std::string> devices,
+                              const std::vector<nb::object>& kernels) {
   Converter converter;
   ArchiveOptions options{.devices = std::move(devices)};
   for (const nb::object& kernel : kernels) {
@@ -36,7 +37,7 @@ void save(const Program& program, const fs::path& path, std::vector<std::string>
     options.kernels.push_back({nb::str(is_name ? kernel : kernel[0]).c_str(),
                                is_name ? Constants() : converter.arguments(kernel[1], "constant")});
   }
-  unlocked([&] { program.save(path, options); });
+  return unlocked([&] { return program.save(path, options); });
 }
 
 }  // namespace

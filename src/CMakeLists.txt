@@ -6,6 +6,7 @@ set_property(SOURCE support/build_id.cpp
   PROPERTY COMPILE_DEFINITIONS ANYMETAL_VERSION="${PROJECT_VERSION}")
 anymetal_component(ir USES llvm)
 anymetal_component(frontend USES clang)
+add_subdirectory(frontend/precompile)
 anymetal_component(backend)
 anymetal_component(backend/host USES llvm)
 anymetal_component(backend/cpu USES llvm)

@@ -21,13 +21,17 @@ extern "C" bool __am_is_defined(constant void* function_constant);
 // Clang emits only the chosen side of an `if` on it.
 extern const bool __am_fast_functions;
 
-// Wrapped around an operand that Clang refuses and Metal takes: widens half and bfloat, and copies
-// anything else out of its address space.
+// The front end wraps these around operands that Metal takes and Clang refuses.
 template <class T>
-__AM_TRANSPARENT constexpr auto __am_repair(T value) {
+__AM_TRANSPARENT constexpr auto __am_widen(T value) {
   if constexpr (__is_same(T, half) || __is_same(T, bfloat)) {
     return static_cast<float>(value);
   } else {
     return value;
   }
+}
+
+template <class T>
+__AM_TRANSPARENT constexpr T __am_copy(T value) {
+  return value;
 }

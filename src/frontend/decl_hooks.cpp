@@ -1,0 +1,121 @@
+#include "frontend/decl_hooks.h"
+
+#include <clang/AST/ASTContext.h>
+#include <clang/Sema/ParsedAttr.h>
+#include <clang/Sema/Sema.h>
+#include <fmt/format.h>
+
+#include "frontend/source_limits.h"
+
+namespace anymetal::frontend {
+namespace {
+
+using Action = void (*)(clang::Sema&, clang::Decl&, const clang::ParsedAttr&);
+
+// Only a user's file has kernels and function constants, and it is parsed into Declarations.
+Declarations& declarations_of(clang::Sema& sema) {
+  return static_cast<Declarations&>(sema.getASTConsumer());
+}
+
+void make_static(clang::Sema& sema, clang::Decl& decl, const clang::ParsedAttr& /*attribute*/) {
+  auto* variable = llvm::dyn_cast<clang::VarDecl>(&decl);
+  if (variable != nullptr && variable->isLocalVarDecl() &&
+      sema.Context.getBaseElementType(variable->getType()).hasAddressSpace() &&
+      variable->getStorageClass() == clang::SC_None) {
+    variable->setStorageClass(clang::SC_Static);
+  }
+}
+
+void make_function_constant(clang::Sema& sema, clang::Decl& decl,
+                            const clang::ParsedAttr& /*attribute*/) {
+  auto* variable = llvm::dyn_cast<clang::VarDecl>(&decl);
+  if (variable != nullptr && variable->getDeclContext()->isFileContext()) {
+    variable->setStorageClass(clang::SC_Extern);
+    variable->setConstexpr(false);
+    declarations_of(sema).function_constants.push_back(variable);
+  }
+}
+
+void record_kernel(clang::Sema& sema, clang::Decl& decl, const clang::ParsedAttr& attribute) {
+  declarations_of(sema).kernels.push_back({decl.getAsFunction(), attribute.getLoc()});
+}
+
+void qualify_this(clang::Sema& sema, clang::Decl& decl, const clang::ParsedAttr& attribute) {
+  auto* method = llvm::dyn_cast<clang::CXXMethodDecl>(&decl);
+  const auto* type = method ? method->getType()->getAs<clang::FunctionProtoType>() : nullptr;
+  if (type == nullptr || attribute.getNumArgs() != 1 || !attribute.isArgExpr(0)) {
+    return;
+  }
+  const auto* number = llvm::dyn_cast<clang::IntegerLiteral>(attribute.getArgAsExpr(0));
+  const unsigned space = number ? number->getValue().getLimitedValue(ir::kThreadgroupSpace) : 0;
+  clang::FunctionProtoType::ExtProtoInfo info = type->getExtProtoInfo();
+  info.TypeQuals.setAddressSpace(clang::getLangASFromTargetAS(space));
+  if (space == ir::kConstantSpace && !llvm::isa<clang::CXXConstructorDecl>(method)) {
+    info.TypeQuals.addConst();
+  }
+  // Templates are instantiated from the type as written, whose layout must stay as it is.
+  const auto requalified = [&](const clang::FunctionProtoType& from) {
+    return sema.Context.getFunctionType(from.getReturnType(), from.getParamTypes(), info);
+  };
+  method->setType(requalified(*type));
+  if (clang::TypeSourceInfo* written = method->getTypeSourceInfo()) {
+    if (const auto* plain = llvm::dyn_cast<clang::FunctionProtoType>(written->getType())) {
+      written->overrideType(requalified(*plain));
+    }
+  }
+}
+
+template <const char* const& Name, Action Run>
+class Hook final : public clang::ParsedAttrInfo {
+ public:
+  Hook() {
+    Spellings = spellings_;
+    OptArgs = 1;
+  }
+
+  AttrHandling handleDeclAttribute(clang::Sema& sema, clang::Decl* decl,
+                                   const clang::ParsedAttr& attribute) const override {
+    Run(sema, *decl, attribute);
+    return AttributeApplied;
+  }
+
+ private:
+  std::string scoped_ = fmt::format("{}::{}", kHookScope, Name);
+  std::array<Spelling, 2> spellings_{
+      {{clang::ParsedAttr::AS_GNU, Name}, {clang::ParsedAttr::AS_CXX11, scoped_.c_str()}}};
+};
+
+template <const char* const& Name, Action Run>
+void register_hook() {
+  static const clang::ParsedAttrInfoRegistry::Add<Hook<Name, Run>> entry(Name, "");
+}
+
+}  // namespace
+
+void Declarations::count_instantiation(const clang::Decl& decl) {
+  if (++instantiations_ == kMaxInstantiations) {
+    diagnostics_.stop(decl.getLocation(),
+                      fmt::format("templates are instantiated more than the limit of {} times; "
+                                  "look for a recursion that branches",
+                                  kMaxInstantiations));
+  }
+}
+
+void Declarations::HandleTagDeclDefinition(clang::TagDecl* tag) { count_instantiation(*tag); }
+
+void Declarations::HandleCXXImplicitFunctionInstantiation(clang::FunctionDecl* function) {
+  count_instantiation(*function);
+}
+
+void Declarations::HandleCXXStaticMemberVarInstantiation(clang::VarDecl* variable) {
+  count_instantiation(*variable);
+}
+
+void register_hooks() {
+  register_hook<kLocalHook, make_static>();
+  register_hook<kFunctionConstantHook, make_function_constant>();
+  register_hook<kKernelHook, record_kernel>();
+  register_hook<kThisHook, qualify_this>();
+}
+
+}  // namespace anymetal::frontend

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <clang/AST/Decl.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "anymetal/signature.h"
+#include "frontend/session.h"
+#include "frontend/vocabulary.h"
+
+/// \file
+/// What a file offers its host, read from the attributes: kernels, their parameters, and function
+/// constants. Mistakes go to the session's diagnostics.
+
+namespace anymetal::frontend {
+
+struct KernelDecl {
+  std::string name;
+  clang::FunctionDecl* function;
+};
+
+struct ConstantDecl {
+  FunctionConstant constant;
+  clang::VarDecl* variable;
+};
+
+/// One parameter of a kernel function.
+struct Argument {
+  Parameter parameter;  ///< Of a thread input, only the name, type and location.
+  std::optional<ThreadInput> input;
+  bool has_index = false;                    ///< Whether `parameter.index` was written.
+  clang::VarDecl* index_constant = nullptr;  ///< The function constant that gives the index.
+  clang::VarDecl* condition = nullptr;       ///< From `[[function_constant(condition)]]`.
+  bool is_enabled = true;
+};
+
+struct KernelInterface {
+  std::vector<Argument> arguments;
+  std::uint32_t max_threads_per_threadgroup = 0;
+};
+
+std::vector<KernelDecl> find_kernels(Session& session);
+
+std::vector<ConstantDecl> find_function_constants(Session& session);
+
+/// Reads a kernel's parameters and gives unnumbered ones their indices.
+KernelInterface describe_kernel(Session& session, const clang::FunctionDecl& kernel);
+
+/// Reports two arguments that share an index, among those that `counts` selects.
+void check_indices(const KernelInterface& interface, bool (*counts)(const Argument&),
+                   Diagnostics& diagnostics);
+
+}  // namespace anymetal::frontend

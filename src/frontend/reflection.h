@@ -1,0 +1,24 @@
+#pragma once
+
+#include <clang/AST/Decl.h>
+
+#include <optional>
+#include <string>
+
+#include "anymetal/signature.h"
+
+namespace anymetal::frontend {
+
+/// As MSL spells it.
+std::string name_of(clang::QualType type);
+
+/// With its namespaces and template arguments.
+std::string name_of(const clang::FunctionDecl& function);
+
+/// The number of components, if the type is a vector or a packed vector.
+std::optional<unsigned> vector_length(clang::QualType type);
+
+/// The layout of a type, or nothing if it has more than kMaxReflectedFields members.
+std::optional<Type> reflect(clang::QualType type, const clang::ASTContext& context);
+
+}  // namespace anymetal::frontend

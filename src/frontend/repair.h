@@ -1,0 +1,40 @@
+#pragma once
+
+#include <clang/Basic/Diagnostic.h>
+#include <clang/Lex/Preprocessor.h>
+
+#include <set>
+#include <vector>
+
+/// \file
+/// A few valid MSL constructs are errors to Clang, which has no hook to accept them, and tokens
+/// alone cannot spot them. So the error itself says which tokens to change, and the file is parsed
+/// again.
+
+namespace anymetal::frontend {
+
+struct Repair {
+  enum class Kind {
+    Widen,        ///< The operand of a cast between half and bfloat goes through float.
+    Copy,         ///< An operand of `?:` is copied out of its address space.
+    MakeStatic,   ///< A local whose address space hides in a typedef is marked like any other.
+    JoinSwizzle,  ///< An assignment to `v.zw.x` becomes one to `v.z`.
+  };
+
+  Kind kind;
+  /// The raw locations of the first and last token, which are the same in every parse of a file.
+  clang::SourceLocation::UIntTy first;
+  clang::SourceLocation::UIntTy last;
+
+  friend auto operator<=>(const Repair&, const Repair&) = default;
+};
+
+using Repairs = std::set<Repair>;
+
+/// What might cure the error.
+std::vector<Repair> repairs_for(const clang::Diagnostic& error);
+
+void apply_repairs(const Repairs& repairs, clang::Preprocessor& preprocessor,
+                   std::vector<clang::Token>& tokens);
+
+}  // namespace anymetal::frontend

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <clang/Basic/TargetInfo.h>
+
+#include "anymetal/signature.h"
+
+namespace anymetal::frontend {
+
+/// A target with Metal's types and address spaces and no instruction set, made from Clang's spir64.
+llvm::IntrusiveRefCntPtr<clang::TargetInfo> make_target(const clang::TargetInfo& spir);
+
+AddressSpace space_of(clang::LangAS space);
+
+/// The keyword, such as "device".
+const char* keyword_of(AddressSpace space);
+
+}  // namespace anymetal::frontend

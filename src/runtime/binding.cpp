@@ -322,7 +322,7 @@ std::optional<backend::Dispatch> bind(KernelState& kernel, const Launch& launch,
   if (std::ranges::any_of(arguments, [](const Argument& argument) {
         return argument.key.name.find('.') != std::string::npos;
       })) {
-    return bind(kernel, launch, gather_fields(arguments), recording);
+    return runtime::bind(kernel, launch, gather_fields(arguments), recording);
   }
   const std::size_t uses = recording.uses.size();
   try {

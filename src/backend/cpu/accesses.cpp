@@ -1,0 +1,222 @@
+#include "backend/cpu/accesses.h"
+
+#include <llvm/ADT/SmallVectorExtras.h>
+
+#include "backend/cpu/arithmetic.h"
+#include "backend/cpu/chunks.h"
+#include "backend/cpu/interleave.h"
+
+namespace anymetal::backend::cpu {
+namespace {
+
+using namespace llvm;
+
+class BundleEmitter {
+ public:
+  BundleEmitter(Emitter& emitter, const Bundle& bundle)
+      : emitter_(emitter),
+        builder_(emitter.builder()),
+        bundle_(bundle),
+        pointer_(getLoadStorePointerOperand(bundle.anchor())),
+        shape_(emitter.shape(pointer_)),
+        type_(builder_.getIntNTy(8 * bundle.size)) {
+    const auto is_float = [](const Bundle::Member& member) {
+      return getLoadStoreType(member.access)->isFloatTy();
+    };
+    if (all_of(bundle.members, is_float)) {
+      type_ = builder_.getFloatTy();
+    }
+  }
+
+  void run() {
+    if (bundle_.members.size() > 1) {
+      emitter_.rely_on(bundle_.exact);
+    }
+    const auto chunks = plan_chunks(bundle_, shape_, emitter_.target(), emitter_.is_full());
+    if (chunks) {
+      emitter_.rely_on(shape_.exact);
+    }
+    if (isa<StoreInst>(bundle_.anchor())) {
+      chunks ? store(*chunks) : scatter();
+      return;
+    }
+    const std::vector<Value*> vectors = chunks ? load(*chunks) : gather();
+    for (const auto [member, vector] : zip(bundle_.members, vectors)) {
+      emitter_.define_vector(member.access, builder_.CreateBitOrPointerCast(
+                                                vector, Emitter::vector_type(member.access)));
+    }
+  }
+
+ private:
+  Type* vector_of(unsigned length) const { return FixedVectorType::get(type_, length); }
+
+  /// The address that a class's leader has, or would have if it were in step with the others.
+  Value* base_of(unsigned leader) {
+    if (emitter_.is_full() || shape_.is_exact()) {
+      return emitter_.lane(pointer_, leader);
+    }
+    // An inactive lane may well be on the other side of a wrap, as in `if (i > 0) x[i - 1]`.
+    std::uint32_t lanes = 0;
+    for (unsigned lane = 0; lane < kLanes; ++lane) {
+      lanes |= shape_.leader[lane] == leader ? 1U << lane : 0;
+    }
+    Value* active = builder_.CreateOr(builder_.CreateAnd(emitter_.bits_of(emitter_.mask()), lanes),
+                                      std::bit_floor(lanes));
+    Value* bases = builder_.CreatePtrAdd(emitter_.vector(pointer_),
+                                         Emitter::table(builder_.getInt64Ty(), [&](unsigned lane) {
+                                           return -shape_.distance(lane);
+                                         }));
+    return builder_.CreateExtractElement(
+        bases, builder_.CreateBinaryIntrinsic(Intrinsic::cttz, active, builder_.getTrue()));
+  }
+
+  Value* address_of(const Chunk& chunk) {
+    Value*& base = bases_[chunk.leader];
+    if (base == nullptr) {
+      base = base_of(chunk.leader);
+    }
+    return builder_.CreatePtrAdd(base, builder_.getInt64(chunk.start));
+  }
+
+  /// The elements of the chunk that some active lane accesses.
+  Value* mask_of(const Chunk& chunk) {
+    const unsigned first = chunk.cells.front().front().lane;
+    bool is_slice = first + chunk.cells.size() <= kLanes;
+    SmallVector<std::uint32_t> lanes;
+    for (const auto [index, cells] : enumerate(chunk.cells)) {
+      lanes.push_back(0);
+      for (const Cell& cell : cells) {
+        lanes.back() |= 1U << cell.lane;
+      }
+      is_slice = is_slice && lanes.back() == 1U << (first + index);
+    }
+    if (is_slice) {
+      return slice(builder_, emitter_.mask(), first, lanes.size());
+    }
+    Value* bits = emitter_.is_full() ? builder_.getInt32(~0U) : emitter_.bits_of(emitter_.mask());
+    return builder_.CreateIsNotNull(
+        builder_.CreateAnd(builder_.CreateVectorSplat(lanes.size(), bits),
+                           ConstantDataVector::get(builder_.getContext(), lanes)));
+  }
+
+  std::vector<Value*> load(ArrayRef<Chunk> chunks) {
+    std::vector<Elements> members(bundle_.members.size(), Elements(kLanes));
+    for (const Chunk& chunk : chunks) {
+      Type* type = vector_of(chunk.cells.size());
+      Value* address = address_of(chunk);
+      Value* loaded = nullptr;
+      if (emitter_.is_full()) {
+        LoadInst* plain =
+            builder_.CreateAlignedLoad(type, address, Align(1), bundle_.anchor()->isVolatile());
+        plain->copyMetadata(*bundle_.anchor(), LLVMContext::MD_invariant_load);
+        loaded = plain;
+      } else {
+        loaded = builder_.CreateMaskedLoad(type, address, Align(1), mask_of(chunk),
+                                           Constant::getNullValue(type));
+      }
+      for (const auto [index, cells] : enumerate(chunk.cells)) {
+        for (const Cell& cell : cells) {
+          members[cell.member][cell.lane] = {loaded, static_cast<unsigned>(index)};
+        }
+      }
+    }
+    for (const auto [member, origin] : zip(bundle_.members, members)) {
+      if (lowered_type(member.access->getType()) == type_) {
+        emitter_.define_origin(member.access, origin);
+      }
+    }
+    return emitter_.permute(type_, members);
+  }
+
+  void store(ArrayRef<Chunk> chunks) {
+    const auto values = map_to_vector(
+        bundle_.members, [](const Bundle::Member& member) { return member.access->getOperand(0); });
+    for (const auto [chunk, vector] : zip(chunks, interleave(emitter_, values, type_, chunks))) {
+      Value* address = address_of(chunk);
+      if (emitter_.is_full() && !chunk.has_holes()) {
+        builder_.CreateAlignedStore(vector, address, Align(1));
+      } else {
+        builder_.CreateMaskedStore(vector, address, Align(1), mask_of(chunk));
+      }
+    }
+  }
+
+  Value* displaced(Value* pointer, const Bundle::Member& member) {
+    return member.offset == 0 ? pointer
+                              : builder_.CreatePtrAdd(pointer, builder_.getInt64(member.offset));
+  }
+
+  std::vector<Value*> gather() {
+    Value* pointers = emitter_.vector(pointer_);
+    const auto is_gatherable = [&](const Bundle::Member& member) {
+      return bundle_.size >= 4 || getLoadStoreAlignment(member.access) >= bundle_.size;
+    };
+    std::vector<Value*> results;
+    if (emitter_.target().has_avx512 && all_of(bundle_.members, is_gatherable)) {
+      for (const Bundle::Member& member : bundle_.members) {
+        results.push_back(gather_from(displaced(pointers, member)));
+      }
+      return results;
+    }
+    return emitter_.for_each_lane(pointers, [&](ArrayRef<Value*> pointer) {
+      for (const Bundle::Member& member : bundle_.members) {
+        results.push_back(
+            builder_.CreateAlignedLoad(type_, displaced(pointer[0], member), Align(1)));
+      }
+      return results;
+    });
+  }
+
+  Value* gather_from(Value* pointers) {
+    const auto gather_as = [&](Type* type, Value* from) {
+      return builder_.CreateMaskedGather(type, from, Align(1), emitter_.mask(),
+                                         Constant::getNullValue(type));
+    };
+    if (bundle_.size >= 4) {
+      return gather_as(vector_of(kLanes), pointers);
+    }
+    // There are no narrower gathers, but the aligned word around an element is on the same page.
+    Type* words = FixedVectorType::get(builder_.getInt32Ty(), kLanes);
+    Value* addresses = builder_.CreatePtrToInt(pointers, words->getWithNewBitWidth(64));
+    Value* around = builder_.CreateIntToPtr(builder_.CreateAnd(addresses, ~std::uint64_t{3}),
+                                            pointers->getType());
+    Value* shift =
+        builder_.CreateShl(builder_.CreateAnd(builder_.CreateTrunc(addresses, words), 3), 3);
+    return builder_.CreateTrunc(builder_.CreateLShr(gather_as(words, around), shift),
+                                vector_of(kLanes));
+  }
+
+  void scatter() {
+    SmallVector<Value*> inputs{emitter_.vector(pointer_)};
+    for (const Bundle::Member& member : bundle_.members) {
+      inputs.push_back(emitter_.vector(member.access->getOperand(0)));
+    }
+    if (emitter_.target().has_avx512 && bundle_.size >= 4) {
+      for (const auto [member, value] : zip(bundle_.members, drop_begin(inputs))) {
+        builder_.CreateMaskedScatter(value, displaced(inputs[0], member), Align(1),
+                                     emitter_.mask());
+      }
+      return;
+    }
+    emitter_.for_each_lane(inputs, [&](ArrayRef<Value*> scalars) {
+      for (const auto [member, value] : zip(bundle_.members, drop_begin(scalars))) {
+        builder_.CreateAlignedStore(value, displaced(scalars[0], member), Align(1));
+      }
+      return std::vector<Value*>();
+    });
+  }
+
+  Emitter& emitter_;
+  IRBuilder<>& builder_;
+  const Bundle& bundle_;
+  Value* pointer_;
+  const Shape& shape_;
+  Type* type_;  ///< As which the elements move.
+  std::array<Value*, kLanes> bases_{};
+};
+
+}  // namespace
+
+void emit_bundle(Emitter& emitter, const Bundle& bundle) { BundleEmitter(emitter, bundle).run(); }
+
+}  // namespace anymetal::backend::cpu

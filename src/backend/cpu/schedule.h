@@ -1,0 +1,59 @@
+#pragma once
+
+#include <llvm/ADT/SmallVector.h>
+
+#include <vector>
+
+#include "backend/cpu/control_flow.h"
+
+namespace anymetal::backend::cpu {
+
+/// The path of a SIMD group through a kernel, by partial linearisation (Moll and Hack, PLDI 2018).
+///
+/// Lanes that take an edge wait at its target, and the group goes on to the earliest block at which
+/// any may be waiting. A branch that the lanes agree on therefore stays a branch.
+class Schedule {
+ public:
+  explicit Schedule(const BlockOrder& order);
+
+  /// Records that lanes may disagree at the end of the block; returns whether that is news.
+  bool add_divergence(const llvm::BasicBlock* block);
+
+  /// Brings the answers below up to date with `add_divergence`.
+  void update();
+
+  bool diverges(const llvm::BasicBlock* block) const { return step(block).diverges; }
+
+  /// Whether all lanes of the SIMD group are active in the block.
+  bool is_full(const llvm::BasicBlock* block) const { return step(block).waiting.empty(); }
+
+  /// Whether the group may come to the block with no lane that wants to run it.
+  bool may_be_empty(const llvm::BasicBlock* block) const {
+    return step(block).is_awaited && !is_full(block);
+  }
+
+  /// Whether other lanes may already be waiting at `to` when some take the edge.
+  bool joins(const llvm::BasicBlock* from, const llvm::BasicBlock* to) const;
+
+  /// Where the group goes from `block` after lanes have left it for `targets`, which may be none.
+  llvm::BasicBlock* next(const llvm::BasicBlock* block,
+                         llvm::ArrayRef<llvm::BasicBlock*> targets) const;
+
+ private:
+  using Positions = llvm::SmallVector<unsigned, 4>;
+
+  struct Step {
+    Positions waiting;  ///< The other blocks at which lanes may wait meanwhile, in order.
+    bool diverges = false;
+    bool is_awaited = false;
+  };
+
+  const Step& step(const llvm::BasicBlock* block) const { return steps_[order_.index(block)]; }
+  Positions ahead(const llvm::BasicBlock* block, llvm::ArrayRef<llvm::BasicBlock*> targets) const;
+  bool leave(const llvm::BasicBlock* block, llvm::ArrayRef<llvm::BasicBlock*> targets);
+
+  const BlockOrder& order_;
+  std::vector<Step> steps_;
+};
+
+}  // namespace anymetal::backend::cpu

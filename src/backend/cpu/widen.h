@@ -1,0 +1,43 @@
+#pragma once
+
+#include <llvm/IR/Function.h>
+
+#include "backend/cpu/launch.h"
+#include "backend/cpu/target.h"
+
+namespace anymetal::backend::cpu {
+
+/// The code of one SIMD group. The function's entry block holds only what is worth computing anew
+/// each time that it resumes.
+struct SimdGroup {
+  /// The function's arguments: four pointers as in `Entry`, but to one frame, and then i32s.
+  enum Argument : unsigned {
+    kLaunch,
+    kArguments,
+    kFrame,
+    kShared,
+    kX,
+    kY,
+    kZ,
+    kIndex,
+    kState,
+    kCount
+  };
+
+  /// It starts in the first state and returns the one to resume in, until that is the second.
+  static constexpr unsigned kStart = 0;
+  static constexpr unsigned kFinished = 1;
+
+  llvm::Function* function = nullptr;
+  Needs needs;  ///< With the frame of one SIMD group.
+  bool suspends = false;
+
+  /// Reserves bytes in the frame, and returns their offset.
+  std::uint64_t allocate(std::uint64_t bytes);
+};
+
+/// Builds the code of a SIMD group from a canonical, scalarised kernel whose private arrays have
+/// been widened. Barriers are still calls in it.
+SimdGroup widen(llvm::Function& kernel, const Target& target, bool may_wrap);
+
+}  // namespace anymetal::backend::cpu

@@ -195,7 +195,8 @@ void verify_layout(const HostLayout& host, const Type& msl) {
                     padded->type.name, padded->type.size));
   }
   fail<BindingError>(
-      "{} does not match struct {} in MSL (`anymetal layout` prints one that does):\n  {}",
+      "{} does not match struct {} in MSL (`anymetal check --declarations` prints one that "
+      "does):\n  {}",
       host.name.empty() ? "the host's struct" : host.name, msl.name,
       fmt::join(differences, "\n  "));
 }

@@ -23,6 +23,7 @@ constexpr auto kCommands = std::to_array<Command>({
     {"devices", "List the devices, fastest first", define_devices},
     {"check", "Compile every kernel in some files", define_check},
     {"run", "Run a kernel once", define_run},
+    {"compile", "Write an archive with machine code for chosen devices", define_compile},
     {"config", "Print where the headers, library and CMake files are", define_config},
 });
 

@@ -11,6 +11,7 @@
 #include "runtime/access.h"
 #include "runtime/allocation.h"
 #include "runtime/event.h"
+#include "runtime/process.h"
 #include "support/build_id.h"
 
 namespace anymetal {
@@ -55,8 +56,8 @@ auto key_of(const std::string& name, const DeviceOptions& options) {
   // Binding every field stops this from compiling when an option is added but not listed.
   const auto& [native_limits, threads, time_limit, sanitize] = options;
   const auto& [simd_width, schedule_seed, report_non_finite] = sanitize;
-  return std::tuple(name, native_limits, threads, time_limit, simd_width, schedule_seed,
-                    report_non_finite);
+  return std::tuple(fork_generation(), name, native_limits, threads, time_limit, simd_width,
+                    schedule_seed, report_non_finite);
 }
 
 /// A device with the default options stays open for good, since opening one is slow.

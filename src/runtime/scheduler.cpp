@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cstdlib>
 
 #include "runtime/access.h"
 #include "runtime/activity.h"
 #include "runtime/device.h"
 #include "runtime/event.h"
 #include "runtime/outcome.h"
+#include "runtime/process.h"
 
 namespace anymetal::runtime {
 namespace {
@@ -21,28 +21,6 @@ constexpr std::uint64_t kAnyTicket = UINT64_MAX;
 // more now and then, and a commit need not wake it.
 constexpr auto kLingerPeriod = 100us;
 constexpr int kLingerRounds = 8;
-
-/// Marks a queue's thread as being at work. The process's exit gives such threads a moment to
-/// finish before it destroys what LLVM and the GPU driver keep in static objects.
-class AtWork {
- public:
-  AtWork() { ++threads; }
-  AtWork(const AtWork&) = delete;
-  AtWork& operator=(const AtWork&) = delete;
-  ~AtWork() { --threads; }
-
-  static void await_at_exit() {
-    [[maybe_unused]] static const int registered = std::atexit([] {
-      const auto deadline = deadline_after(0.5);
-      while (threads != 0 && std::chrono::steady_clock::now() < deadline) {
-        std::this_thread::sleep_for(kLingerPeriod);
-      }
-    });
-  }
-
- private:
-  static inline std::atomic<int> threads;
-};
 
 /// Calls the function without the lock, and returns what it threw.
 template <typename Function>
@@ -74,6 +52,13 @@ Scheduler::Scheduler(const DeviceState& device, std::size_t max_in_flight)
       max_in_flight_(max_in_flight) {}
 
 std::unique_ptr<Recording> Scheduler::spare_recording() {
+  if (generation_ != fork_generation()) {
+    fail(
+        "device '{}' was opened before this process was forked, and its threads did not come "
+        "along; "
+        "open it again in the child, or start the child with spawn",
+        device_name_);
+  }
   const Lock lock(mutex_);
   if (spares_.empty()) {
     count(&Counters::command_buffers);
@@ -229,6 +214,10 @@ void Scheduler::rouse(bool at_once) {
 }
 
 void Scheduler::stop() {
+  // After a fork there is nothing to join, and the threads' hold keeps this from being destroyed.
+  if (generation_ != fork_generation()) {
+    return;
+  }
   {
     const Lock lock(mutex_);
     is_stopping_ = true;

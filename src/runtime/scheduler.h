@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "backend/backend.h"
+#include "runtime/process.h"
 #include "runtime/queue.h"
 
 namespace anymetal::runtime {
@@ -88,6 +89,7 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   const bool is_asynchronous_;
   const bool finds_hazards_;
   const std::size_t max_in_flight_;
+  const unsigned generation_ = fork_generation();
   std::unique_ptr<backend::Stream> stream_;
 
   std::mutex mutex_;

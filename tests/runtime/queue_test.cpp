@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <future>
 #include <thread>
 
@@ -221,6 +223,23 @@ TEST_P(QueuesOnTheHost, AnInterruptedRunStopsAnEndlessKernel) {
       "stop");
   x = 1;
   spin.run(kOneThread, {{0, std::span(&x, 1)}}, [] { return false; });
+}
+
+using Forks = OnDevice;
+
+TEST_F(Forks, AChildOpensItsOwnDevice) {
+  mix(queue_.commands(), numbers({1}), 1).commit().wait();
+  const auto in_child = [&] {
+    const Device own = Device::open("cpu");
+    own.queue().commands().commit().wait_for(60);
+    try {
+      queue_.commands();
+    } catch (const Error& error) {
+      std::cerr << error.what();
+    }
+    _exit(own == device_ ? 1 : 0);
+  };
+  EXPECT_EXIT(in_child(), testing::ExitedWithCode(0), "forked.*open it again");
 }
 
 class Hazards : public OnDevice {

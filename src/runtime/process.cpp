@@ -1,0 +1,40 @@
+#include "runtime/process.h"
+
+#include <pthread.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <thread>
+
+#include "runtime/activity.h"
+
+namespace anymetal::runtime {
+namespace {
+
+std::atomic<unsigned> generation;
+std::atomic<int> threads_at_work;
+
+}  // namespace
+
+unsigned fork_generation() {
+  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] {
+    ++generation;
+    threads_at_work = 0;
+  });
+  return generation.load(std::memory_order_relaxed);
+}
+
+AtWork::AtWork() { ++threads_at_work; }
+
+AtWork::~AtWork() { --threads_at_work; }
+
+void AtWork::await_at_exit() {
+  [[maybe_unused]] static const int registered = std::atexit([] {
+    const auto deadline = deadline_after(0.5);
+    while (threads_at_work != 0 && std::chrono::steady_clock::now() < deadline) {
+      std::this_thread::sleep_for(std::chrono::microseconds(100));
+    }
+  });
+}
+
+}  // namespace anymetal::runtime

@@ -1,0 +1,24 @@
+#pragma once
+
+/// \file
+/// What the runtime's threads have to know of the process's forks and its exit.
+
+namespace anymetal::runtime {
+
+/// Changes in the child of a `fork`, which has none of its parent's threads.
+unsigned fork_generation();
+
+/// Marks a queue's thread as being at work. The process's exit gives such threads a moment to
+/// finish before it destroys what LLVM and the GPU driver keep in static objects.
+class AtWork {
+ public:
+  AtWork();
+  AtWork(const AtWork&) = delete;
+  AtWork& operator=(const AtWork&) = delete;
+  ~AtWork();
+
+  /// Call it before starting such a thread.
+  static void await_at_exit();
+};
+
+}  // namespace anymetal::runtime

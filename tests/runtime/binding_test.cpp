@@ -278,7 +278,7 @@ struct alignas(16) Scene {
   Light lights[2];  // Light[2] at 16
   alignas(8) float turn[2][2];  // float2x2 at 80
   float tint[3];  // packed_float3 at 96
-  std::uint64_t table;  // const device float* at 112
+  std::uint64_t table;  // const device float * at 112
 };
 static_assert(sizeof(Scene) == 128);
 )");

@@ -148,8 +148,9 @@ TEST_F(Programs, WhatAnArchiveLacksIsCompiledFromItsSourceOrRefused) {
                  "anymetal compile " + archive_.string() + " --device cpu -o");
   EXPECT_REFUSED(strict.kernel("tuned", {{0, 1}}), CompileError, "--kernel tuned --constant");
   EXPECT_EQ(work(), kNone);
-  EXPECT_EQ(result_of(device_.load(archive_).kernel("plain")), 101);
+  EXPECT_EQ(result_of(device_.load(archive_).kernel("tuned", {{0, 7}})), 107);
   EXPECT_EQ(work(), kOneOfEach);
+  EXPECT_EQ(result_of(device_.load(archive_).kernel("plain")), 101);
 }
 
 TEST_F(Programs, AnArchiveOfAnotherBuildIsRecompiledOrRefusedUntilUpgraded) {

@@ -80,15 +80,15 @@ METAL_FUNC bfloat log1p(bfloat x) { return bfloat(log1p(float(x))); }
   METAL_FUNC bfloat name(bfloat x, ushort lane) {           \
     return as_type<bfloat>(name(as_type<ushort>(x), lane)); \
   }
-#define BFLOAT_MATH                                                                              \
-  BFLOAT_1(abs)                                                                                  \
-  BFLOAT_1(acos) BFLOAT_1(acosh) BFLOAT_1(asin) BFLOAT_1(asinh) BFLOAT_1(atan) BFLOAT_1(atanh)   \
-      BFLOAT_1(ceil) BFLOAT_1(cos) BFLOAT_1(cosh) BFLOAT_1(exp) BFLOAT_1(exp10) BFLOAT_1(exp2)   \
-          BFLOAT_1(fabs) BFLOAT_1(floor) BFLOAT_1(fract) BFLOAT_1(log) BFLOAT_1(log10)           \
-              BFLOAT_1(log2) BFLOAT_1(rint) BFLOAT_1(round) BFLOAT_1(rsqrt) BFLOAT_1(sin)        \
-                  BFLOAT_1(sinh) BFLOAT_1(sqrt) BFLOAT_1(tan) BFLOAT_1(tanh) BFLOAT_1(trunc)     \
-                      BFLOAT_2(atan2) BFLOAT_2(fmax) BFLOAT_2(fmin) BFLOAT_2(fmod) BFLOAT_2(max) \
-                          BFLOAT_2(min) BFLOAT_2(pow)
+// clang-format off
+#define BFLOAT_MATH                                                                             \
+  BFLOAT_1(abs) BFLOAT_1(acos) BFLOAT_1(acosh) BFLOAT_1(asin) BFLOAT_1(asinh) BFLOAT_1(atan)    \
+  BFLOAT_1(atanh) BFLOAT_1(ceil) BFLOAT_1(cos) BFLOAT_1(cosh) BFLOAT_1(exp) BFLOAT_1(exp10)     \
+  BFLOAT_1(exp2) BFLOAT_1(fabs) BFLOAT_1(floor) BFLOAT_1(fract) BFLOAT_1(log) BFLOAT_1(log10)   \
+  BFLOAT_1(log2) BFLOAT_1(rint) BFLOAT_1(round) BFLOAT_1(rsqrt) BFLOAT_1(sin) BFLOAT_1(sinh)    \
+  BFLOAT_1(sqrt) BFLOAT_1(tan) BFLOAT_1(tanh) BFLOAT_1(trunc) BFLOAT_2(atan2) BFLOAT_2(fmax)    \
+  BFLOAT_2(fmin) BFLOAT_2(fmod) BFLOAT_2(max) BFLOAT_2(min) BFLOAT_2(pow)
+// clang-format on
 
 namespace metal {
 

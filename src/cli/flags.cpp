@@ -120,6 +120,14 @@ Value value_from(const Json& json, const std::string& name, const ArrayLoader& l
   }
 }
 
+/// "params.rows" is a member of "params" if that is an object already, and else a key of its own.
+Json& member_at(Json& object, const std::string& name) {
+  const std::size_t dot = name.find('.');
+  const auto outer = object.find(name.substr(0, dot));
+  const bool is_nested = dot != std::string::npos && outer != object.end() && outer->is_object();
+  return is_nested ? member_at(*outer, name.substr(dot + 1)) : object[name];
+}
+
 }  // namespace
 
 std::vector<std::string> with_apple_spellings(const std::vector<std::string>& words) {
@@ -243,7 +251,7 @@ void assign_literals(Json& object, const std::vector<std::string>& texts, std::s
     if (!seen.insert(name).second) {
       fail<UsageError>("{} {} is given twice", option, name);
     }
-    object[name] = literal_from(value);
+    member_at(object, name) = literal_from(value);
   }
 }
 

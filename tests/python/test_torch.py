@@ -188,10 +188,11 @@ def test_work_queued_on_a_tensor_comes_first(device, scale, random):
 
 def test_buffers_share_or_copy_a_tensor(device, random):
     x = random(6, 7, dtype=torch.bfloat16)
-    assert device.wrap(x).address == x.data_ptr()
-    copy = device.buffer(x, storage="private").read()
+    shared, copy = device.wrap(x), device.buffer(x, storage="private").read()
     assert copy.dtype.name == "bfloat16"
     assert torch.equal(torch.from_numpy(copy.astype("float32")), x.float().cpu())
+    device.queue().commands().fill(shared, 0).commit().wait()
+    assert not x.any()
 
 
 def test_tensors_are_checked_like_arrays(scale, random):

@@ -55,7 +55,8 @@ void canonicalize(Function& kernel) {
   unify_exits(kernel);
   DominatorTree dominators(kernel);
   LoopInfo loops(dominators);
-  for (Loop* loop : reverse(loops.getLoopsInPreorder())) {
+  const auto outer_first = loops.getLoopsInPreorder();
+  for (Loop* loop : reverse(outer_first)) {
     close_loop(*loop, dominators, loops);
   }
   for (Loop* loop : loops) {

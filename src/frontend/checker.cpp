@@ -28,6 +28,11 @@ struct SpaceChange {
 
 // How the cast moves a pointer or a reference between address spaces, if it does.
 std::optional<SpaceChange> space_change(const clang::CastExpr& cast) {
+  // Only to Clang does a string start out in the thread space.
+  const auto* address = dyn_cast<clang::UnaryOperator>(cast.getSubExpr()->IgnoreImpCasts());
+  if (address != nullptr && isa<clang::StringLiteral>(address->getSubExpr())) {
+    return std::nullopt;
+  }
   clang::QualType from = cast.getSubExpr()->getType();
   clang::QualType to = cast.getType();
   const bool keeps_object = cast.isGLValue() && cast.getSubExpr()->isGLValue();

@@ -75,7 +75,8 @@ class CallChecker {
         report(Problem::Unsupported, *here, "calls through a function pointer are not supported");
       } else if (callee != nullptr && is_active_.lookup(callee)) {
         report(Problem::Unsupported, *here,
-               fmt::format("recursion is not supported, and this call to '{}' is recursive",
+               fmt::format("this call to '{}' is recursive; recursion is supported only where a "
+                           "function calls itself as its last act",
                            source_name(*callee)));
       } else if (callee != nullptr && !callee->isDeclaration() && !is_active_.contains(callee)) {
         visit(*callee, here);

@@ -6,6 +6,7 @@
 #include "frontend/entry.h"
 #include "frontend/neutral_ir.h"
 #include "frontend/specialize.h"
+#include "frontend/tail_calls.h"
 #include "frontend/transparent.h"
 #include "ir/module.h"
 #include "support/fail.h"
@@ -157,6 +158,7 @@ std::optional<ir::Kernel> ParsedFile::emit(const KernelDecl& kernel, const Const
   add_entry(*generated.find<llvm::Function>(*definition), interface);
   internalize(module);
   specializer.finish();
+  loop_tail_calls(module);
   check_calls(module, problems);
   if (problems.has_errors()) {
     return std::nullopt;

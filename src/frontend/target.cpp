@@ -25,6 +25,10 @@ class MetalTarget final : public clang::TargetInfo {
     return outer == inner || outer == clang::LangAS::Default;
   }
 
+  std::optional<clang::LangAS> getConstantAddressSpace() const override {
+    return clang::getLangASFromTargetAS(static_cast<unsigned>(AddressSpace::Constant));
+  }
+
   bool useFP16ConversionIntrinsics() const override { return false; }
   bool hasInt128Type() const override { return false; }
 

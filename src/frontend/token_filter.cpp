@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <llvm/ADT/StringSwitch.h>
+#include <llvm/Support/SaveAndRestore.h>
 
 #include "frontend/decl_hooks.h"
 #include "frontend/token_writer.h"
@@ -81,6 +82,15 @@ class Filter {
   TokenFacts facts;
 
  private:
+  struct Parenthesis {
+    std::size_t position;  ///< In the output.
+    bool wants_text;       ///< Whether a string in it is for the compiler, as in `static_assert`.
+  };
+
+  bool is_in_text() const {
+    return is_in_attribute_ || (!open_parentheses_.empty() && open_parentheses_.back().wants_text);
+  }
+
   // The input ends with an end-of-file token, which also stands for anything out of range.
   const Token& at(std::size_t index) const { return in_[std::min(index, in_.size() - 1)]; }
 
@@ -113,6 +123,8 @@ class Filter {
         identifier(token);
       } else if (token.is(tok::numeric_constant)) {
         number(token);
+      } else if (token.is(tok::string_literal)) {
+        string(token);
       } else if (opens_attribute(next_ - 1)) {
         attributes();
       } else {
@@ -144,9 +156,13 @@ class Filter {
     const tok::TokenKind previous = at(next_ - 2).getKind();
     const bool deletes_function = token.is(tok::kw_delete) && previous == tok::equal;
     if (token.is(tok::l_paren)) {
-      open_parentheses_.push_back(out_.tokens().size());
+      const llvm::StringRef head = word_of(at(next_ - 2));
+      const bool wants_text = head.ends_with_insensitive("static_assert") ||
+                              head == "__attribute__" || head == "__declspec" ||
+                              head.starts_with("__builtin_");
+      open_parentheses_.push_back({out_.tokens().size(), wants_text || is_in_text()});
     } else if (token.is(tok::r_paren) && !open_parentheses_.empty()) {
-      last_parentheses_ = open_parentheses_.pop_back_val();
+      last_parentheses_ = open_parentheses_.pop_back_val().position;
     } else if (token.is(tok::kw_template) && previous != tok::kw_extern &&
                (opens_attribute(next_) || word_of(at(next_)) == "kernel")) {
       facts.instantiations.push_back(token.getLocation());
@@ -301,6 +317,31 @@ class Filter {
     }
   }
 
+  // A string that is a value lies in the constant space: `(*(constant typeof(s)*)&s)`.
+  void string(const Token& token) {
+    const std::size_t start = next_ - 1;
+    const Token& previous = at(start - 1);
+    const bool is_value = previous.is(tok::equal)
+                              ? at(start - 2).isNot(tok::r_square)
+                              : previous.is(tok::kw_return) ||
+                                    (!open_parentheses_.empty() && previous.isNot(tok::l_brace));
+    if (!is_value || is_in_text()) {
+      out_ << token;
+      return;
+    }
+    while (at(next_).is(tok::string_literal)) {
+      ++next_;
+    }
+    const auto text = [&] { llvm::append_range(out_.tokens(), in_.slice(start, next_ - start)); };
+    out_ << tok::l_paren << tok::star << tok::l_paren;
+    space_attribute("address_space", ir::kConstantSpace);
+    out_ << "__typeof__" << tok::l_paren;
+    text();
+    out_ << tok::r_paren << tok::star << tok::r_paren << tok::amp;
+    text();
+    out_ << tok::r_paren;
+  }
+
   // Takes `[[a, b(x)]]` apart. Anything malformed is left for Clang to report.
   void attributes() {
     std::vector<std::pair<std::size_t, std::size_t>> items;
@@ -374,6 +415,7 @@ class Filter {
           out_ << tok::amp;
         }
         next_ = start + 2;
+        const llvm::SaveAndRestore inside(is_in_attribute_, true);
         copy_until(end - 1);
       }
     });
@@ -393,8 +435,9 @@ class Filter {
   clang::Preprocessor& preprocessor_;
   Diagnostics& diagnostics_;
   int version_;
-  llvm::SmallVector<std::size_t> open_parentheses_;  ///< As indices into the output.
-  std::size_t last_parentheses_ = 0;                 ///< Where the last closed pair began.
+  llvm::SmallVector<Parenthesis> open_parentheses_;
+  bool is_in_attribute_ = false;
+  std::size_t last_parentheses_ = 0;  ///< Where the last closed pair began.
   llvm::DenseSet<llvm::StringRef> function_constants_;
 };
 

@@ -317,7 +317,7 @@ class Filter {
     }
   }
 
-  // A string that is a value lies in the constant space: `(*(constant typeof(s)*)&s)`.
+  // A string that is a value lies in the constant space: `(*(typeof(s) constant*)&s)`.
   void string(const Token& token) {
     const std::size_t start = next_ - 1;
     const Token& previous = at(start - 1);
@@ -334,10 +334,12 @@ class Filter {
     }
     const auto text = [&] { llvm::append_range(out_.tokens(), in_.slice(start, next_ - start)); };
     out_ << tok::l_paren << tok::star << tok::l_paren;
-    space_attribute("address_space", ir::kConstantSpace);
     out_ << "__typeof__" << tok::l_paren;
     text();
-    out_ << tok::r_paren << tok::star << tok::r_paren << tok::amp;
+    out_ << tok::r_paren;
+    // An attribute right after the parenthesis would make `T("s").f();` read as a declaration.
+    space_attribute("address_space", ir::kConstantSpace);
+    out_ << tok::star << tok::r_paren << tok::amp;
     text();
     out_ << tok::r_paren;
   }

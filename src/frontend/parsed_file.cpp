@@ -4,6 +4,7 @@
 #include <clang/CodeGen/ModuleBuilder.h>
 
 #include "frontend/entry.h"
+#include "frontend/log_buffer.h"
 #include "frontend/neutral_ir.h"
 #include "frontend/specialize.h"
 #include "frontend/tail_calls.h"
@@ -159,14 +160,15 @@ std::optional<ir::Kernel> ParsedFile::emit(const KernelDecl& kernel, const Const
   internalize(module);
   specializer.finish();
   loop_tail_calls(module);
+  for (Argument& argument : llvm::make_filter_range(interface.arguments, is_bound)) {
+    signature.parameters.push_back(std::move(argument.parameter));
+  }
+  add_log_buffer(module, signature);
   check_calls(module, problems);
   if (problems.has_errors()) {
     return std::nullopt;
   }
   signature.static_threadgroup_memory = finish_variables(module);
-  for (Argument& argument : llvm::make_filter_range(interface.arguments, is_bound)) {
-    signature.parameters.push_back(std::move(argument.parameter));
-  }
   ir::verify(module, "the front end");
   ir::dump(module, kernel.name, "frontend");
   return ir::Kernel{std::move(signature), ir::to_bitcode(module)};

@@ -10,6 +10,7 @@
 #include "runtime/device.h"
 #include "runtime/kernel.h"
 #include "runtime/packing.h"
+#include "runtime/shader_log.h"
 #include "support/near_names.h"
 
 namespace anymetal::runtime {
@@ -232,8 +233,9 @@ std::span<const backend::Argument> bind_arguments(const KernelState& kernel, Arg
   static_assert(std::is_trivially_destructible_v<backend::Argument>);
   const Signature& signature = kernel.signature();
   const std::size_t count = signature.parameters.size();
+  const std::size_t total = kernel.full_signature().parameters.size();
   const std::span<std::byte> room =
-      recording.arena.allocate(count * (sizeof(backend::Argument) + 1));
+      recording.arena.allocate(total * sizeof(backend::Argument) + count);
   auto* const bound = reinterpret_cast<backend::Argument*>(room.data());
   const std::span<std::byte> is_bound = room.last(count);
   std::ranges::fill(is_bound, std::byte{0});
@@ -256,7 +258,10 @@ std::span<const backend::Argument> bind_arguments(const KernelState& kernel, Arg
     report_missing(signature, is_bound);
   }
   check_threadgroup_memory(kernel, {bound, count});
-  return {bound, count};
+  if (total > count) {
+    new (bound + count) backend::Argument(bind_log(kernel, recording));
+  }
+  return {bound, total};
 }
 
 backend::View bind_indirect(const KernelState& kernel, const Buffer& buffer, Recording& recording) {
@@ -333,9 +338,9 @@ std::optional<backend::Dispatch> bind(KernelState& kernel, const Launch& launch,
         dispatch.indirect = bind_indirect(kernel, launch.indirect, recording);
       }
       const backend::Compiler& compiler = kernel.device()->backend->compiler();
-      dispatch.pipeline =
-          &pipeline_for(kernel, launch, *grid,
-                        compiler.variant_for_arguments(kernel.signature(), dispatch.arguments));
+      dispatch.pipeline = &pipeline_for(
+          kernel, launch, *grid,
+          compiler.variant_for_arguments(kernel.full_signature(), dispatch.arguments));
       return dispatch;
     }
   } catch (...) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/log_parameter.h"
 #include "runtime/access.h"
 #include "runtime/activity.h"
 #include "runtime/archive.h"
@@ -60,7 +61,9 @@ Library library_of(const Device& device, Program program, bool is_archive_only) 
 }  // namespace
 
 KernelState::KernelState(std::shared_ptr<DeviceState> device, Specialization specialization)
-    : device_(std::move(device)), specialization_(std::move(specialization)) {
+    : device_(std::move(device)),
+      specialization_(std::move(specialization)),
+      signature_(ir::without_log_buffer(full_signature())) {
   check_limits(signature(), device_->info.limits);
 }
 

@@ -19,7 +19,10 @@ class KernelState {
   KernelState(std::shared_ptr<DeviceState> device, Specialization specialization);
 
   const std::shared_ptr<DeviceState>& device() const { return device_; }
-  const Signature& signature() const { return specialization_.program.kernel.signature; }
+  const Signature& signature() const { return signature_; }
+
+  /// The signature as the back end has it, which may end in the log buffer.
+  const Signature& full_signature() const { return specialization_.program.kernel.signature; }
 
   /// The pipeline for the variant that these two parts make up, built at its first use.
   const backend::Pipeline& pipeline(backend::Variant of_grid, backend::Variant of_arguments);
@@ -40,6 +43,7 @@ class KernelState {
 
   std::shared_ptr<DeviceState> device_;
   Specialization specialization_;
+  Signature signature_;
   std::mutex mutex_;
   std::unique_ptr<const Built> built_;
   std::atomic<const Built*> newest_ = nullptr;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "ir/log_parameter.h"
 #include "runtime/access.h"
 #include "runtime/archive.h"
 #include "runtime/binding.h"
@@ -159,11 +160,12 @@ Signature Program::check(std::string_view kernel, const Constants& constants,
   runtime::Module& module = program.module_of(kernel);
   runtime::Specialization specialized = module.specialize(
       kernel, program.resolve(module, constants), frontend::MissingConstants::Unknown);
-  runtime::check_limits(specialized.program.kernel.signature, Limits());
+  Signature signature = ir::without_log_buffer(specialized.program.kernel.signature);
+  runtime::check_limits(signature, Limits());
   if (compiler != nullptr) {
     specialized.compile(device, *compiler, backend::kGeneric);
   }
-  return std::move(specialized.program.kernel.signature);
+  return signature;
 }
 
 std::string preprocess(std::string_view source, const CompileOptions& options,

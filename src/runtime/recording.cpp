@@ -76,6 +76,7 @@ void Recording::clear() {
   steps.clear();
   updated_fences.clear();
   arena.reset();
+  log = {};
   dispatches = 0;
   needs_barrier = false;
   closed_commands_ = 0;

@@ -61,6 +61,7 @@ struct Recording {
   std::vector<Step> steps;
   std::vector<std::shared_ptr<FenceState>> updated_fences;  ///< Since the last barrier.
   Arena arena;
+  Buffer log;  ///< Empty unless a kernel logs or asserts.
   std::size_t dispatches = 0;
   bool needs_barrier = false;
 

@@ -9,6 +9,7 @@
 #include "runtime/event.h"
 #include "runtime/outcome.h"
 #include "runtime/process.h"
+#include "runtime/shader_log.h"
 
 namespace anymetal::runtime {
 namespace {
@@ -359,8 +360,13 @@ void Scheduler::finish_work(Lock& lock, Started& started) {
 std::shared_ptr<Submission> Scheduler::end_first(Lock& lock, Clock clock) {
   std::shared_ptr<Submission> submission = slots_.front().submission;
   if (submission != nullptr) {
+    std::vector<Finding> assertions;
     // Buffers go back before anyone learns of the end, and their owners may be the user's code.
-    unlocked(lock, [&] { submission->recording->clear(); });
+    unlocked(lock, [&] {
+      assertions = report_logs(*submission->recording);
+      submission->recording->clear();
+    });
+    std::ranges::move(assertions, std::back_inserter(submission->report.findings));
     if (spares_.size() <= max_in_flight_) {
       spares_.push_back(std::move(submission->recording));
     }

@@ -1,0 +1,123 @@
+"""SIMD-group and quad-group functions (MSL specification, section 6.10)."""
+
+import numpy as np
+import pytest
+
+import anymetal as am
+from stdlib.harness import DTYPES, check, kernel
+
+GROUPS = {"simd": 32, "quad": 4}
+
+
+def per_group(size, active, x, function):
+    """Applies a function to the values of the active lanes of each group; other lanes get 0."""
+    result = np.zeros(
+        x.shape, np.result_type(x.dtype, np.int64) if x.dtype != np.uint64 else x.dtype
+    )
+    for start in range(0, len(x), size):
+        lanes = start + np.flatnonzero(active[start : start + size])
+        if len(lanes):
+            result[lanes] = function(x[lanes])
+    return result
+
+
+def exclusive(scan, first):
+    return lambda x: np.concatenate([np.full_like(x[:1], first), scan(x, axis=0)[:-1]])
+
+
+def random_lanes(rng, diverge):
+    """Which lanes are active; the last SIMD group and its last quad are partly filled."""
+    return (rng.random(150) < (0.6 if diverge else 1)).astype(np.uint8)
+
+
+@pytest.mark.parametrize("diverge", [False, True], ids=["converged", "divergent"])
+@pytest.mark.parametrize("name", ["float", "int", "uint", "half2", "char"])
+def test_reductions_and_scans(device, rng, name, diverge):
+    on = random_lanes(rng, diverge)
+    dtype = DTYPES[name.rstrip("2")]
+    shape = (len(on), 2) if name == "half2" else len(on)
+    x = rng.integers(-60, 60, shape).astype(dtype)
+    factor = rng.choice([1, -1, 2], shape, p=[0.5, 0.4, 0.1]).astype(dtype)
+    functions = {
+        "sum(x)": (x, lambda x: np.sum(x, axis=0)),
+        "min(x)": (x, lambda x: np.min(x, axis=0)),
+        "max(x)": (x, lambda x: np.max(x, axis=0)),
+        "broadcast_first(x)": (x, lambda x: x[0]),
+        "prefix_inclusive_sum(x)": (x, lambda x: np.cumsum(x, axis=0)),
+        "prefix_exclusive_sum(x)": (x, exclusive(np.cumsum, 0)),
+        "product(f)": (factor, lambda x: np.prod(x, axis=0)),
+        "prefix_inclusive_product(f)": (factor, lambda x: np.cumprod(x, axis=0)),
+        "prefix_exclusive_product(f)": (factor, exclusive(np.cumprod, 1)),
+    }
+    if np.issubdtype(dtype, np.integer):
+        functions["and(x)"] = (x, np.bitwise_and.reduce)
+        functions["or(x)"] = (x, np.bitwise_or.reduce)
+        functions["xor(x)"] = (x, np.bitwise_xor.reduce)
+        functions = {call: (v.astype(np.int64), f) for call, (v, f) in functions.items()}
+    expected = {
+        f"{prefix}_{call}": per_group(size, on, values, function)
+        for prefix, size in GROUPS.items()
+        for call, (values, function) in functions.items()
+    }
+    check(device, name, expected, {"x": x, "f": factor, "on": on}, guard="on")
+
+
+@pytest.mark.parametrize("name", ["float", "short", "half3", "int4", "uchar2"])
+def test_shuffles(device, rng, name):
+    scalar = name.rstrip("234")
+    shape = (128, int(name[-1])) if scalar != name else 128
+    x, y = rng.integers(1, 250, (2, *np.atleast_1d(shape))).astype(DTYPES[scalar])
+    source = rng.integers(0, 32, 128, np.uint16)
+    i = np.arange(128)
+    both = np.concatenate([x, y])
+    expected = {}
+    for prefix, size in GROUPS.items():
+        at = i % size
+        base = i - at
+        expected |= {
+            f"{prefix}_shuffle(x, s % {size})": x[base + source % size],
+            f"{prefix}_broadcast(x, 2)": x[base + 2],
+            f"{prefix}_shuffle_xor(x, 3)": x[i ^ 3],
+            f"{prefix}_shuffle_up(x, 3)": x[np.where(at >= 3, i - 3, i)],
+            f"{prefix}_shuffle_down(x, 3)": x[np.where(at + 3 < size, i + 3, i)],
+            f"{prefix}_shuffle_rotate_up(x, 3)": x[base + (at - 3) % size],
+            f"{prefix}_shuffle_rotate_down(x, 3)": x[base + (at + 3) % size],
+        }
+        for modulo, argument in ((size, ""), (size // 2, f", {size // 2}")):
+            for direction, offset in (("up", -1), ("down", 2)):
+                position = i % modulo + offset
+                index = i - i % modulo + position % modulo + 128 * (position // modulo != 0)
+                call = f"{prefix}_shuffle_and_fill_{direction}(x, y, {abs(offset)}{argument})"
+                expected[call] = both[index]
+    check(device, name, expected, {"x": x, "y": y, "s": source})
+
+
+@pytest.mark.parametrize("diverge", [False, True], ids=["converged", "divergent"])
+def test_votes(device, rng, diverge):
+    on = random_lanes(rng, diverge)
+    vote = (rng.random(len(on)) < np.repeat([0, 1, 0.5, 0.8, 0.2], 32)[: len(on)]).astype(np.uint8)
+    i = np.arange(len(on))
+    expected = {
+        "__metal_get_simdgroup_size(ushort())": 32 * on,
+        "__metal_get_thread_index_in_simdgroup(ushort())": i % 32 * on,
+        "__metal_simd_sum(float(v))": per_group(32, on, vote, np.sum),
+    }
+    for prefix, size in GROUPS.items():
+        bit = 1 << i % size
+        ballot = per_group(size, on, bit * vote, np.sum)
+        expected |= {
+            f"{prefix}_vote::vote_t({prefix}_ballot(v))": ballot,
+            f"{prefix}_vote::vote_t({prefix}_active_threads_mask())": per_group(size, on, bit, sum),
+            f"{prefix}_ballot(v).any()": ballot != 0,
+            f"{prefix}_ballot(v).all()": ballot == 2**size - 1,
+            f"{prefix}_any(v)": per_group(size, on, vote, np.any),
+            f"{prefix}_all(v)": per_group(size, on, vote, np.all),
+            f"{prefix}_is_first()": per_group(size, on, i, lambda lanes: lanes == lanes[0]),
+        }
+    check(device, "ulong", expected, {"v": vote, "on": on}, guard="on")
+
+
+@pytest.mark.parametrize("name", ["bool", "bfloat", "long", "ulong"])
+def test_types_that_cannot_cross_lanes(device, name):
+    with pytest.raises(am.CompileError, match="no matching function for call to 'simd_shuffle'"):
+        kernel(device, f"kernel void test(device {name}* x) {{ x[0] = simd_shuffle(x[1], 0); }}")

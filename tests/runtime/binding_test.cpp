@@ -155,6 +155,7 @@ TEST_F(Refusals, ValuesAndArrays) {
   const Kernel kernel = library_.kernel("saxpy");
   const HostArray doubles = {.data = values.data(), .length = 8, .foreign_type = "float64"};
   EXPECT_REFUSED(kernel.run(kOneThread, {{"x", doubles}}), BindingError, "float64", "to float32");
+  EXPECT_REFUSED(device_.buffer(doubles), BindingError, "no float64");
   EXPECT_REFUSED(kernel.run(kOneThread, {{"y", std::span<const float>(values)}}), BindingError,
                  "read-only array");
 }
@@ -222,7 +223,8 @@ TEST(Numbers, IntegersMustFit) {
 }
 
 TEST(Numbers, FloatsRoundToNearestEven) {
-  std::mt19937 random(1);
+  std::seed_seq seed = {1};
+  std::mt19937 random(seed);
   for (int i = 0; i < 2000; ++i) {
     const double number = std::ldexp(std::uniform_real_distribution(-1.0, 1.0)(random),
                                      static_cast<int>(random() % 280) - 155);

@@ -5,7 +5,7 @@ add_library(anymetal_internal INTERFACE)
 target_include_directories(anymetal_internal INTERFACE
   ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(anymetal_internal INTERFACE
-  fmt::fmt-header-only nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
+  fmt::fmt nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
 
 # Defines `anymetal_pch_<name>`, a precompiled header that targets share through anymetal_use_pch.
 function(anymetal_pch name)

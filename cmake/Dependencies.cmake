@@ -1,5 +1,6 @@
 # Finds third-party libraries and wraps LLVM and Clang as `anymetal_llvm` and `anymetal_clang`.
 find_package(Threads REQUIRED)
+# Linked, not header-only, which would double the time to compile most files.
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(LLVM 22.1 REQUIRED CONFIG HINTS /usr/lib/llvm-22)

@@ -6,7 +6,7 @@ find_package(nanobind CONFIG REQUIRED HINTS ${nanobind_folder})
 set(package ${PROJECT_BINARY_DIR}/python/anymetal)
 file(GLOB sources CONFIGURE_DEPENDS binding/*.cpp)
 nanobind_add_module(anymetal_python NB_SUPPRESS_WARNINGS ${sources})
-target_link_libraries(anymetal_python PRIVATE anymetal::anymetal fmt::fmt-header-only)
+target_link_libraries(anymetal_python PRIVATE anymetal::anymetal fmt::fmt)
 target_precompile_headers(anymetal_python PRIVATE
   <nanobind/nanobind.h> <nanobind/stl/filesystem.h> <nanobind/stl/optional.h>
   <nanobind/stl/string.h> <nanobind/stl/string_view.h> <nanobind/stl/vector.h> <fmt/format.h>

@@ -1,0 +1,102 @@
+"""Lock step and reconvergence (src/ir/convergence.h) give the same results on every device."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+
+@pytest.fixture(scope="module")
+def library(device):
+    return device.load(Path(__file__).with_name("convergence.metal"))
+
+
+def run(library, name, x):
+    y = np.full(x.shape, -1, np.int32)
+    library.kernel(name).run({"x": x, "y": y}, grid=(x.size,), threadgroup=(64,))
+    return y
+
+
+def sum_by_class(x, classes):
+    """For each thread, the sum over the lanes of its SIMD group that are in its class."""
+    index = np.arange(x.size)
+    together = (index[:, None] // 32 == index // 32) & (classes[:, None] == classes)
+    return together @ x
+
+
+def group_max(x):
+    return np.repeat(np.maximum.reduceat(x, np.arange(0, x.size, 32)), 32)[: x.size]
+
+
+@pytest.fixture
+def ragged(rng):
+    return rng.integers(1, 1000, 173, dtype=np.int32)
+
+
+@pytest.fixture
+def whole(rng):
+    return rng.integers(1, 1000, 192, dtype=np.int32)
+
+
+def test_each_arm_of_a_branch_sums_its_own_lanes(library, ragged):
+    expected = sum_by_class(ragged, ragged % 3 == 0) + group_max(ragged)
+    np.testing.assert_array_equal(run(library, "sum_in_each_arm", ragged), expected)
+
+
+@pytest.mark.parametrize(
+    "name", ["sum_before_break", "sum_before_return", "sum_after_last_continue"]
+)
+def test_lanes_that_leave_a_loop_apart_sum_apart(library, ragged, name):
+    expected = sum_by_class(ragged, ragged % 5) + group_max(ragged)
+    np.testing.assert_array_equal(run(library, name, ragged), expected)
+
+
+def test_lanes_that_fall_through_join_the_next_case(library, ragged):
+    expected = sum_by_class(np.where(ragged % 3 == 0, 2 * ragged, ragged), ragged % 3 == 2)
+    np.testing.assert_array_equal(run(library, "sum_after_fallthrough", ragged), expected)
+
+
+@pytest.mark.parametrize("name", ["tree_without_barriers", "tree_in_device_memory"])
+def test_a_reduction_may_rely_on_lock_step(library, whole, name):
+    expected = np.repeat(whole.reshape(-1, 32).sum(axis=1), 32)
+    np.testing.assert_array_equal(run(library, name, whole), expected)
+
+
+def test_a_store_in_one_branch_reaches_the_next(library, whole):
+    expected = np.repeat(whole[7::32], 32)
+    expected[7::32] = -1
+    np.testing.assert_array_equal(run(library, "one_lane_tells_the_others", whole), expected)
+
+
+def test_threads_may_end_before_a_barrier(library, whole):
+    local = np.arange(64)
+    expected = np.where(
+        (local >= 40) | (local % 3 == 0), -1, whole.reshape(-1, 64)[:, (local + 33) % 40]
+    )
+    np.testing.assert_array_equal(run(library, "return_before_barrier", whole), expected.ravel())
+
+
+def test_a_barrier_counts_simd_groups(library, whole):
+    expected = np.repeat(whole[::32].reshape(-1, 2)[:, ::-1], 32)
+    np.testing.assert_array_equal(run(library, "barrier_for_one_lane", whole), expected)
+
+
+def test_a_lock_released_before_break_lets_the_next_lane_in(library, whole):
+    lock, total = np.zeros(1, np.int32), np.zeros(1, np.int32)
+    library.kernel("lock_released_before_break").run(
+        [lock, total, whole], grid=(32,), threadgroup=(32,)
+    )
+    assert total[0] == whole[:32].sum()
+
+
+def test_edge_threadgroups_shrink(library):
+    grid, threadgroup = np.array([19, 7, 5]), np.array([8, 5, 2])
+    out = np.zeros((*grid[::-1], 5), np.uint32)
+    library.kernel("thread_inputs").run([out], grid=(19, 7, 5), threadgroup=(8, 5, 2))
+    position = np.stack(np.indices(grid[::-1])[::-1], axis=-1)
+    local = position % threadgroup
+    size = np.minimum(threadgroup, grid - (position - local))
+    index = (local[..., 2] * size[..., 1] + local[..., 1]) * size[..., 0] + local[..., 0]
+    np.testing.assert_array_equal(out[..., :3], size)
+    np.testing.assert_array_equal(out[..., 3], index)
+    np.testing.assert_array_equal(out[..., 4], np.minimum(32, size.prod(-1) - index // 32 * 32))

@@ -43,6 +43,9 @@ class ANYMETAL_API Kernel : public runtime::Handle<runtime::KernelState> {
   /// Throws BindingError, with near names, if there is no such parameter.
   const Parameter& parameter(std::string_view name) const;
 
+  /// Whether the optimised kernel refers to the parameter. One that it does not may be null.
+  bool uses(std::string_view parameter) const;
+
   /// Builds the pipeline that runs any launch, and describes it.
   PipelineInfo pipeline() const;
 

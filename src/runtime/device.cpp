@@ -62,7 +62,8 @@ auto key_of(const std::string& name, const DeviceOptions& options) {
 
 /// A device with the default options stays open for good, since opening one is slow.
 struct OpenDevices {
-  std::mutex mutex;
+  // Recursive, since `apple` opens another device when it is tested on our own metal-cpp.
+  std::recursive_mutex mutex;
   std::map<decltype(key_of({}, {})), std::weak_ptr<DeviceState>> all;
   std::vector<Device> kept;
 };
@@ -183,11 +184,6 @@ Buffer Device::buffer(std::size_t length, Storage storage) const {
 }
 
 Buffer Device::buffer(const HostArray& array, Storage storage) const {
-  // The buffer would have no element type, and a kernel would read it as floats without a word.
-  if (array.foreign_type == "float64" || array.foreign_type == "complex128") {
-    fail<BindingError>("Metal has no {}: convert the array to 32-bit floats, or pass its bytes",
-                       array.foreign_type);
-  }
   const Buffer result = uninitialized_buffer(array.length, storage);
   runtime::upload(runtime::transfer_queue(*this),
                   {static_cast<const std::byte*>(array.data), array.length}, result);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/log_parameter.h"
+#include "ir/usage.h"
 #include "runtime/access.h"
 #include "runtime/activity.h"
 #include "runtime/archive.h"
@@ -109,6 +110,14 @@ const KernelState::Built& KernelState::build(backend::Variant variant, backend::
   return *built_;
 }
 
+bool KernelState::uses(std::size_t parameter) {
+  const std::lock_guard lock(mutex_);
+  if (used_.empty()) {
+    used_ = ir::used_parameters(specialization_.program.kernel);
+  }
+  return used_[parameter];
+}
+
 std::uint32_t KernelState::max_threads(const backend::Pipeline& pipeline) const {
   const std::uint32_t declared = signature().max_threads_per_threadgroup;
   return std::min({device_->info.limits.threads_per_threadgroup,
@@ -146,6 +155,10 @@ const Signature& Kernel::signature() const { return state_of(*this).signature();
 
 const Parameter& Kernel::parameter(std::string_view name) const {
   return *runtime::find_parameter(signature(), {name, Bytes()});
+}
+
+bool Kernel::uses(std::string_view parameter) const {
+  return state_of(*this).uses(&this->parameter(parameter) - signature().parameters.data());
 }
 
 PipelineInfo Kernel::pipeline() const {

@@ -30,6 +30,9 @@ class KernelState {
   /// The most threads in a threadgroup that the device, the source and the pipeline all allow.
   std::uint32_t max_threads(const backend::Pipeline& pipeline) const;
 
+  /// By position in the signature. The first call optimises the kernel to find out.
+  bool uses(std::size_t parameter);
+
  private:
   /// A list that only grows, so that dispatches read it without a lock.
   struct Built {
@@ -47,6 +50,7 @@ class KernelState {
   std::mutex mutex_;
   std::unique_ptr<const Built> built_;
   std::atomic<const Built*> newest_ = nullptr;
+  std::vector<bool> used_;
 };
 
 class LibraryState {

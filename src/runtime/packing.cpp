@@ -338,11 +338,7 @@ Type array_for(const List& list, const Type& element) {
 }
 
 const Type& element_of(const Type& type) {
-  const Type* element = &type;
-  while (element->kind == Kind::Array) {
-    element = &element->fields[0].type;
-  }
-  return *element;
+  return type.kind == Kind::Array ? element_of(type.fields[0].type) : type;
 }
 
 }  // namespace runtime

@@ -2,6 +2,7 @@ find_package(GTest REQUIRED)
 
 # One program holds all C++ tests; its folders mirror src/.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
+list(FILTER sources EXCLUDE REGEX /tests/metal_cpp/)
 add_library(anymetal_test_objects OBJECT ${sources})
 target_include_directories(anymetal_test_objects PRIVATE .)
 target_link_libraries(anymetal_test_objects PRIVATE anymetal_internal anymetal_llvm)
@@ -13,3 +14,16 @@ add_executable(anymetal_tests)
 target_link_libraries(anymetal_tests PRIVATE
   anymetal_test_objects anymetal_objects GTest::gmock_main)
 add_test(NAME anymetal_tests COMMAND anymetal_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+
+# These link as a user's program does.
+if(TARGET metal-cpp)
+  file(GLOB sources CONFIGURE_DEPENDS metal_cpp/*_test.cpp)
+  add_library(metal_cpp_test_objects OBJECT ${sources})
+  target_include_directories(metal_cpp_test_objects PRIVATE .)
+  target_link_libraries(metal_cpp_test_objects PUBLIC anymetal::metal-cpp PRIVATE anymetal_internal)
+  target_compile_options(metal_cpp_test_objects PRIVATE -O0)
+  anymetal_use_pch(metal_cpp_test_objects test)
+  add_executable(metal_cpp_tests)
+  target_link_libraries(metal_cpp_tests PRIVATE metal_cpp_test_objects GTest::gmock_main)
+  add_test(NAME metal_cpp_tests COMMAND metal_cpp_tests)
+endif()

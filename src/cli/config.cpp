@@ -33,6 +33,8 @@ constexpr Setting kSettings[] = {
      [] { return (library_folder() / ANYMETAL_LIB_TO_INCLUDE).lexically_normal().string(); }},
     {"--lib-dir", "lib_dir", "The folder of the shared library",
      [] { return library_folder().string(); }},
+    {"--tools-dir", "tools_dir", "The folder of the stand-ins for xcrun, metal and metallib",
+     [] { return (library_folder() / "apple-tools").string(); }},
 };
 
 }  // namespace

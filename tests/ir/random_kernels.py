@@ -138,7 +138,7 @@ class Generator:
             lambda: f"uint({self.pick('char', 'ushort', 'int')}(float({x} % 4096) * 64 - 70000))",
             lambda: f"t.x[{self.index(context)}]",
             lambda: (
-                f"uint(((device const {self.pick('uchar', 'short')}*)t.x)[{self.index(context)}])"
+                f"uint(((const device {self.pick('uchar', 'short')}*)t.x)[{self.index(context)}])"
             ),
             lambda: self.pick(f"r[{x} % 4]", f"v[{x} % 4]", f"load(t, {x})"),
             lambda: self.across_lanes(x) if self.uses_simd else x,
@@ -181,7 +181,7 @@ class Generator:
                 f"f = float(int(f * 3 + float({x} % 100)) % 512 - 200);",
                 f"h = half(int(h * 2 - half({x} % 16)) % 64);",
                 f"v = v.{self.pick('wzyx', 'yzwx')} * 3 + uint4({x}, {y}, 1, a);",
-                f"v += ((device const uint4*)t.x)[({self.index(context)}) % {INPUT_LENGTH // 4}];",
+                f"v += ((const device uint4*)t.x)[({self.index(context)}) % {INPUT_LENGTH // 4}];",
                 f"{self.pick('r', 'v')}[{y} % 4] += {x};",
                 f"{{ Pair q = p; q.high[{y} % 2] ^= {x}; q.low = short(b); p = q; }}",
                 f"t.y[{slot} * t.count + t.id] += {x};",

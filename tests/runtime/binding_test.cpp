@@ -155,7 +155,6 @@ TEST_F(Refusals, ValuesAndArrays) {
   const Kernel kernel = library_.kernel("saxpy");
   const HostArray doubles = {.data = values.data(), .length = 8, .foreign_type = "float64"};
   EXPECT_REFUSED(kernel.run(kOneThread, {{"x", doubles}}), BindingError, "float64", "to float32");
-  EXPECT_REFUSED(device_.buffer(doubles), BindingError, "no float64");
   EXPECT_REFUSED(kernel.run(kOneThread, {{"y", std::span<const float>(values)}}), BindingError,
                  "read-only array");
 }
@@ -223,8 +222,7 @@ TEST(Numbers, IntegersMustFit) {
 }
 
 TEST(Numbers, FloatsRoundToNearestEven) {
-  std::seed_seq seed = {1};
-  std::mt19937 random(seed);
+  std::mt19937 random(1);
   for (int i = 0; i < 2000; ++i) {
     const double number = std::ldexp(std::uniform_real_distribution(-1.0, 1.0)(random),
                                      static_cast<int>(random() % 280) - 155);

@@ -1,0 +1,129 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#define ANYMETAL_NS_API __attribute__((visibility("default")))
+
+#ifndef nil
+#define nil nullptr
+#endif
+
+using CFTimeInterval = double;
+
+namespace NS {
+
+using Integer = std::intptr_t;
+using UInteger = std::uintptr_t;
+using TimeInterval = double;
+
+inline constexpr Integer IntegerMax = INTPTR_MAX;
+inline constexpr Integer IntegerMin = INTPTR_MIN;
+inline constexpr UInteger UIntegerMax = UINTPTR_MAX;
+inline constexpr Integer NotFound = IntegerMax;
+
+struct Range {
+  static Range Make(UInteger location, UInteger length) { return {location, length}; }
+  Range(UInteger location, UInteger length) : location(location), length(length) {}
+
+  bool Equal(const Range& other) const {
+    return location == other.location && length == other.length;
+  }
+  bool LocationInRange(UInteger place) const { return place >= location && place < Max(); }
+  UInteger Max() const { return location + length; }
+
+  UInteger location;
+  UInteger length;
+};
+
+class Object;
+class String;
+
+namespace detail {
+
+// Each of these ignores null, as a message to nil does.
+ANYMETAL_NS_API void retain(const Object* object);
+ANYMETAL_NS_API void release(const Object* object);
+ANYMETAL_NS_API void autorelease(const Object* object);
+
+}  // namespace detail
+
+/// Objects start with a count of 1. Those from `alloc`, `new...`, `copy`, `Copy...` and `Create...`
+/// are the caller's to release; all others belong to the innermost autorelease pool.
+class ANYMETAL_NS_API Object {
+ public:
+  Object() = default;
+  Object(const Object& /*other*/) {}
+  Object& operator=(const Object&) = delete;
+
+  Object* retain() {
+    detail::retain(this);
+    return this;
+  }
+  void release() { detail::release(this); }
+  Object* autorelease() {
+    detail::autorelease(this);
+    return this;
+  }
+  UInteger retainCount() const { return count_; }
+
+  UInteger hash() const { return hash_value(); }
+  bool isEqual(const Object* other) const { return other != nullptr && equals(*other); }
+  String* description() const;
+  String* debugDescription() const { return description(); }
+
+ protected:
+  virtual ~Object();
+  virtual UInteger hash_value() const;
+  virtual bool equals(const Object& other) const;
+  virtual String* describe() const;
+
+ private:
+  friend void detail::retain(const Object* object);
+  friend void detail::release(const Object* object);
+  mutable std::atomic<UInteger> count_{1};
+};
+
+template <class Class, class Base = Object>
+class Referencing : public Base {
+ public:
+  Class* retain() { return static_cast<Class*>(Object::retain()); }
+  Class* autorelease() { return static_cast<Class*>(Object::autorelease()); }
+
+ private:
+  friend Class;
+  Referencing() = default;
+  Referencing(const Referencing&) = default;
+};
+
+/// An object that programs make with `alloc()->init()`, and may copy.
+template <class Class, class Base = Object>
+class Copying : public Base {
+ public:
+  static Class* alloc() { return new Class; }
+  Class* init() { return static_cast<Class*>(this); }
+  Class* copy() const { return new Class(*static_cast<const Class*>(this)); }
+  Class* retain() { return static_cast<Class*>(Object::retain()); }
+  Class* autorelease() { return static_cast<Class*>(Object::autorelease()); }
+
+ private:
+  friend Class;
+  Copying() = default;
+  Copying(const Copying&) = default;
+};
+
+/// Releasing or draining a pool releases what was autoreleased on this thread since its `init`.
+class ANYMETAL_NS_API AutoreleasePool : public Object {
+ public:
+  static AutoreleasePool* alloc() { return new AutoreleasePool; }
+  AutoreleasePool* init();
+  void drain() { release(); }
+  void addObject(Object* object) { detail::autorelease(object); }
+
+ private:
+  ~AutoreleasePool() override;
+  std::size_t first_ = SIZE_MAX;
+};
+
+}  // namespace NS

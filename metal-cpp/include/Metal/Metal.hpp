@@ -1,0 +1,14 @@
+#pragma once
+
+// anymetal's stand-in for the compute side of metal-cpp. These headers need only C++17.
+
+#include "Foundation/Foundation.hpp"
+#include "Metal/detail/capture.hpp"
+#include "Metal/detail/commands.hpp"
+#include "Metal/detail/device.hpp"
+#include "Metal/detail/encoders.hpp"
+#include "Metal/detail/library.hpp"
+#include "Metal/detail/pipeline.hpp"
+#include "Metal/detail/reflection.hpp"
+#include "Metal/detail/resources.hpp"
+#include "Metal/detail/types.hpp"

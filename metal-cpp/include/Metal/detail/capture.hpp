@@ -1,0 +1,40 @@
+#pragma once
+
+#include "Metal/detail/types.hpp"
+
+namespace MTL {
+
+enum CaptureDestination : NS::Integer {
+  CaptureDestinationDeveloperTools = 1,
+  CaptureDestinationGPUTraceDocument = 2,
+};
+
+enum CaptureError : NS::Integer { CaptureErrorNotSupported = 1 };
+
+class CaptureDescriptor : public NS::Copying<CaptureDescriptor> {
+ public:
+  ANYMETAL_NS_PROPERTY(void*, captureObject, setCaptureObject, nullptr)
+  ANYMETAL_NS_PROPERTY(CaptureDestination, destination, setDestination,
+                       CaptureDestinationDeveloperTools)
+  ANYMETAL_NS_OBJECT_PROPERTY(NS::URL, outputURL, setOutputURL)
+};
+
+class CaptureScope : public NS::Referencing<CaptureScope, detail::Labelled> {
+ public:
+  void beginScope() {}
+  void endScope() {}
+};
+
+/// Captures are for Xcode, so starting one fails, as it does on a Mac where they are not enabled.
+class ANYMETAL_NS_API CaptureManager : public NS::Referencing<CaptureManager> {
+ public:
+  static CaptureManager* sharedCaptureManager();
+
+  CaptureScope* newCaptureScope(const NS::Object* /*deviceOrQueue*/) { return new CaptureScope; }
+  bool supportsDestination(CaptureDestination /*destination*/) { return false; }
+  bool startCapture(const CaptureDescriptor* descriptor, NS::Error** error);
+  void stopCapture() {}
+  bool isCapturing() const { return false; }
+};
+
+}  // namespace MTL

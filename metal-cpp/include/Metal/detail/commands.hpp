@@ -1,0 +1,118 @@
+#pragma once
+
+#include "Metal/detail/encoders.hpp"
+#include "Metal/detail/types.hpp"
+
+namespace MTL {
+
+enum CommandBufferStatus : NS::UInteger {
+  CommandBufferStatusNotEnqueued = 0,
+  CommandBufferStatusEnqueued = 1,
+  CommandBufferStatusCommitted = 2,
+  CommandBufferStatusScheduled = 3,
+  CommandBufferStatusCompleted = 4,
+  CommandBufferStatusError = 5,
+};
+
+enum CommandBufferError : NS::UInteger {
+  CommandBufferErrorNone = 0,
+  CommandBufferErrorInternal = 1,
+  CommandBufferErrorTimeout = 2,
+  CommandBufferErrorPageFault = 3,
+  CommandBufferErrorNotPermitted = 7,
+  CommandBufferErrorOutOfMemory = 8,
+  CommandBufferErrorInvalidResource = 9,
+};
+
+using CommandBufferErrorOption = NS::UInteger;
+enum : NS::UInteger {
+  CommandBufferErrorOptionNone = 0,
+  CommandBufferErrorOptionEncoderExecutionStatus = 1,
+};
+
+inline NS::String* const CommandBufferErrorDomain = MTLSTR("MTLCommandBufferErrorDomain");
+
+class CommandBuffer;
+class CommandQueue;
+using HandlerFunction = std::function<void(CommandBuffer*)>;
+
+class Event : public NS::Referencing<Event, detail::Labelled> {};
+
+class ANYMETAL_NS_API SharedEvent : public NS::Referencing<SharedEvent, Event> {
+ public:
+  std::uint64_t signaledValue() const;
+  void setSignaledValue(std::uint64_t value);
+  bool waitUntilSignaledValue(std::uint64_t value, std::uint64_t milliseconds);
+};
+
+class CommandBufferDescriptor : public NS::Copying<CommandBufferDescriptor> {
+ public:
+  ANYMETAL_NS_PROPERTY(bool, retainedReferences, setRetainedReferences, true)
+  ANYMETAL_NS_PROPERTY(CommandBufferErrorOption, errorOptions, setErrorOptions, 0)
+};
+
+class ComputePassDescriptor : public NS::Copying<ComputePassDescriptor> {
+ public:
+  static ComputePassDescriptor* computePassDescriptor() { return alloc()->autorelease(); }
+
+  ANYMETAL_NS_PROPERTY(DispatchType, dispatchType, setDispatchType, DispatchTypeSerial)
+};
+
+class ANYMETAL_NS_API CommandBuffer : public NS::Referencing<CommandBuffer, detail::Labelled> {
+ public:
+  CommandQueue* commandQueue() const;
+
+  ComputeCommandEncoder* computeCommandEncoder(DispatchType type = DispatchTypeSerial);
+  ComputeCommandEncoder* computeCommandEncoder(const ComputePassDescriptor* descriptor) {
+    return computeCommandEncoder(descriptor->dispatchType());
+  }
+  BlitCommandEncoder* blitCommandEncoder();
+  void encodeWait(const Event* event, std::uint64_t value);
+  void encodeSignalEvent(const Event* event, std::uint64_t value);
+  void useResidencySet(const ResidencySet* /*set*/) {}
+  void pushDebugGroup(const NS::String* /*name*/) {}
+  void popDebugGroup() {}
+
+  /// A command buffer counts as scheduled once it is committed.
+  void addScheduledHandler(const HandlerFunction& handler);
+  void addCompletedHandler(const HandlerFunction& handler);
+#ifdef __BLOCKS__
+  void addScheduledHandler(void (^block)(CommandBuffer*)) {
+    addScheduledHandler(detail::hold(block));
+  }
+  void addCompletedHandler(void (^block)(CommandBuffer*)) {
+    addCompletedHandler(detail::hold(block));
+  }
+#endif
+
+  void enqueue();
+  void commit();
+  void waitUntilScheduled() {}
+  void waitUntilCompleted();
+
+  CommandBufferStatus status() const;
+  NS::Error* error() const;
+
+  /// Seconds on a steady clock; 0 until the command buffer has ended.
+  CFTimeInterval GPUStartTime() const;
+  CFTimeInterval GPUEndTime() const;
+  CFTimeInterval kernelStartTime() const { return GPUStartTime(); }
+  CFTimeInterval kernelEndTime() const { return GPUEndTime(); }
+};
+
+/// Every command buffer keeps its resources alive, even one made with unretained references.
+class ANYMETAL_NS_API CommandQueue : public NS::Referencing<CommandQueue, detail::Labelled> {
+ public:
+  CommandBuffer* commandBuffer();
+  CommandBuffer* commandBuffer(const CommandBufferDescriptor* /*descriptor*/) {
+    return commandBuffer();
+  }
+  CommandBuffer* commandBufferWithUnretainedReferences() { return commandBuffer(); }
+
+  void addResidencySet(const ResidencySet* /*set*/) {}
+  void addResidencySets(const ResidencySet* const /*sets*/[], NS::UInteger /*count*/) {}
+  void removeResidencySet(const ResidencySet* /*set*/) {}
+  void removeResidencySets(const ResidencySet* const /*sets*/[], NS::UInteger /*count*/) {}
+};
+
+}  // namespace MTL

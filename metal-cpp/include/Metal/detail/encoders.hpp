@@ -1,0 +1,105 @@
+#pragma once
+
+#include "Metal/detail/pipeline.hpp"
+#include "Metal/detail/resources.hpp"
+#include "Metal/detail/types.hpp"
+
+namespace MTL {
+
+enum DispatchType : NS::UInteger { DispatchTypeSerial = 0, DispatchTypeConcurrent = 1 };
+
+using BarrierScope = NS::UInteger;
+enum : NS::UInteger { BarrierScopeBuffers = 1 };
+
+using IndirectCommandType = NS::UInteger;
+enum : NS::UInteger {
+  IndirectCommandTypeConcurrentDispatch = 32,
+  IndirectCommandTypeConcurrentDispatchThreads = 64,
+};
+
+class Fence : public NS::Referencing<Fence, detail::Labelled> {};
+
+class IndirectCommandBufferDescriptor : public NS::Copying<IndirectCommandBufferDescriptor> {
+ public:
+  ANYMETAL_NS_PROPERTY(IndirectCommandType, commandTypes, setCommandTypes, 0)
+  ANYMETAL_NS_PROPERTY(bool, inheritPipelineState, setInheritPipelineState, false)
+  ANYMETAL_NS_PROPERTY(bool, inheritBuffers, setInheritBuffers, false)
+  ANYMETAL_NS_PROPERTY(NS::UInteger, maxKernelBufferBindCount, setMaxKernelBufferBindCount, 0)
+  ANYMETAL_NS_PROPERTY(NS::UInteger, maxKernelThreadgroupMemoryBindCount,
+                       setMaxKernelThreadgroupMemoryBindCount, 0)
+};
+
+class ANYMETAL_NS_API IndirectComputeCommand : public NS::Referencing<IndirectComputeCommand> {
+ public:
+  void setComputePipelineState(const ComputePipelineState* state);
+  void setKernelBuffer(const Buffer* buffer, NS::UInteger offset, NS::UInteger index);
+  void setThreadgroupMemoryLength(NS::UInteger length, NS::UInteger index);
+  void concurrentDispatchThreadgroups(Size threadgroups, Size threadsPerThreadgroup);
+  void concurrentDispatchThreads(Size threads, Size threadsPerThreadgroup);
+  /// Makes this command wait for those before it.
+  void setBarrier();
+  void clearBarrier();
+  void reset();
+};
+
+/// Commands that the host records once. Unless they inherit state, they replay as a plan.
+class ANYMETAL_NS_API IndirectCommandBuffer
+    : public NS::Referencing<IndirectCommandBuffer, Resource> {
+ public:
+  NS::UInteger size() const;
+  IndirectComputeCommand* indirectComputeCommand(NS::UInteger index);
+  void reset(NS::Range range);
+};
+
+/// A call that Metal's validation would stop is printed, and fails the command buffer.
+class ANYMETAL_NS_API CommandEncoder : public NS::Referencing<CommandEncoder, detail::Labelled> {
+ public:
+  void endEncoding();
+  void updateFence(const Fence* fence);
+  void waitForFence(const Fence* fence);
+
+  void insertDebugSignpost(const NS::String* /*text*/) {}
+  void pushDebugGroup(const NS::String* /*name*/) {}
+  void popDebugGroup() {}
+};
+
+class ANYMETAL_NS_API ComputeCommandEncoder
+    : public NS::Referencing<ComputeCommandEncoder, CommandEncoder> {
+ public:
+  DispatchType dispatchType() const;
+
+  void setComputePipelineState(const ComputePipelineState* state);
+  void setBuffer(const Buffer* buffer, NS::UInteger offset, NS::UInteger index);
+  void setBuffers(const Buffer* const buffers[], const NS::UInteger offsets[], NS::Range range);
+  void setBufferOffset(NS::UInteger offset, NS::UInteger index);
+  void setBytes(const void* bytes, NS::UInteger length, NS::UInteger index);
+  void setThreadgroupMemoryLength(NS::UInteger length, NS::UInteger index);
+
+  void dispatchThreads(Size threads, Size threadsPerThreadgroup);
+  void dispatchThreadgroups(Size threadgroups, Size threadsPerThreadgroup);
+  void dispatchThreadgroups(const Buffer* counts, NS::UInteger offset, Size threadsPerThreadgroup);
+  void executeCommandsInBuffer(const IndirectCommandBuffer* commands, NS::Range range);
+
+  void useResource(const Resource* resource, ResourceUsage usage) {
+    useResources(&resource, 1, usage);
+  }
+  void useResources(const Resource* const resources[], NS::UInteger count, ResourceUsage usage);
+  void useHeap(const Heap* heap) { useHeaps(&heap, 1); }
+  void useHeaps(const Heap* const heaps[], NS::UInteger count);
+
+  void memoryBarrier(BarrierScope scope);
+  void memoryBarrier(const Resource* const /*resources*/[], NS::UInteger /*count*/) {
+    memoryBarrier(BarrierScopeBuffers);
+  }
+};
+
+class ANYMETAL_NS_API BlitCommandEncoder
+    : public NS::Referencing<BlitCommandEncoder, CommandEncoder> {
+ public:
+  void copyFromBuffer(const Buffer* from, NS::UInteger fromOffset, const Buffer* to,
+                      NS::UInteger toOffset, NS::UInteger length);
+  void fillBuffer(const Buffer* buffer, NS::Range range, std::uint8_t value);
+  void synchronizeResource(const Resource* resource);
+};
+
+}  // namespace MTL

@@ -1,0 +1,129 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "Metal/detail/resources.hpp"
+#include "Metal/detail/types.hpp"
+
+namespace MTL {
+
+enum LanguageVersion : NS::UInteger {
+  LanguageVersion2_0 = 2 << 16,
+  LanguageVersion2_1,
+  LanguageVersion2_2,
+  LanguageVersion2_3,
+  LanguageVersion2_4,
+  LanguageVersion3_0 = 3 << 16,
+  LanguageVersion3_1,
+  LanguageVersion3_2,
+  LanguageVersion4_0 = 4 << 16,
+};
+
+enum MathMode : NS::Integer { MathModeSafe = 0, MathModeRelaxed = 1, MathModeFast = 2 };
+
+enum MathFloatingPointFunctions : NS::Integer {
+  MathFloatingPointFunctionsFast = 0,
+  MathFloatingPointFunctionsPrecise = 1,
+};
+
+enum LibraryOptimizationLevel : NS::Integer {
+  LibraryOptimizationLevelDefault = 0,
+  LibraryOptimizationLevelSize = 1,
+};
+
+enum LibraryError : NS::UInteger {
+  LibraryErrorUnsupported = 1,
+  LibraryErrorInternal = 2,
+  LibraryErrorCompileFailure = 3,
+  LibraryErrorCompileWarning = 4,
+  LibraryErrorFunctionNotFound = 5,
+  LibraryErrorFileNotFound = 6,
+};
+
+enum FunctionType : NS::UInteger { FunctionTypeKernel = 3 };
+
+inline NS::String* const LibraryErrorDomain = MTLSTR("MTLLibraryErrorDomain");
+
+class CompileOptions : public NS::Copying<CompileOptions> {
+ public:
+  /// From names to strings or numbers.
+  ANYMETAL_NS_OBJECT_PROPERTY(NS::Dictionary, preprocessorMacros, setPreprocessorMacros)
+  ANYMETAL_NS_PROPERTY(LanguageVersion, languageVersion, setLanguageVersion, LanguageVersion3_2)
+  ANYMETAL_NS_PROPERTY(MathMode, mathMode, setMathMode, MathModeFast)
+  ANYMETAL_NS_PROPERTY(MathFloatingPointFunctions, mathFloatingPointFunctions,
+                       setMathFloatingPointFunctions, MathFloatingPointFunctionsFast)
+  ANYMETAL_NS_PROPERTY(LibraryOptimizationLevel, optimizationLevel, setOptimizationLevel,
+                       LibraryOptimizationLevelDefault)
+  ANYMETAL_NS_PROPERTY(bool, preserveInvariance, setPreserveInvariance, false)
+  ANYMETAL_NS_PROPERTY(bool, enableLogging, setEnableLogging, false)
+
+  bool fastMathEnabled() const { return mathMode_ != MathModeSafe; }
+  void setFastMathEnabled(bool enabled) {
+    mathMode_ = enabled ? MathModeFast : MathModeSafe;
+    mathFloatingPointFunctions_ =
+        enabled ? MathFloatingPointFunctionsFast : MathFloatingPointFunctionsPrecise;
+  }
+};
+
+/// Values for constants that a function does not have are ignored.
+class ANYMETAL_NS_API FunctionConstantValues : public NS::Copying<FunctionConstantValues> {
+ public:
+  void setConstantValue(const void* value, DataType type, NS::UInteger index) {
+    setConstantValues(value, type, {index, 1});
+  }
+  void setConstantValue(const void* value, DataType type, const NS::String* name);
+  void setConstantValues(const void* values, DataType type, NS::Range range);
+  void reset() { entries_.clear(); }
+
+ private:
+  friend class Library;
+  struct Entry {
+    std::string name;
+    NS::UInteger index;
+    DataType type;
+    std::string bytes;
+  };
+  std::vector<Entry> entries_;
+};
+
+class FunctionConstant : public NS::Referencing<FunctionConstant> {
+ public:
+  ANYMETAL_NS_READ_ONLY_OBJECT(NS::String, name)
+  ANYMETAL_NS_READ_ONLY(DataType, type)
+  ANYMETAL_NS_READ_ONLY(NS::UInteger, index)
+
+ private:
+  friend struct NS::detail::Builder;
+};
+
+class FunctionDescriptor : public NS::Copying<FunctionDescriptor> {
+ public:
+  static FunctionDescriptor* functionDescriptor() { return alloc()->autorelease(); }
+
+  ANYMETAL_NS_OBJECT_PROPERTY(NS::String, name, setName)
+  ANYMETAL_NS_OBJECT_PROPERTY(NS::String, specializedName, setSpecializedName)
+  ANYMETAL_NS_OBJECT_PROPERTY(FunctionConstantValues, constantValues, setConstantValues)
+};
+
+class ANYMETAL_NS_API Function : public NS::Referencing<Function, detail::Labelled> {
+ public:
+  NS::String* name() const;
+  FunctionType functionType() const { return FunctionTypeKernel; }
+  /// From names to FunctionConstant objects.
+  NS::Dictionary* functionConstantsDictionary() const;
+  ArgumentEncoder* newArgumentEncoder(NS::UInteger bufferIndex);
+};
+
+class ANYMETAL_NS_API Library : public NS::Referencing<Library, detail::Labelled> {
+ public:
+  NS::Array* functionNames() const;
+
+  /// Null if there is no such kernel.
+  Function* newFunction(const NS::String* name);
+  Function* newFunction(const NS::String* name, const FunctionConstantValues* values,
+                        NS::Error** error);
+  Function* newFunction(const FunctionDescriptor* descriptor, NS::Error** error);
+};
+
+}  // namespace MTL

@@ -1,0 +1,153 @@
+#pragma once
+
+#include "Metal/detail/types.hpp"
+
+namespace MTL {
+
+enum StorageMode : NS::UInteger {
+  StorageModeShared = 0,
+  StorageModeManaged = 1,
+  StorageModePrivate = 2,
+  StorageModeMemoryless = 3,
+};
+
+enum CPUCacheMode : NS::UInteger { CPUCacheModeDefaultCache = 0, CPUCacheModeWriteCombined = 1 };
+
+enum HazardTrackingMode : NS::UInteger {
+  HazardTrackingModeDefault = 0,
+  HazardTrackingModeUntracked = 1,
+  HazardTrackingModeTracked = 2,
+};
+
+enum PurgeableState : NS::UInteger {
+  PurgeableStateKeepCurrent = 1,
+  PurgeableStateNonVolatile = 2,
+  PurgeableStateVolatile = 3,
+  PurgeableStateEmpty = 4,
+};
+
+/// The cache, storage and tracking modes, in four bits each.
+using ResourceOptions = NS::UInteger;
+enum : NS::UInteger {
+  ResourceCPUCacheModeDefaultCache = 0,
+  ResourceCPUCacheModeWriteCombined = 1,
+  ResourceOptionCPUCacheModeDefault = 0,
+  ResourceStorageModeShared = 0,
+  ResourceStorageModeManaged = 16,
+  ResourceStorageModePrivate = 32,
+  ResourceStorageModeMemoryless = 48,
+  ResourceHazardTrackingModeDefault = 0,
+  ResourceHazardTrackingModeUntracked = 256,
+  ResourceHazardTrackingModeTracked = 512,
+};
+
+using ResourceUsage = NS::UInteger;
+enum : NS::UInteger { ResourceUsageRead = 1, ResourceUsageWrite = 2 };
+
+enum HeapType : NS::Integer { HeapTypeAutomatic = 0, HeapTypePlacement = 1 };
+
+class Heap;
+
+/// Memory that a residency set can hold. Ours is always resident, and is never purged.
+class Allocation : public NS::Referencing<Allocation, detail::Labelled> {
+ public:
+  ANYMETAL_NS_READ_ONLY(NS::UInteger, allocatedSize)
+  ANYMETAL_NS_READ_ONLY(ResourceOptions, resourceOptions)
+
+  CPUCacheMode cpuCacheMode() const { return CPUCacheMode(resourceOptions_ & 15); }
+  StorageMode storageMode() const { return StorageMode(resourceOptions_ >> 4 & 15); }
+  HazardTrackingMode hazardTrackingMode() const {
+    return HazardTrackingMode(resourceOptions_ >> 8 & 15);
+  }
+  PurgeableState setPurgeableState(PurgeableState /*state*/) { return PurgeableStateNonVolatile; }
+
+ private:
+  friend struct NS::detail::Builder;
+};
+
+class ANYMETAL_NS_API Resource : public NS::Referencing<Resource, Allocation> {
+ public:
+  Heap* heap() const;
+  NS::UInteger heapOffset() const;
+  void makeAliasable();
+  bool isAliasable();
+};
+
+class ANYMETAL_NS_API Buffer : public NS::Referencing<Buffer, Resource> {
+ public:
+  NS::UInteger length() const;
+  /// Null for private storage.
+  void* contents();
+  void didModifyRange(NS::Range range);
+  std::uint64_t gpuAddress() const;
+
+  void addDebugMarker(const NS::String* /*marker*/, NS::Range /*range*/) {}
+  void removeAllDebugMarkers() {}
+};
+
+class HeapDescriptor : public NS::Copying<HeapDescriptor> {
+ public:
+  ANYMETAL_NS_PROPERTY(NS::UInteger, size, setSize, 0)
+  ANYMETAL_NS_PROPERTY(HeapType, type, setType, HeapTypeAutomatic)
+  ANYMETAL_NS_PROPERTY(StorageMode, storageMode, setStorageMode, StorageModePrivate)
+  ANYMETAL_NS_PROPERTY(CPUCacheMode, cpuCacheMode, setCpuCacheMode, CPUCacheModeDefaultCache)
+  ANYMETAL_NS_PROPERTY(HazardTrackingMode, hazardTrackingMode, setHazardTrackingMode,
+                       HazardTrackingModeDefault)
+
+  ResourceOptions resourceOptions() const {
+    return cpuCacheMode_ | storageMode_ << 4 | hazardTrackingMode_ << 8;
+  }
+  void setResourceOptions(ResourceOptions options) {
+    cpuCacheMode_ = CPUCacheMode(options & 15);
+    storageMode_ = StorageMode(options >> 4 & 15);
+    hazardTrackingMode_ = HazardTrackingMode(options >> 8 & 15);
+  }
+};
+
+class ANYMETAL_NS_API Heap : public NS::Referencing<Heap, Allocation> {
+ public:
+  HeapType type() const;
+  NS::UInteger size() const { return allocatedSize(); }
+  NS::UInteger currentAllocatedSize() const { return allocatedSize(); }
+  NS::UInteger usedSize() const;
+  NS::UInteger maxAvailableSize(NS::UInteger alignment);
+
+  /// Null when the heap has no room.
+  Buffer* newBuffer(NS::UInteger length, ResourceOptions options);
+  Buffer* newBuffer(NS::UInteger length, ResourceOptions options, NS::UInteger offset);
+};
+
+class ResidencySetDescriptor : public NS::Copying<ResidencySetDescriptor> {
+ public:
+  ANYMETAL_NS_OBJECT_PROPERTY(NS::String, label, setLabel)
+  ANYMETAL_NS_PROPERTY(NS::UInteger, initialCapacity, setInitialCapacity, 0)
+};
+
+/// Keeps its allocations alive.
+class ANYMETAL_NS_API ResidencySet : public NS::Referencing<ResidencySet, detail::Labelled> {
+ public:
+  void addAllocation(const Allocation* allocation) { addAllocations(&allocation, 1); }
+  void addAllocations(const Allocation* const allocations[], NS::UInteger count);
+  void removeAllocation(const Allocation* allocation) { removeAllocations(&allocation, 1); }
+  void removeAllocations(const Allocation* const allocations[], NS::UInteger count);
+  void removeAllAllocations();
+  bool containsAllocation(const Allocation* allocation);
+  NS::UInteger allocationCount() const;
+  std::uint64_t allocatedSize() const;
+
+  void commit() {}
+  void requestResidency() {}
+  void endResidency() {}
+};
+
+/// Writes a struct of pointers and values into a buffer. Its members are numbered from 0 in order.
+class ANYMETAL_NS_API ArgumentEncoder : public NS::Referencing<ArgumentEncoder, detail::Labelled> {
+ public:
+  NS::UInteger encodedLength() const;
+  NS::UInteger alignment() const;
+  void setArgumentBuffer(const Buffer* buffer, NS::UInteger offset, NS::UInteger arrayElement = 0);
+  void setBuffer(const Buffer* buffer, NS::UInteger offset, NS::UInteger index);
+  void* constantData(NS::UInteger index);
+};
+
+}  // namespace MTL

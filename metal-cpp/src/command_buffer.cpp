@@ -1,0 +1,203 @@
+#include "command_buffer.h"
+
+#include <chrono>
+
+#include "support/fail.h"
+
+namespace anymetal::metal_cpp {
+namespace {
+
+MTL::CommandBufferError code_of(const Error& error) {
+  if (dynamic_cast<const LimitError*>(&error) != nullptr) {
+    return MTL::CommandBufferErrorOutOfMemory;
+  }
+  if (error.findings().empty()) {
+    return MTL::CommandBufferErrorInternal;
+  }
+  return error.findings().front().kind == "timeout" ? MTL::CommandBufferErrorTimeout
+                                                    : MTL::CommandBufferErrorPageFault;
+}
+
+}  // namespace
+
+void Impl<MTL::CommandBuffer>::reject(std::string_view message) {
+  complain(message);
+  const std::scoped_lock lock(mutex);
+  if (!failure && held.status() == Status::Encoding) {
+    failure =
+        error_of(MTL::CommandBufferErrorDomain, MTL::CommandBufferErrorInvalidResource, message);
+  }
+}
+
+void Impl<MTL::CommandBuffer>::require_idle(std::string_view call) const {
+  if (held.status() != Status::Encoding) {
+    fail("{}: the command buffer is already committed; make a new one for more work", call);
+  }
+  if (open_encoder != nullptr) {
+    fail("{}: an encoder is still open; call endEncoding on it first", call);
+  }
+}
+
+void Impl<MTL::CommandBuffer>::settle() {
+  double seconds = 0;
+  NS::SharedPtr<NS::Error> fault;
+  try {
+    seconds = held.wait().seconds;
+  } catch (const Error& error) {
+    fault = error_of(MTL::CommandBufferErrorDomain, code_of(error), error.what());
+  }
+  const std::scoped_lock lock(mutex);
+  if (std::exchange(is_settled, true)) {
+    return;
+  }
+  end_time =
+      std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+  start_time = end_time - seconds;
+  if (fault && !failure) {
+    failure = fault;
+    complain(fault->localizedDescription()->utf8String());
+  }
+}
+
+}  // namespace anymetal::metal_cpp
+
+namespace MTL {
+namespace {
+
+using namespace anymetal::metal_cpp;
+using Batch = anymetal::CommandBuffer;
+
+void call_each(std::vector<HandlerFunction>& handlers, CommandBuffer* commands) {
+  const auto pool = NS::TransferPtr(NS::AutoreleasePool::alloc()->init());
+  for (const HandlerFunction& handler : std::exchange(handlers, {})) {
+    handler(commands);
+  }
+}
+
+// A property that has a value once the command buffer has ended.
+template <class T>
+T once_ended(const CommandBuffer* commands, T Impl<CommandBuffer>::* property) {
+  if (commands->status() < CommandBufferStatusCompleted) {
+    return {};
+  }
+  Impl<CommandBuffer>& self = impl(commands);
+  std::unique_lock lock(self.mutex);
+  if (!self.is_settled) {
+    lock.unlock();
+    self.settle();
+    lock.lock();
+  }
+  return self.*property;
+}
+
+const anymetal::Event& event_of(const Event* event) {
+  if (event == nullptr) {
+    anymetal::fail("an event is null");
+  }
+  return impl(static_cast<const SharedEvent*>(event)).held;
+}
+
+}  // namespace
+
+CommandBuffer* CommandQueue::commandBuffer() {
+  return is_nil(this) ? nullptr : make<CommandBuffer>(device(), this)->autorelease();
+}
+
+CommandQueue* CommandBuffer::commandQueue() const { return impl(this).queue.get(); }
+
+void CommandBuffer::encodeWait(const Event* event, std::uint64_t value) {
+  impl(this).attempt([&](Batch& batch) {
+    impl(this).require_idle("encodeWait");
+    batch.wait_for(event_of(event), value);
+  });
+}
+
+void CommandBuffer::encodeSignalEvent(const Event* event, std::uint64_t value) {
+  impl(this).attempt([&](Batch& batch) {
+    impl(this).require_idle("encodeSignalEvent");
+    batch.signal(event_of(event), value);
+  });
+}
+
+void CommandBuffer::addScheduledHandler(const HandlerFunction& handler) {
+  impl(this).scheduled_handlers.push_back(handler);
+}
+
+void CommandBuffer::addCompletedHandler(const HandlerFunction& handler) {
+  if (impl(this).held.status() != anymetal::Status::Encoding) {
+    complain("addCompletedHandler: the command buffer is already committed; add it before commit");
+    return;
+  }
+  impl(this).completed_handlers.push_back(handler);
+}
+
+void CommandBuffer::enqueue() {
+  impl(this).attempt([](Batch& batch) { batch.enqueue(); });
+  impl(this).is_enqueued = true;
+}
+
+void CommandBuffer::commit() {
+  Impl<CommandBuffer>& self = impl(this);
+  self.attempt([&](Batch& /*batch*/) { self.require_idle("commit"); });
+  if (self.held.status() != anymetal::Status::Encoding) {
+    return;
+  }
+  self.attempt([&](Batch& batch) {
+    if (label() != nullptr) {
+      batch.set_label(label()->utf8String());
+    }
+    if (!self.completed_handlers.empty()) {
+      batch.on_completed([commands = retain()](const Batch& /*ended*/) {
+        const auto owner = NS::TransferPtr(commands);
+        impl(commands).settle();
+        call_each(impl(commands).completed_handlers, commands);
+      });
+    }
+    // A batch with a mistake in it runs nothing, but still signals its events and calls handlers.
+    if (self.failure) {
+      batch.cancel();
+    }
+    batch.commit();
+  });
+  if (!self.scheduled_handlers.empty()) {
+    call_each(self.scheduled_handlers, this);
+  }
+}
+
+void CommandBuffer::waitUntilCompleted() {
+  if (impl(this).held.status() == anymetal::Status::Encoding) {
+    complain("waitUntilCompleted: the command buffer was never committed; call commit first");
+    return;
+  }
+  impl(this).settle();
+}
+
+CommandBufferStatus CommandBuffer::status() const {
+  switch (impl(this).held.status()) {
+    case anymetal::Status::Encoding:
+      return impl(this).is_enqueued ? CommandBufferStatusEnqueued : CommandBufferStatusNotEnqueued;
+    case anymetal::Status::Committed:
+      return CommandBufferStatusScheduled;
+    case anymetal::Status::Completed: {
+      const std::scoped_lock lock(impl(this).mutex);
+      return impl(this).failure ? CommandBufferStatusError : CommandBufferStatusCompleted;
+    }
+    case anymetal::Status::Failed:
+      break;
+  }
+  return CommandBufferStatusError;
+}
+
+NS::Error* CommandBuffer::error() const {
+  return once_ended(this, &Impl<CommandBuffer>::failure).get();
+}
+
+CFTimeInterval CommandBuffer::GPUStartTime() const {
+  return once_ended(this, &Impl<CommandBuffer>::start_time);
+}
+
+CFTimeInterval CommandBuffer::GPUEndTime() const {
+  return once_ended(this, &Impl<CommandBuffer>::end_time);
+}
+
+}  // namespace MTL

@@ -1,0 +1,101 @@
+#include <cstdlib>
+
+#include "objects.h"
+
+namespace MTL {
+namespace {
+
+using namespace anymetal::metal_cpp;
+
+// The `apple` device may itself be running on this library, so it is never the answer.
+anymetal::Device open_device() {
+  const char* wanted = std::getenv("ANYMETAL_DEVICE");
+  if (wanted != nullptr && *wanted != '\0' && std::string_view(wanted) != "apple") {
+    return anymetal::Device::open(wanted);
+  }
+  try {
+    return anymetal::Device::open("cuda");
+  } catch (const anymetal::Error&) {
+    return anymetal::Device::open("cpu");
+  }
+}
+
+}  // namespace
+
+Device* CreateSystemDefaultDevice() {
+  static Device* const device =
+      or_error(nullptr, []() -> Device* { return new Impl<Device>(open_device()); });
+  // Apple's devices are never freed, and some programs release theirs more often than they may.
+  static_cast<void>(device->retain());
+  return device->retain();
+}
+
+NS::Array* CopyAllDevices() {
+  const auto device = NS::TransferPtr(CreateSystemDefaultDevice());
+  const NS::Object* object = device.get();
+  return NS::Array::alloc()->init(&object, device ? 1 : 0);
+}
+
+NS::String* Device::name() const { return impl(this).full_name.get(); }
+
+Architecture* Device::architecture() const {
+  static auto* const architecture = new Architecture;
+  return architecture;
+}
+
+bool Device::supportsFamily(GPUFamily family) {
+  return family != GPUFamilyApple10 && family >= GPUFamilyApple1 && family <= GPUFamilyMetal3;
+}
+
+bool Device::hasUnifiedMemory() const { return impl(this).held.info().unified_memory; }
+
+Size Device::maxThreadsPerThreadgroup() const {
+  const NS::UInteger most = impl(this).held.info().limits.threads_per_threadgroup;
+  return {most, most, most};
+}
+
+NS::UInteger Device::maxThreadgroupMemoryLength() const {
+  return impl(this).held.info().limits.threadgroup_memory;
+}
+
+std::uint64_t Device::recommendedMaxWorkingSetSize() const {
+  return impl(this).held.memory_usage().working_set;
+}
+
+NS::UInteger Device::currentAllocatedSize() const {
+  return impl(this).held.memory_usage().allocated;
+}
+
+CommandQueue* Device::newCommandQueue(NS::UInteger maxCommandBufferCount) {
+  return or_error(nullptr, [&] {
+    return make<CommandQueue>(this,
+                              impl(this).held.new_queue({.max_in_flight = maxCommandBufferCount}));
+  });
+}
+
+Fence* Device::newFence() { return make<Fence>(this, impl(this).held.fence()); }
+
+SharedEvent* Device::newSharedEvent() { return make<SharedEvent>(this, impl(this).held.event()); }
+
+std::uint64_t SharedEvent::signaledValue() const { return impl(this).held.value(); }
+
+void SharedEvent::setSignaledValue(std::uint64_t value) { impl(this).held.signal(value); }
+
+bool SharedEvent::waitUntilSignaledValue(std::uint64_t value, std::uint64_t milliseconds) {
+  return impl(this).held.wait_for(value, static_cast<double>(milliseconds) / 1000);
+}
+
+CaptureManager* CaptureManager::sharedCaptureManager() {
+  static auto* const manager = new CaptureManager;
+  return manager;
+}
+
+bool CaptureManager::startCapture(const CaptureDescriptor* /*descriptor*/, NS::Error** error) {
+  if (error != nullptr) {
+    *error = pooled(error_of(MTLSTR("MTLCaptureErrorDomain"), CaptureErrorNotSupported,
+                             "GPU captures are Xcode's; use `anymetal profile -- PROGRAM`"));
+  }
+  return false;
+}
+
+}  // namespace MTL

@@ -1,0 +1,230 @@
+// Libraries, functions and pipelines.
+#include <algorithm>
+#include <filesystem>
+
+#include "objects.h"
+#include "support/fail.h"
+
+namespace MTL {
+namespace {
+
+using namespace anymetal::metal_cpp;
+using anymetal::fail;
+
+constexpr const char* kDefaultLibrary = "default.metallib";
+
+anymetal::CompileOptions options_of(const CompileOptions* given) {
+  anymetal::CompileOptions options;
+  if (given == nullptr) {
+    return options;
+  }
+  options.std =
+      fmt::format("metal{}.{}", given->languageVersion() >> 16, given->languageVersion() & 0xffff);
+  options.math_mode = given->mathMode() == MathModeSafe      ? anymetal::MathMode::Safe
+                      : given->mathMode() == MathModeRelaxed ? anymetal::MathMode::Relaxed
+                                                             : anymetal::MathMode::Fast;
+  if (given->mathFloatingPointFunctions() == MathFloatingPointFunctionsPrecise) {
+    options.math_functions = anymetal::MathFunctions::Precise;
+  }
+  if (const NS::Dictionary* macros = given->preprocessorMacros()) {
+    for (auto* names = macros->keyEnumerator(); const NS::Object* name = names->nextObject();) {
+      options.defines[name->description()->utf8String()] =
+          macros->object(name)->description()->utf8String();
+    }
+  }
+  return options;
+}
+
+bool is_file(const std::filesystem::path& path) {
+  std::error_code ignored;
+  return std::filesystem::is_regular_file(path, ignored);
+}
+
+Library* load(const Device* device, const std::filesystem::path& path, NS::Error** error) {
+  return or_error(
+      error, [&] { return make<Library>(device, impl(device).held.load(path)); },
+      is_file(path) ? LibraryErrorUnsupported : LibraryErrorFileNotFound);
+}
+
+std::filesystem::path default_library_in(const NS::Bundle* bundle) {
+  return std::filesystem::path(bundle->resourcePath()->utf8String()) / kDefaultLibrary;
+}
+
+bool has_kernel(const Library* library, std::string_view name) {
+  const std::vector<std::string>& names = impl(library).held.kernel_names();
+  return std::ranges::find(names, name) != names.end();
+}
+
+// Whether the library has such a constant. Throws if it has, but never with this type.
+bool declares(const Library* library, const anymetal::Key& key, DataType type) {
+  const anymetal::FunctionConstant* found = nullptr;
+  for (const anymetal::FunctionConstant& constant : impl(library).constants) {
+    if (key.name.empty() ? constant.index == key.index : constant.name == key.name) {
+      if (data_type_of(constant.type) == type) {
+        return true;
+      }
+      found = &constant;
+    }
+  }
+  if (found != nullptr) {
+    fail("function constant '{}' is a {}, but its value was set with another MTL::DataType",
+         found->name, found->type.name);
+  }
+  return false;
+}
+
+}  // namespace
+
+Library* Device::newDefaultLibrary() {
+  const std::filesystem::path beside_program = default_library_in(NS::Bundle::mainBundle());
+  const bool is_here = !is_file(beside_program) && is_file(kDefaultLibrary);
+  return load(this, is_here ? kDefaultLibrary : beside_program, nullptr);
+}
+
+Library* Device::newDefaultLibrary(const NS::Bundle* bundle, NS::Error** error) {
+  return load(this, default_library_in(bundle), error);
+}
+
+Library* Device::newLibrary(const NS::String* path, NS::Error** error) {
+  return load(this, path->utf8String(), error);
+}
+
+Library* Device::newLibrary(const NS::URL* url, NS::Error** error) {
+  return load(this, url->fileSystemRepresentation(), error);
+}
+
+Library* Device::newLibrary(const NS::String* source, const CompileOptions* options,
+                            NS::Error** error) {
+  return or_error(error, [&] {
+    return make<Library>(
+        this, impl(this).held.compile(source->utf8String(), options_of(options), "program_source"));
+  });
+}
+
+NS::Array* Library::functionNames() const {
+  std::vector<NS::SharedPtr<NS::String>> names;
+  std::ranges::transform(impl(this).held.kernel_names(), std::back_inserter(names), string_of);
+  return pooled(array_of(names));
+}
+
+Function* Library::newFunction(const NS::String* name) {
+  if (is_nil(this) || !has_kernel(this, name->utf8String())) {
+    return nullptr;
+  }
+  return make<Function>(device(), impl(this).held, name->utf8String());
+}
+
+Function* Library::newFunction(const NS::String* name, const FunctionConstantValues* values,
+                               NS::Error** error) {
+  const auto specialize = [&] {
+    const auto function =
+        NS::TransferPtr(make<Function>(device(), impl(this).held, name->utf8String()));
+    function->values = NS::TransferPtr(values != nullptr ? values->copy()
+                                                         : FunctionConstantValues::alloc()->init());
+    for (const auto& entry : function->values->entries_) {
+      anymetal::Key key = entry.name.empty() ? anymetal::Key(entry.index) : entry.name;
+      if (declares(this, key, entry.type)) {
+        function->constants.push_back(
+            {std::move(key), anymetal::Bytes{std::as_bytes(std::span(entry.bytes))}});
+      }
+    }
+    function->kernel();
+    return function->retain();
+  };
+  return or_error(error, specialize,
+                  has_kernel(this, name->utf8String()) ? LibraryErrorCompileFailure
+                                                       : LibraryErrorFunctionNotFound);
+}
+
+Function* Library::newFunction(const FunctionDescriptor* descriptor, NS::Error** error) {
+  Function* function = newFunction(descriptor->name(), descriptor->constantValues(), error);
+  if (function != nullptr && descriptor->specializedName() != nullptr) {
+    impl(function).shown_name = keep(descriptor->specializedName());
+  }
+  return function;
+}
+
+void FunctionConstantValues::setConstantValue(const void* value, DataType type,
+                                              const NS::String* name) {
+  std::erase_if(entries_, [&](const Entry& entry) { return entry.name == name->utf8String(); });
+  entries_.push_back(
+      {name->utf8String(), 0, type, {static_cast<const char*>(value), size_of(type)}});
+}
+
+void FunctionConstantValues::setConstantValues(const void* values, DataType type, NS::Range range) {
+  std::erase_if(entries_, [&](const Entry& entry) {
+    return entry.name.empty() && range.LocationInRange(entry.index);
+  });
+  const std::size_t size = size_of(type);
+  for (NS::UInteger i = 0; i < range.length; ++i) {
+    entries_.push_back(
+        {"", range.location + i, type, {static_cast<const char*>(values) + i * size, size}});
+  }
+}
+
+NS::String* Function::name() const { return impl(this).shown_name.get(); }
+
+NS::Dictionary* Function::functionConstantsDictionary() const {
+  return or_error(nullptr, [&] {
+    std::vector<const NS::Object*> constants;
+    std::vector<const NS::Object*> names;
+    for (const auto& constant :
+         impl(this).library.program().check(impl(this).kernel_name).constants) {
+      const FunctionConstant* reflected = pooled(Builder::reflect(constant));
+      constants.push_back(reflected);
+      names.push_back(reflected->name());
+    }
+    return NS::Dictionary::dictionary(constants.data(), names.data(), names.size());
+  });
+}
+
+ComputePipelineState* Device::newComputePipelineState(
+    const Function* function, PipelineOption options,
+    const AutoreleasedComputePipelineReflection* reflection, NS::Error** error) {
+  return or_error(error, [&] {
+    if (function == nullptr) {
+      fail("a pipeline needs a function, and this one is null; does the library have the kernel?");
+    }
+    const anymetal::Kernel kernel = impl(function).kernel();
+    if (reflection != nullptr && options != PipelineOptionNone) {
+      // metal-cpp declares this result const.
+      *const_cast<ComputePipelineReflection**>(reflection) = pooled(Builder::reflect(kernel));
+    }
+    return make<ComputePipelineState>(this, kernel);
+  });
+}
+
+ComputePipelineState* Device::newComputePipelineState(
+    const ComputePipelineDescriptor* descriptor, PipelineOption options,
+    const AutoreleasedComputePipelineReflection* reflection, NS::Error** error) {
+  if (const LinkedFunctions* linked = descriptor->linkedFunctions();
+      linked != nullptr && linked->functions()->count() + linked->privateFunctions()->count() > 0) {
+    return or_error(
+        error, []() -> ComputePipelineState* { fail("linked functions are not supported"); },
+        LibraryErrorUnsupported);
+  }
+  ComputePipelineState* state =
+      newComputePipelineState(descriptor->computeFunction(), options, reflection, error);
+  if (state != nullptr) {
+    state->setLabel(descriptor->label());
+    if (const NS::UInteger most = descriptor->maxTotalThreadsPerThreadgroup(); most != 0) {
+      std::uint32_t& limit = impl(state).info.max_threads_per_threadgroup;
+      limit = std::min<NS::UInteger>(limit, most);
+    }
+  }
+  return state;
+}
+
+NS::UInteger ComputePipelineState::maxTotalThreadsPerThreadgroup() const {
+  return is_nil(this) ? 0 : impl(this).info.max_threads_per_threadgroup;
+}
+
+NS::UInteger ComputePipelineState::threadExecutionWidth() const {
+  return is_nil(this) ? 0 : impl(this).info.simd_width;
+}
+
+NS::UInteger ComputePipelineState::staticThreadgroupMemoryLength() const {
+  return is_nil(this) ? 0 : impl(this).info.static_threadgroup_memory;
+}
+
+}  // namespace MTL

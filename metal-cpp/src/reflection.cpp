@@ -1,0 +1,142 @@
+// Signatures as Metal's reflection objects.
+#include <array>
+#include <bit>
+
+#include "objects.h"
+
+namespace anymetal::metal_cpp {
+namespace {
+
+// In the order of anymetal::DataType. Vectors of 2, 3 and 4 follow each, and then any matrices.
+constexpr std::array kScalars = {MTL::DataTypeBool,  MTL::DataTypeChar,   MTL::DataTypeUChar,
+                                 MTL::DataTypeShort, MTL::DataTypeUShort, MTL::DataTypeInt,
+                                 MTL::DataTypeUInt,  MTL::DataTypeLong,   MTL::DataTypeULong,
+                                 MTL::DataTypeHalf,  MTL::DataTypeBFloat, MTL::DataTypeFloat};
+
+}  // namespace
+
+MTL::DataType data_type_of(const Type& type) {
+  const NS::UInteger scalar = kScalars.at(static_cast<std::size_t>(type.scalar));
+  switch (type.kind) {
+    case Type::Kind::Scalar:
+    case Type::Kind::Vector:
+      return type.length <= 4 ? MTL::DataType(scalar + type.length - 1) : MTL::DataTypeNone;
+    case Type::Kind::Matrix:
+      return type.scalar != DataType::BFloat16
+                 ? MTL::DataType(scalar + 4 + 3 * (type.columns - 2) + (type.length - 2))
+                 : MTL::DataTypeNone;
+    case Type::Kind::Array:
+      return MTL::DataTypeArray;
+    case Type::Kind::Struct:
+      return MTL::DataTypeStruct;
+    case Type::Kind::Pointer:
+      return MTL::DataTypePointer;
+    case Type::Kind::Void:
+      break;
+  }
+  return MTL::DataTypeNone;
+}
+
+std::size_t size_of(MTL::DataType type) {
+  for (std::size_t i = 0; i < kScalars.size(); ++i) {
+    if (type >= kScalars[i] && type < kScalars[i] + 4) {
+      return anymetal::size_of(static_cast<DataType>(i)) * std::bit_ceil(type - kScalars[i] + 1);
+    }
+  }
+  return 0;
+}
+
+}  // namespace anymetal::metal_cpp
+
+namespace NS::detail {
+
+using anymetal::Type;
+using anymetal::metal_cpp::array_of;
+using anymetal::metal_cpp::data_type_of;
+using anymetal::metal_cpp::string_of;
+
+SharedPtr<MTL::StructType> Builder::struct_type(const Type& type) {
+  if (type.kind != Type::Kind::Struct) {
+    return nullptr;
+  }
+  std::vector<SharedPtr<MTL::StructMember>> members;
+  for (const anymetal::Field& field : type.fields) {
+    const auto& member = members.emplace_back(TransferPtr(new MTL::StructMember));
+    member->name_ = string_of(field.name);
+    member->offset_ = field.offset;
+    member->dataType_ = data_type_of(field.type);
+    member->structType_ = struct_type(field.type);
+    member->arrayType_ = array_type(field.type);
+  }
+  auto result = TransferPtr(new MTL::StructType);
+  result->members_ = array_of(members);
+  return result;
+}
+
+SharedPtr<MTL::ArrayType> Builder::array_type(const Type& type) {
+  if (type.kind != Type::Kind::Array) {
+    return nullptr;
+  }
+  const Type& element = type.fields.at(0).type;
+  auto result = TransferPtr(new MTL::ArrayType);
+  result->elementType_ = data_type_of(element);
+  result->arrayLength_ = type.length;
+  result->stride_ = element.size;
+  result->elementStructType_ = struct_type(element);
+  result->elementArrayType_ = array_type(element);
+  return result;
+}
+
+SharedPtr<MTL::Binding> Builder::binding(const anymetal::Parameter& parameter, bool used) {
+  SharedPtr<MTL::Binding> result;
+  if (parameter.space == anymetal::AddressSpace::Threadgroup) {
+    const auto memory = TransferPtr(new MTL::ThreadgroupBinding);
+    memory->threadgroupMemoryAlignment_ = parameter.type.alignment;
+    memory->threadgroupMemoryDataSize_ = parameter.type.size;
+    result = memory;
+    result->type_ = MTL::BindingTypeThreadgroupMemory;
+  } else {
+    const auto buffer = TransferPtr(new MTL::BufferBinding);
+    buffer->bufferAlignment_ = parameter.type.alignment;
+    buffer->bufferDataSize_ = parameter.type.size;
+    buffer->bufferDataType_ = data_type_of(parameter.type);
+    buffer->bufferStructType_ = struct_type(parameter.type);
+    result = buffer;
+    result->type_ = MTL::BindingTypeBuffer;
+  }
+  result->name_ = string_of(parameter.name);
+  result->access_ =
+      parameter.is_writable ? MTL::BindingAccessReadWrite : MTL::BindingAccessReadOnly;
+  result->index_ = parameter.index;
+  result->used_ = used;
+  return result;
+}
+
+SharedPtr<MTL::ComputePipelineReflection> Builder::reflect(const anymetal::Kernel& kernel) {
+  std::vector<SharedPtr<MTL::Binding>> bindings;
+  for (const anymetal::Parameter& parameter : kernel.signature().parameters) {
+    bindings.push_back(binding(parameter, kernel.uses(parameter.name)));
+  }
+  auto result = TransferPtr(new MTL::ComputePipelineReflection);
+  result->bindings_ = array_of(bindings);
+  return result;
+}
+
+SharedPtr<MTL::FunctionConstant> Builder::reflect(const anymetal::FunctionConstant& constant) {
+  auto result = TransferPtr(new MTL::FunctionConstant);
+  result->name_ = string_of(constant.name);
+  result->type_ = data_type_of(constant.type);
+  result->index_ = constant.index;
+  return result;
+}
+
+}  // namespace NS::detail
+
+MTL::StructMember* MTL::StructType::memberByName(const NS::String* name) {
+  for (NS::UInteger i = 0; i < members_->count(); ++i) {
+    if (auto* member = members_->object<StructMember>(i); member->name()->isEqual(name)) {
+      return member;
+    }
+  }
+  return nullptr;
+}

@@ -1,0 +1,250 @@
+// Buffers, heaps and residency sets.
+#include <unistd.h>
+
+#include <mutex>
+#include <unordered_map>
+
+#include "objects.h"
+#include "support/fail.h"
+
+namespace anymetal::metal_cpp {
+
+template <>
+struct Impl<MTL::ResidencySet> final : MTL::ResidencySet {
+  std::mutex mutex;
+  std::unordered_map<const MTL::Allocation*, NS::SharedPtr<MTL::Allocation>> members;
+};
+
+Buffer view_of(const MTL::Buffer* buffer, std::size_t offset, std::optional<std::size_t> length) {
+  if (buffer == nullptr) {
+    fail<BindingError>("a buffer is null; did its allocation fail?");
+  }
+  return impl(buffer).held.view(offset, length);
+}
+
+}  // namespace anymetal::metal_cpp
+
+namespace MTL {
+namespace {
+
+using namespace anymetal::metal_cpp;
+using anymetal::fail;
+
+anymetal::Storage storage_of(ResourceOptions options) {
+  switch (options & 0xf0) {
+    case ResourceStorageModeShared:
+      return anymetal::Storage::Shared;
+    case ResourceStorageModeManaged:
+      return anymetal::Storage::Managed;
+    case ResourceStorageModePrivate:
+      return anymetal::Storage::Private;
+    default:
+      fail(
+          "the storage mode of a buffer is shared, managed or private; memoryless is for textures");
+  }
+}
+
+ResourceOptions with_tracking(ResourceOptions options, ResourceOptions by_default) {
+  return (options & 0xf00) == ResourceHazardTrackingModeDefault ? options | by_default : options;
+}
+
+Impl<Buffer>* adopt(const Device* device, const anymetal::Buffer& held, ResourceOptions options) {
+  Impl<Buffer>* buffer = make<Buffer>(device, held);
+  Builder::describe(*buffer, held.length(),
+                    with_tracking(options, ResourceHazardTrackingModeTracked));
+  return buffer;
+}
+
+// Programs free their caches and try again when memory runs out, so that alone is not printed.
+template <class Make>
+auto or_null(NS::UInteger length, Make make) {
+  return or_error(nullptr, [&]() -> decltype(make()) {
+    try {
+      return length != 0 ? make() : nullptr;
+    } catch (const anymetal::LimitError&) {
+      return nullptr;
+    }
+  });
+}
+
+Impl<Buffer>* cut(Heap* heap, HeapType type, ResourceOptions options,
+                  const std::function<std::optional<anymetal::Buffer>()>& place) {
+  if (heap->type() != type) {
+    fail("a placement heap's newBuffer takes an offset, and an automatic heap's takes none");
+  }
+  if (storage_of(options) != impl(heap).held.storage()) {
+    fail("a buffer must have the storage mode of its heap");
+  }
+  const std::optional<anymetal::Buffer> held = place();
+  if (!held) {
+    return nullptr;
+  }
+  Impl<Buffer>* buffer = adopt(heap->device(), *held, heap->resourceOptions());
+  buffer->home = keep(heap);
+  return buffer;
+}
+
+}  // namespace
+
+Buffer* Device::newBuffer(NS::UInteger length, ResourceOptions options) {
+  return or_null(length, [&] {
+    return adopt(this, impl(this).held.buffer(length, storage_of(options)), options);
+  });
+}
+
+Buffer* Device::newBuffer(const void* bytes, NS::UInteger length, ResourceOptions options) {
+  return or_null(length, [&] {
+    if (storage_of(options) == anymetal::Storage::Private) {
+      fail("a private buffer cannot start from bytes; copy into it with a blit encoder");
+    }
+    const anymetal::HostArray array = {.data = const_cast<void*>(bytes), .length = length};
+    return adopt(this, impl(this).held.buffer(array, storage_of(options)), options);
+  });
+}
+
+Buffer* Device::newBuffer(const void* memory, NS::UInteger length, ResourceOptions options,
+                          const std::function<void(void*, NS::UInteger)>& deallocator) {
+  // Programs try this with any pointer, and copy when it gives null.
+  if (reinterpret_cast<std::uintptr_t>(memory) % sysconf(_SC_PAGESIZE) != 0) {
+    return nullptr;
+  }
+  return or_null(length, [&] {
+    void* data = const_cast<void*>(memory);
+    // The memory stays the caller's unless the buffer is made.
+    auto release = std::make_shared<std::function<void(void*, NS::UInteger)>>();
+    const std::shared_ptr<void> owner(data, [release, length](void* lent) {
+      if (*release) {
+        (*release)(lent, length);
+      }
+    });
+    Buffer* buffer = adopt(this, impl(this).held.wrap(data, length, owner), options);
+    *release = deallocator;
+    return buffer;
+  });
+}
+
+Heap* Resource::heap() const {
+  const Impl<Buffer>* buffer = as_buffer(this);
+  return buffer != nullptr ? buffer->home.get() : nullptr;
+}
+
+NS::UInteger Resource::heapOffset() const {
+  return heap() != nullptr ? as_buffer(this)->heap_offset : 0;
+}
+
+void Resource::makeAliasable() {
+  if (heap() != nullptr && heap()->type() == HeapTypeAutomatic &&
+      !as_buffer(this)->is_aliasable.exchange(true)) {
+    as_buffer(this)->held.make_aliasable();
+  }
+}
+
+bool Resource::isAliasable() {
+  return heap() != nullptr &&
+         (heap()->type() == HeapTypePlacement || as_buffer(this)->is_aliasable);
+}
+
+NS::UInteger Buffer::length() const { return is_nil(this) ? 0 : impl(this).held.length(); }
+
+void* Buffer::contents() {
+  if (is_nil(this) || storageMode() == StorageModePrivate) {
+    return nullptr;
+  }
+  return or_error(nullptr, [&] { return impl(this).held.contents().data(); });
+}
+
+void Buffer::didModifyRange(NS::Range range) {
+  or_error(nullptr, [&] {
+    view_of(this, range.location, range.length).did_modify();
+    return true;
+  });
+}
+
+std::uint64_t Buffer::gpuAddress() const { return is_nil(this) ? 0 : impl(this).held.address(); }
+
+SizeAndAlign Device::heapBufferSizeAndAlign(NS::UInteger length, ResourceOptions /*options*/) {
+  constexpr NS::UInteger kAlign = anymetal::Heap::kAlignment;
+  return {.size = (length + kAlign - 1) / kAlign * kAlign, .align = kAlign};
+}
+
+Heap* Device::newHeap(const HeapDescriptor* descriptor) {
+  return or_null(descriptor->size(), [&] {
+    const ResourceOptions options = descriptor->resourceOptions();
+    const anymetal::Heap held = impl(this).held.heap(descriptor->size(), storage_of(options));
+    Heap* heap = make<Heap>(this, held, descriptor->type());
+    Builder::describe(*heap, held.size(),
+                      with_tracking(options, ResourceHazardTrackingModeUntracked));
+    return heap;
+  });
+}
+
+HeapType Heap::type() const { return impl(this).kind; }
+
+NS::UInteger Heap::usedSize() const { return impl(this).held.used(); }
+
+NS::UInteger Heap::maxAvailableSize(NS::UInteger /*alignment*/) {
+  return impl(this).held.available();
+}
+
+Buffer* Heap::newBuffer(NS::UInteger length, ResourceOptions options) {
+  return or_null(length, [&] {
+    return cut(this, HeapTypeAutomatic, options, [&] { return impl(this).held.buffer(length); });
+  });
+}
+
+Buffer* Heap::newBuffer(NS::UInteger length, ResourceOptions options, NS::UInteger offset) {
+  return or_null(length, [&] {
+    Impl<Buffer>* buffer = cut(this, HeapTypePlacement, options,
+                               [&] { return impl(this).held.buffer_at(offset, length); });
+    buffer->heap_offset = offset;
+    return buffer;
+  });
+}
+
+ResidencySet* Device::newResidencySet(const ResidencySetDescriptor* descriptor, NS::Error** error) {
+  return or_error(error, [&] {
+    ResidencySet* set = make<ResidencySet>(this);
+    set->setLabel(descriptor->label());
+    return set;
+  });
+}
+
+void ResidencySet::addAllocations(const Allocation* const allocations[], NS::UInteger count) {
+  const std::scoped_lock lock(impl(this).mutex);
+  for (const Allocation* allocation : std::span(allocations, count)) {
+    impl(this).members.emplace(allocation, keep(allocation));
+  }
+}
+
+void ResidencySet::removeAllocations(const Allocation* const allocations[], NS::UInteger count) {
+  const std::scoped_lock lock(impl(this).mutex);
+  for (const Allocation* allocation : std::span(allocations, count)) {
+    impl(this).members.erase(allocation);
+  }
+}
+
+void ResidencySet::removeAllAllocations() {
+  const std::scoped_lock lock(impl(this).mutex);
+  impl(this).members.clear();
+}
+
+bool ResidencySet::containsAllocation(const Allocation* allocation) {
+  const std::scoped_lock lock(impl(this).mutex);
+  return impl(this).members.contains(allocation);
+}
+
+NS::UInteger ResidencySet::allocationCount() const {
+  const std::scoped_lock lock(impl(this).mutex);
+  return impl(this).members.size();
+}
+
+std::uint64_t ResidencySet::allocatedSize() const {
+  const std::scoped_lock lock(impl(this).mutex);
+  std::uint64_t total = 0;
+  for (const auto& [address, allocation] : impl(this).members) {
+    total += allocation->allocatedSize();
+  }
+  return total;
+}
+
+}  // namespace MTL

@@ -1,0 +1,120 @@
+// Apple's metal-cpp defines its selectors in the one file that asks for them.
+#define NS_PRIVATE_IMPLEMENTATION
+#define MTL_PRIVATE_IMPLEMENTATION
+
+#include <unistd.h>
+
+#include "backend/apple/memory.h"
+#include "backend/apple/pipeline.h"
+#include "backend/apple/stream.h"
+#include "backend/backend.h"
+#include "frontend/paste_includes.h"
+#include "support/fail.h"
+
+namespace anymetal::backend::apple {
+namespace {
+
+// Metal compiles for itself, from one string. Our front end's part is the signature.
+class SourceCompiler final : public Compiler {
+ public:
+  std::string target() const override { return "Metal source"; }
+
+  std::string compile(const Program& program, Variant /*variant*/) const override {
+    return frontend::paste_includes(*program.source, program.options);
+  }
+};
+
+MTL::ResourceOptions options_of(Storage storage) {
+  switch (storage) {
+    case Storage::Private:
+      return MTL::ResourceStorageModePrivate;
+    case Storage::Managed:
+      return MTL::ResourceStorageModeManaged;
+    case Storage::Shared:
+      break;
+  }
+  return MTL::ResourceStorageModeShared;
+}
+
+// A program without a window server has no default device, but may still have a GPU.
+NS::SharedPtr<MTL::Device> first_gpu() {
+  const auto pool = scoped_pool();
+  const auto all = NS::TransferPtr(MTL::CopyAllDevices());
+  return all && all->count() > 0 ? NS::RetainPtr(all->object<MTL::Device>(0))
+                                 : NS::TransferPtr(MTL::CreateSystemDefaultDevice());
+}
+
+class MetalDevice final : public Device {
+ public:
+  DeviceInfo info() const override {
+    const auto pool = scoped_pool();
+    return {.name = "apple",
+            .description = gpu_->name()->utf8String(),
+            .memory = static_cast<std::size_t>(gpu_->recommendedMaxWorkingSetSize()),
+            .unified_memory = gpu_->hasUnifiedMemory(),
+            .limits = {.threads_per_threadgroup =
+                           static_cast<std::uint32_t>(gpu_->maxThreadsPerThreadgroup().width),
+                       .threadgroup_memory = gpu_->maxThreadgroupMemoryLength()}};
+  }
+
+  bool is_asynchronous() const override { return true; }
+
+  const Compiler& compiler() const override { return compiler_; }
+
+  std::unique_ptr<Pipeline> load(const Program& program, const std::string& code) override {
+    return pipelines_.build(program, code);
+  }
+
+  std::unique_ptr<Memory> allocate(std::size_t length, Storage storage) override {
+    const auto pool = scoped_pool();
+    auto buffer =
+        NS::TransferPtr(length <= gpu_->maxBufferLength()
+                            ? gpu_->newBuffer(std::max<std::size_t>(length, 1), options_of(storage))
+                            : nullptr);
+    if (!buffer) {
+      fail<LimitError>("out of memory: Metal cannot allocate {} bytes; its longest buffer has {}",
+                       length, gpu_->maxBufferLength());
+    }
+    return std::make_unique<MetalMemory>(residents_, std::move(buffer));
+  }
+
+  // Metal borrows whole pages.
+  std::unique_ptr<Memory> wrap(void* data, std::size_t length) override {
+    const auto pool = scoped_pool();
+    const std::size_t page = sysconf(_SC_PAGESIZE);
+    const std::size_t start = reinterpret_cast<std::uintptr_t>(data) % page;
+    auto buffer = NS::TransferPtr(gpu_->newBuffer(static_cast<std::byte*>(data) - start,
+                                                  (start + length + page - 1) / page * page,
+                                                  MTL::ResourceStorageModeShared, nullptr));
+    return buffer ? std::make_unique<MetalMemory>(residents_, std::move(buffer), start) : nullptr;
+  }
+
+  std::unique_ptr<Stream> stream() override { return make_stream(*gpu_.get(), residents_); }
+
+ private:
+  NS::SharedPtr<MTL::Device> gpu_ = first_gpu();
+  SourceCompiler compiler_;
+  PipelineBuilder pipelines_{gpu_};
+  std::shared_ptr<Residents> residents_ = std::make_shared<Residents>();
+};
+
+std::string unavailable() {
+  const auto gpu = first_gpu();
+  if (!gpu) {
+    return "Metal finds no GPU";
+  }
+  return gpu->supportsFamily(MTL::GPUFamilyMetal3) ? "" : "the GPU does not support Metal 3";
+}
+
+const Registration registration({
+    .name = "apple",
+    .speed = 200,
+    .unavailable = unavailable,
+    .open = [](const DeviceOptions&) -> std::unique_ptr<Device> {
+      return std::make_unique<MetalDevice>();
+    },
+    .compiler = []() -> std::unique_ptr<Compiler> { return std::make_unique<SourceCompiler>(); },
+});
+
+}  // namespace
+}  // namespace anymetal::backend::apple

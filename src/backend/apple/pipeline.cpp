@@ -1,0 +1,125 @@
+#include "backend/apple/pipeline.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+
+#include "ir/log_parameter.h"
+#include "support/fail.h"
+
+namespace anymetal::backend::apple {
+namespace {
+
+constexpr std::size_t kLibrariesKept = 32;
+
+// In the order of anymetal::DataType. The vectors of 2, 3 and 4 follow each.
+constexpr std::array kScalars = {MTL::DataTypeBool,  MTL::DataTypeChar,   MTL::DataTypeUChar,
+                                 MTL::DataTypeShort, MTL::DataTypeUShort, MTL::DataTypeInt,
+                                 MTL::DataTypeUInt,  MTL::DataTypeLong,   MTL::DataTypeULong,
+                                 MTL::DataTypeHalf,  MTL::DataTypeBFloat, MTL::DataTypeFloat};
+
+// From a name that ends in "3.2", say.
+MTL::LanguageVersion version_of(std::string_view standard) {
+  const auto digit = [&](std::size_t from_end) {
+    return standard[standard.size() - from_end] - '0';
+  };
+  return static_cast<MTL::LanguageVersion>(digit(3) << 16 | digit(1));
+}
+
+// Before macOS 15 one flag set both switches, and the safer of the two has to decide it.
+template <typename Options>
+void set_math(Options& target, const CompileOptions& options) {
+  const bool fast_functions = options.math_functions == MathFunctions::Fast;
+  target.setFastMathEnabled(options.math_mode != MathMode::Safe && fast_functions);
+  if constexpr (requires { target.mathMode(); }) {
+    if (__builtin_available(macOS 15, iOS 18, *)) {
+      target.setMathMode(static_cast<decltype(target.mathMode())>(options.math_mode));
+      target.setMathFloatingPointFunctions(
+          static_cast<decltype(target.mathFloatingPointFunctions())>(options.math_functions));
+    }
+  }
+}
+
+NS::SharedPtr<MTL::CompileOptions> to_metal(const CompileOptions& options) {
+  std::vector<const NS::Object*> names;
+  std::vector<const NS::Object*> values;
+  for (const auto& [name, value] : options.defines) {
+    names.push_back(apple::to_metal(name));
+    values.push_back(apple::to_metal(value));
+  }
+  auto result = NS::TransferPtr(MTL::CompileOptions::alloc()->init());
+  result->setPreprocessorMacros(
+      NS::Dictionary::dictionary(values.data(), names.data(), names.size()));
+  result->setLanguageVersion(version_of(options.std));
+  set_math(*result.get(), options);
+  return result;
+}
+
+NS::SharedPtr<MTL::FunctionConstantValues> constants_of(const Program& program) {
+  auto values = NS::TransferPtr(MTL::FunctionConstantValues::alloc()->init());
+  for (const FunctionConstant& constant : program.kernel.signature.constants) {
+    if (const auto given = program.constants.find(constant.index);
+        given != program.constants.end()) {
+      const NS::UInteger scalar = kScalars.at(static_cast<std::size_t>(constant.type.scalar));
+      values->setConstantValue(given->second.data(),
+                               static_cast<MTL::DataType>(scalar + constant.type.length - 1),
+                               NS::UInteger{constant.index});
+    }
+  }
+  return values;
+}
+
+bool can_hold_address(const Type& type) {
+  return type.kind == Type::Kind::Pointer || size_of(type.scalar) == sizeof(std::uint64_t) ||
+         std::ranges::any_of(type.fields, can_hold_address, &Field::type);
+}
+
+}  // namespace
+
+NS::SharedPtr<MTL::Library> PipelineBuilder::library_for(const std::string& text,
+                                                         const CompileOptions& options) {
+  std::string key = fmt::format("{} {} {} {}\n{}", options.std, static_cast<int>(options.math_mode),
+                                static_cast<int>(options.math_functions), options.defines, text);
+  const std::scoped_lock lock(mutex_);
+  const auto found =
+      std::ranges::find_if(recent_, [&](const auto& entry) { return entry.first == key; });
+  if (found != recent_.end()) {
+    recent_.splice(recent_.begin(), recent_, found);
+    return found->second;
+  }
+  NS::Error* error = nullptr;
+  auto library =
+      NS::TransferPtr(device_->newLibrary(apple::to_metal(text), to_metal(options).get(), &error));
+  if (!library) {
+    fail<CompileError>("Metal's compiler refused the source: {}", message_of(error));
+  }
+  recent_.emplace_front(std::move(key), library);
+  recent_.resize(std::min(recent_.size(), kLibrariesKept));
+  return library;
+}
+
+std::unique_ptr<MetalPipeline> PipelineBuilder::build(const Program& program,
+                                                      const std::string& text) {
+  const auto pool = scoped_pool();
+  auto pipeline = std::make_unique<MetalPipeline>();
+  // Metal logs by its own means.
+  pipeline->signature = ir::without_log_buffer(program.kernel.signature);
+  pipeline->may_follow_addresses =
+      std::ranges::any_of(pipeline->signature.parameters, can_hold_address, &Parameter::type);
+
+  NS::Error* error = nullptr;
+  const auto function = NS::TransferPtr(library_for(text, program.options)
+                                            ->newFunction(apple::to_metal(pipeline->signature.name),
+                                                          constants_of(program).get(), &error));
+  if (function) {
+    pipeline->state = NS::TransferPtr(device_->newComputePipelineState(function.get(), &error));
+  }
+  if (!pipeline->state) {
+    fail<CompileError>("Metal cannot build kernel '{}': {}", pipeline->signature.name,
+                       message_of(error));
+  }
+  return pipeline;
+}
+
+}  // namespace anymetal::backend::apple

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <list>
+#include <mutex>
+
+#include "backend/apple/metal.h"
+#include "backend/backend.h"
+
+namespace anymetal::backend::apple {
+
+struct MetalPipeline final : Pipeline {
+  std::uint32_t max_threads_per_threadgroup() const override {
+    return state->maxTotalThreadsPerThreadgroup();
+  }
+
+  NS::SharedPtr<MTL::ComputePipelineState> state;
+  Signature signature;
+  /// Whether its arguments can hold addresses of buffers that are not bound.
+  bool may_follow_addresses = false;
+};
+
+/// Builds pipelines with Metal's own compiler, which takes a whole source at a time.
+class PipelineBuilder {
+ public:
+  explicit PipelineBuilder(NS::SharedPtr<MTL::Device> device) : device_(std::move(device)) {}
+
+  /// `text` is the program's source with its includes pasted in. Throws CompileError.
+  std::unique_ptr<MetalPipeline> build(const Program& program, const std::string& text);
+
+ private:
+  NS::SharedPtr<MTL::Library> library_for(const std::string& text, const CompileOptions& options);
+
+  NS::SharedPtr<MTL::Device> device_;
+  std::mutex mutex_;
+  std::list<std::pair<std::string, NS::SharedPtr<MTL::Library>>> recent_;  // Newest first.
+};
+
+}  // namespace anymetal::backend::apple

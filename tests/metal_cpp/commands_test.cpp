@@ -1,0 +1,160 @@
+#include <unistd.h>
+
+#include "metal_cpp/fixture.h"
+
+namespace {
+
+using ::testing::HasSubstr;
+
+TEST_F(MetalCpp, PrivateBuffersGoThroughBlits) {
+  MTL::Buffer* shared = buffer(counting(5));
+  MTL::Buffer* hidden = device_->newBuffer(shared->length(), MTL::ResourceStorageModePrivate);
+  EXPECT_EQ(hidden->contents(), nullptr);
+  MTL::CommandBuffer* commands = queue_->commandBufferWithUnretainedReferences();
+  MTL::BlitCommandEncoder* blit = commands->blitCommandEncoder();
+  blit->copyFromBuffer(shared, 0, hidden, 0, shared->length());
+  blit->fillBuffer(shared, {0, shared->length()}, 0xff);
+  blit->endEncoding();
+  MTL::ComputeCommandEncoder* encoder =
+      commands->computeCommandEncoder(MTL::DispatchTypeConcurrent);
+  add(encoder, hidden, 10);
+  encoder->memoryBarrier(MTL::BarrierScopeBuffers);
+  add(encoder, hidden, 100);
+  encoder->endEncoding();
+  blit = commands->blitCommandEncoder();
+  blit->copyFromBuffer(hidden, 0, shared, 0, shared->length());
+  blit->endEncoding();
+  hidden->release();
+  commands->commit();
+  commands->waitUntilCompleted();
+  EXPECT_EQ(contents(shared), counting(115));
+  EXPECT_GE(commands->GPUEndTime(), commands->GPUStartTime());
+}
+
+TEST_F(MetalCpp, EventsHoldAQueueAndHandlersRunBeforeTheWaitEnds) {
+  MTL::Buffer* x = buffer(counting(0));
+  MTL::SharedEvent* event = device_->newSharedEvent()->autorelease();
+  MTL::CommandBuffer* commands = queue_->commandBuffer();
+  commands->encodeWait(event, 1);
+  MTL::ComputeCommandEncoder* encoder = commands->computeCommandEncoder();
+  add(encoder, x, 4);
+  encoder->endEncoding();
+  commands->encodeSignalEvent(event, 2);
+  MTL::CommandBufferStatus seen = MTL::CommandBufferStatusNotEnqueued;
+  commands->addCompletedHandler([&](MTL::CommandBuffer* ended) { seen = ended->status(); });
+  commands->commit();
+  EXPECT_FALSE(event->waitUntilSignaledValue(2, 20));
+  event->setSignaledValue(1);
+  EXPECT_TRUE(event->waitUntilSignaledValue(2, UINT64_MAX));
+  commands->waitUntilCompleted();
+  EXPECT_EQ(seen, MTL::CommandBufferStatusCompleted);
+  EXPECT_EQ(contents(x), counting(4));
+}
+
+TEST_F(MetalCpp, MistakesFailTheCommandBufferAndRunNothing) {
+  MTL::Buffer* x = buffer(counting(0));
+  const auto after_add = [&](auto mistake) {
+    return run([&](MTL::ComputeCommandEncoder* encoder) {
+      add(encoder, x, 1);
+      mistake(encoder);
+      encoder->dispatchThreads({kCount, 1, 1}, {32, 1, 1});
+    });
+  };
+  EXPECT_THAT(after_add([](auto* e) { e->setBuffer(nullptr, 0, 1); }), HasSubstr("'step'"));
+  EXPECT_THAT(after_add([](auto* e) { e->setBufferOffset(2, 0); }), HasSubstr("misaligned"));
+  EXPECT_THAT(after_add([](auto* e) { e->setBytes("", 1, 1); }), HasSubstr("too short"));
+  EXPECT_THAT(after_add([&](auto* e) { e->setBuffer(x, 0, 31); }), HasSubstr("31 slots"));
+  EXPECT_THAT(after_add([](auto* e) { e->dispatchThreads({1, 1, 1}, {64, 64, 1}); }),
+              HasSubstr("4096 threads"));
+  EXPECT_THAT(after_add([](auto* e) { e->endEncoding(); }), HasSubstr("not open"));
+  EXPECT_EQ(contents(x), counting(0));
+
+  MTL::CommandBuffer* unfinished = queue_->commandBuffer();
+  add(unfinished->computeCommandEncoder(), x, 1);
+  unfinished->commit();
+  unfinished->waitUntilCompleted();
+  EXPECT_THAT(message(unfinished->error()), HasSubstr("call endEncoding"));
+  EXPECT_EQ(run([&](auto* encoder) { add(encoder, x, 9); }), "");
+  EXPECT_EQ(contents(x), counting(9));
+}
+
+TEST_F(MetalCpp, ArgumentBuffersHoldAddresses) {
+  MTL::Function* function = library_->newFunction(text("gather"))->autorelease();
+  MTL::ArgumentEncoder* arguments = function->newArgumentEncoder(1)->autorelease();
+  MTL::Buffer* inputs = device_->newBuffer(arguments->encodedLength(), 0)->autorelease();
+  MTL::Buffer* source = buffer(counting(0));
+  arguments->setArgumentBuffer(inputs, 0);
+  *static_cast<int*>(arguments->constantData(2)) = 1000;
+  arguments->setBuffer(source, 0, 3);
+  MTL::Buffer* x = buffer(counting(0));
+  const auto gather = [&](NS::UInteger tile_length) {
+    return run([&](MTL::ComputeCommandEncoder* encoder) {
+      encoder->setComputePipelineState(pipeline("gather"));
+      encoder->setBuffer(x, 0, 0);
+      encoder->setBuffer(inputs, 0, 1);
+      encoder->setThreadgroupMemoryLength(tile_length, 0);
+      encoder->useResource(source, MTL::ResourceUsageRead);
+      encoder->dispatchThreadgroups({1, 1, 1}, {kCount, 1, 1});
+    });
+  };
+  EXPECT_THAT(gather(0), HasSubstr("threadgroup memory length for 'tile'"));
+  EXPECT_EQ(gather(320), "");
+  const std::vector<int> rising = counting(1000);
+  EXPECT_EQ(contents(x), std::vector(rising.rbegin(), rising.rend()));
+}
+
+TEST_F(MetalCpp, IndirectCommandsReplayAndFollowEdits) {
+  auto* descriptor = MTL::IndirectCommandBufferDescriptor::alloc()->init()->autorelease();
+  descriptor->setCommandTypes(MTL::IndirectCommandTypeConcurrentDispatchThreads);
+  auto* recorded = device_->newIndirectCommandBuffer(descriptor, 3, 0)->autorelease();
+  MTL::Buffer* x = buffer(counting(0));
+  MTL::Buffer* steps = buffer({1, 10, 100});
+  for (NS::UInteger i = 0; i < 3; ++i) {
+    MTL::IndirectComputeCommand* command = recorded->indirectComputeCommand(i);
+    command->setComputePipelineState(pipeline("add"));
+    command->setKernelBuffer(x, 0, 0);
+    command->setKernelBuffer(steps, i * sizeof(int), 1);
+    command->concurrentDispatchThreads({kCount, 1, 1}, {32, 1, 1});
+    command->setBarrier();
+  }
+  const auto replay = [&](NS::Range range) {
+    return run([&](auto* encoder) { encoder->executeCommandsInBuffer(recorded, range); });
+  };
+  EXPECT_EQ(replay({0, 3}) + replay({0, 3}), "");
+  recorded->reset({1, 1});
+  EXPECT_EQ(replay({0, 3}), "");
+  EXPECT_THAT(replay({2, 2}), HasSubstr("there are 3"));
+  EXPECT_EQ(contents(x), counting(323));
+}
+
+TEST_F(MetalCpp, HeapsRunOutAndAlias) {
+  auto* descriptor = MTL::HeapDescriptor::alloc()->init()->autorelease();
+  descriptor->setSize(1024);
+  descriptor->setStorageMode(MTL::StorageModeShared);
+  MTL::Heap* heap = device_->newHeap(descriptor)->autorelease();
+  MTL::Buffer* first = heap->newBuffer(1000, MTL::ResourceStorageModeShared)->autorelease();
+  EXPECT_EQ(first->heap(), heap);
+  EXPECT_EQ(heap->newBuffer(1000, MTL::ResourceStorageModeShared), nullptr);
+  first->makeAliasable();
+  EXPECT_EQ(heap->newBuffer(1000, MTL::ResourceStorageModeShared)->autorelease()->contents(),
+            first->contents());
+}
+
+TEST_F(MetalCpp, BorrowedMemoryIsHandedBackAfterItsLastUse) {
+  constexpr std::size_t kPage = 16384;
+  auto* memory = static_cast<int*>(std::aligned_alloc(kPage, kPage));
+  std::ranges::copy(counting(0), memory);
+  int last_value = 0;
+  const auto hand_back = [&](void* lent, NS::UInteger /*length*/) {
+    last_value = static_cast<int*>(lent)[kCount - 1];
+    std::free(lent);
+  };
+  EXPECT_EQ(device_->newBuffer(memory + 1, kPage / 2, 0, hand_back), nullptr);
+  MTL::Buffer* x = device_->newBuffer(memory, kPage, 0, hand_back);
+  EXPECT_EQ(run([&](auto* encoder) { add(encoder, x, 3); }), "");
+  EXPECT_EQ(last_value, 0);
+  x->release();
+  EXPECT_EQ(last_value, 79);
+}
+
+}  // namespace

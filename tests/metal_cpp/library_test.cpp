@@ -1,0 +1,88 @@
+#include "metal_cpp/fixture.h"
+
+namespace {
+
+using ::testing::HasSubstr;
+
+TEST_F(MetalCpp, CompileErrorsComeBackAsErrors) {
+  EXPECT_EQ(device_->newLibrary(text("kernel void k() {\n  nonsense;\n}"), nullptr, &error_),
+            nullptr);
+  EXPECT_THAT(message(error_), HasSubstr("program_source:2:3"));
+  EXPECT_EQ(error_->code(), MTL::LibraryErrorCompileFailure);
+  EXPECT_TRUE(error_->domain()->isEqualToString(MTL::LibraryErrorDomain));
+
+  EXPECT_EQ(device_->newLibrary(text("/nowhere/a.metallib"), &error_), nullptr);
+  EXPECT_EQ(error_->code(), MTL::LibraryErrorFileNotFound);
+  EXPECT_EQ(library_->newFunction(text("ad")), nullptr);
+  EXPECT_EQ(library_->functionNames()->count(), 3U);
+}
+
+TEST_F(MetalCpp, OptionsCarryMacros) {
+  MTL::CompileOptions* options = MTL::CompileOptions::alloc()->init()->autorelease();
+  options->setLanguageVersion(MTL::LanguageVersion3_1);
+  options->setPreprocessorMacros(NS::Dictionary::dictionary(NS::Number::number(-5), text("STEP")));
+  library_ =
+      device_
+          ->newLibrary(text("kernel void k(device int* x) { *x = STEP * __METAL_VERSION__; }"),
+                       options, &error_)
+          ->autorelease();
+  MTL::Buffer* x = buffer(counting(0));
+  EXPECT_EQ(run([&](auto* encoder) {
+              encoder->setComputePipelineState(pipeline("k"));
+              encoder->setBuffer(x, 8, 0);
+              encoder->dispatchThreadgroups({1, 1, 1}, {1, 1, 1});
+            }),
+            "");
+  EXPECT_EQ(contents(x)[2], -5 * 310);
+}
+
+TEST_F(MetalCpp, FunctionConstantsAreTypedAndUnknownOnesIgnored) {
+  auto* values = MTL::FunctionConstantValues::alloc()->init()->autorelease();
+  const int wide = 3;
+  values->setConstantValue(&wide, MTL::DataTypeInt, 3);
+  EXPECT_EQ(library_->newFunction(text("scale"), values, &error_), nullptr);
+  EXPECT_THAT(message(error_), HasSubstr("'factor' is a short"));
+
+  const short factor = -7;
+  values->setConstantValue(&factor, MTL::DataTypeShort, 3);
+  values->setConstantValue(&wide, MTL::DataTypeInt, 200);
+  MTL::Function* function = library_->newFunction(text("scale"), values, &error_)->autorelease();
+  MTL::Buffer* x = buffer(counting(1));
+  EXPECT_EQ(run([&](auto* encoder) {
+              encoder->setComputePipelineState(
+                  device_->newComputePipelineState(function, &error_)->autorelease());
+              encoder->setBuffer(x, 0, 0);
+              encoder->dispatchThreads({kCount, 1, 1}, {64, 1, 1});
+            }),
+            "");
+  EXPECT_EQ(contents(x).back(), -7 * 77);
+  const auto* constant =
+      function->functionConstantsDictionary()->object<MTL::FunctionConstant>(text("factor"));
+  EXPECT_EQ(constant->index(), 3U);
+  EXPECT_EQ(constant->type(), MTL::DataTypeShort);
+}
+
+TEST_F(MetalCpp, ReflectionDescribesBindings) {
+  const auto reflect = [&](const char* name) {
+    MTL::ComputePipelineReflection* reflection = nullptr;
+    device_
+        ->newComputePipelineState(library_->newFunction(text(name))->autorelease(),
+                                  MTL::PipelineOptionBufferTypeInfo, &reflection, &error_)
+        ->release();
+    return reflection->bindings();
+  };
+  const NS::Array* bindings = reflect("gather");
+  const auto* inputs = bindings->object<MTL::BufferBinding>(1);
+  EXPECT_STREQ(inputs->name()->utf8String(), "inputs");
+  EXPECT_EQ(inputs->access(), MTL::BindingAccessReadOnly);
+  EXPECT_EQ(inputs->bufferDataSize(), 32U);
+  MTL::StructType* type = inputs->bufferStructType();
+  EXPECT_EQ(type->memberByName(text("direction"))->dataType(), MTL::DataTypeFloat3);
+  EXPECT_EQ(type->memberByName(text("bias"))->offset(), 16U);
+  EXPECT_EQ(type->memberByName(text("bias"))->arrayType()->arrayLength(), 2U);
+  EXPECT_EQ(bindings->object<MTL::Binding>(2)->type(), MTL::BindingTypeThreadgroupMemory);
+  EXPECT_TRUE(reflect("add")->object<MTL::Binding>(1)->used());
+  EXPECT_FALSE(reflect("add")->object<MTL::Binding>(2)->used());
+}
+
+}  // namespace

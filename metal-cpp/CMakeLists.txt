@@ -12,6 +12,8 @@ foreach(name Argument ArgumentEncoder BlitCommandEncoder Buffer CaptureManager C
         Fence FunctionConstantValues Heap IndirectCommandBuffer Library ResidencySet Resource Types)
   file(CONFIGURE OUTPUT ${headers}/Metal/MTL${name}.hpp CONTENT "#include \"Metal/Metal.hpp\"\n")
 endforeach()
+file(CONFIGURE OUTPUT ${headers}/QuartzCore/CAMetalLayer.hpp
+  CONTENT "#include \"QuartzCore/QuartzCore.hpp\"\n")
 set(installed_headers ${CMAKE_INSTALL_INCLUDEDIR}/metal-cpp)
 install(DIRECTORY include/ ${headers}/ DESTINATION ${installed_headers})
 

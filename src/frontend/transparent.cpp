@@ -80,10 +80,11 @@ class Inliner {
   llvm::DenseSet<const llvm::Function*> finished_;
 };
 
+// Metal may also reassociate. We never do: lanes are parallel already, so it gains little, and
+// tests written on a Mac compare sums with the same expression in C++.
 llvm::FastMathFlags flags_for(MathSettings settings) {
   llvm::FastMathFlags flags;
   if (settings.mode != MathMode::Safe) {
-    flags.setAllowReassoc();
     flags.setNoSignedZeros();
     flags.setAllowReciprocal();
     flags.setApproxFunc();

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "cli/array_source.h"
 #include "cli/json_file.h"
@@ -36,6 +37,10 @@ std::string flag_text(const Json& value) {
     std::vector<std::string> items;
     std::ranges::transform(value, std::back_inserter(items), flag_text);
     return fmt::format("{}", fmt::join(items, ","));
+  }
+  // Some programs write every JSON number with a point.
+  if (value.is_number_float() && std::trunc(value.get<double>()) == value) {
+    return fmt::format("{:.0f}", value.get<double>());
   }
   return value.is_string() ? value.get<std::string>() : value.dump();
 }
@@ -144,7 +149,11 @@ LaunchFlags LaunchFlags::from_file(const fs::path& path, LaunchDescription& desc
   for (const Json& directory : members.like("include_dirs", Json::array())) {
     flags.compile_.include_dirs.push_back(folder / flag_text(directory));
   }
-  flags.compile_.defines = members.assignments("defines");
+  const Json defines = members.like("defines", Json::object());
+  for (const auto& [name, body] : defines.items()) {
+    // To the compiler, 2.0 is not 2.
+    flags.compile_.defines.push_back(name + "=" + (body.is_number() ? body.dump() : flag_text(body)));
+  }
   flags.compile_.std = members.text("std");
   flags.compile_.math_mode = members.text("math_mode");
   flags.compile_.math_functions = members.text("math_functions");

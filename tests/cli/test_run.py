@@ -13,7 +13,7 @@ KEEP = "run k.metal --kernel keep --grid 1 --threadgroup 1 --device cpu"
 LAUNCH = {
     "file": "../k.metal",
     "kernel": "flip",
-    "groups": [1, 3],
+    "groups": [1.0, 3],
     "threadgroup": 20,
     "args": {"x": "hé.npy", "y": "zeros:float:3x20", "params": {"columns": 20, "scale": [2, 0.5]}},
     "constants": {"negate": True},
@@ -60,6 +60,16 @@ def test_a_launch_file_names_files_beside_itself(anymetal, halves, encoding):
     Path("case/launch.json").write_text(text, encoding)
     anymetal("run case/launch.json")
     np.testing.assert_array_equal(np.load("case/y.npy"), -(2 * halves[:, ::-1] + 0.5))
+
+
+def test_a_launch_file_gives_compile_options(anymetal):
+    Path("case/headers").mkdir(parents=True)
+    Path("case/headers/a.h").write_text("#define VALUE (1 / A + B + __METAL_VERSION__)\n")
+    Path("case/k.metal").write_text("#include <a.h>\nkernel void k(device float* y) { *y = VALUE; }")
+    options = {"include_dirs": ["headers"], "defines": {"A": 2.0, "B": "3"}, "std": "metal3.1"}
+    launch = {"file": "k.metal", "grid": 1, "threadgroup": 1, "args": {"y": "zeros:float:1"}}
+    Path("case/launch.json").write_text(json.dumps(launch | options))
+    assert "y = float32[1] 313.5\n" in anymetal("run case/launch.json").stdout
 
 
 def test_flags_override_a_launch_file(anymetal, halves):

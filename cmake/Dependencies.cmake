@@ -13,6 +13,10 @@ if(ANYMETAL_STATIC_LLVM)
   llvm_map_components_to_libnames(llvm_libraries
     core bitreader bitwriter irreader linker passes coroutines orcjit native NVPTX
     coverage frontenddriver frontendhlsl frontendopenmp lto option plugins windowsdriver extensions)
+  # LLVM names the shared zstd, which is not among the libraries that a wheel may count on.
+  if(TARGET zstd::libzstd_static)
+    list(PREPEND llvm_libraries zstd::libzstd_static)
+  endif()
   set(clang_names
     CodeGen Frontend Driver Options Parse Serialization Sema APINotes AnalysisLifetimeSafety
     Analysis ASTMatchers Edit AST Lex Support Basic)

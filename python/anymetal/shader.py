@@ -14,6 +14,7 @@ from anymetal import _libraries
 from anymetal._core import Device, Kernel, Program, Untyped
 from anymetal._origin import located
 from anymetal.errors import CompileError, KernelFault
+from anymetal.records import Signature
 
 _CASTS: dict[str, Any] = {
     "fp16": np.float16,
@@ -58,6 +59,11 @@ def _number_bytes(value: Any, position: int, cast: str | None) -> bytes:
         fitting = ", ".join(name for name in _CASTS if is_integer == ("int" in name))
         raise ValueError(f"argument {position} cannot be cast to {cast!r}; use one of {fitting}")
     return array.astype(_CASTS[cast]).tobytes()
+
+
+@functools.lru_cache(maxsize=256)
+def _signature(kernel: Kernel) -> Signature:
+    return kernel.signature
 
 
 def _extents(value: int | Sequence[int], what: str) -> list[int]:
@@ -146,7 +152,7 @@ class ShaderKernel:
             values[error_buf_idx] = Untyped(errors)
 
         # Metal ignores what is bound to a slot that the kernel does not use.
-        used = {p.index for p in kernel.signature.parameters if p.space != "threadgroup"}
+        used = {p.index for p in _signature(kernel).parameters if p.space != "threadgroup"}
         kernel.run({i: values[i] for i in used & values.keys()}, grid=grid, threadgroup=group)
         addressed.copy_back()
         if errors["count"]:
@@ -171,12 +177,15 @@ class ShaderKernel:
                 )
             threads = math.prod(first.shape)
         grid = _extents(threads, "threads")
-        limit = kernel.pipeline().max_threads_per_threadgroup
         if group_size is None:
+            limit = kernel.pipeline().max_threads_per_threadgroup
             return grid, [max(min(grid[0], limit), 1) if len(grid) == 1 else limit]
         group = _extents(group_size, "group_size")
         if len(group) != len(grid):
             raise ValueError(f"group_size has {len(group)} extents, but threads has {len(grid)}")
+        # Asking the general pipeline would compile code that this launch may not use.
+        limit = _signature(kernel).max_threads_per_threadgroup
+        limit = limit or kernel.device.info.limits.threads_per_threadgroup
         if math.prod(group) > limit:
             raise ValueError(f"group_size is {math.prod(group)} threads; the limit is {limit}")
         return grid, group

@@ -234,10 +234,13 @@ Buffer ForeignArray::wrap(const Device& device) const {
     fail<BindingError>("{} is on GPU {}, but 'cuda' is GPU 0; choose it with CUDA_VISIBLE_DEVICES",
                        what_, *cuda_index_);
   }
+  // A buffer of these would have no element type, and so bind to floats without a word.
+  if (element_.name == "float64" || element_.name == "complex128") {
+    fail<BindingError>("{} holds {}, which Metal does not have; convert it to 32-bit floats", what_,
+                       element_.name);
+  }
   std::shared_ptr<void> owner = hold(owner_);
-  const Buffer buffer = unlocked([&] {
-    return length_ == 0 ? device.buffer(0) : device.wrap(data_, length_, std::move(owner));
-  });
+  const Buffer buffer = unlocked([&] { return device.wrap(data_, length_, std::move(owner)); });
   return (is_writable_ ? buffer : buffer.read_only()).as(element_.type);
 }
 

@@ -34,7 +34,8 @@ const char* class_name(const Error& error) {
 nb::handle records() { return records_module; }
 
 nb::str lenient_str(std::string_view text) {
-  PyObject* result = PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace");
+  PyObject* result =
+      PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "replace");
   if (result == nullptr) {
     throw nb::python_error();
   }

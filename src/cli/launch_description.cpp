@@ -152,7 +152,8 @@ LaunchFlags LaunchFlags::from_file(const fs::path& path, LaunchDescription& desc
   const Json defines = members.like("defines", Json::object());
   for (const auto& [name, body] : defines.items()) {
     // To the compiler, 2.0 is not 2.
-    flags.compile_.defines.push_back(name + "=" + (body.is_number() ? body.dump() : flag_text(body)));
+    flags.compile_.defines.push_back(name + "=" +
+                                     (body.is_number() ? body.dump() : flag_text(body)));
   }
   flags.compile_.std = members.text("std");
   flags.compile_.math_mode = members.text("math_mode");

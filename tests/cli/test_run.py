@@ -31,7 +31,7 @@ def halves(anymetal, rng):
     return values
 
 
-def test_the_example_of_the_manual(anymetal, device):
+def test_files_in_and_out(anymetal, device):
     result = anymetal(
         f"run k.metal --kernel saxpy --grid 100 --threadgroup 32 --device {device.name} "
         "--arg x=x.npy --arg a=2.0 --arg y=ones:float32:100 --out y=y.npy"
@@ -65,7 +65,9 @@ def test_a_launch_file_names_files_beside_itself(anymetal, halves, encoding):
 def test_a_launch_file_gives_compile_options(anymetal):
     Path("case/headers").mkdir(parents=True)
     Path("case/headers/a.h").write_text("#define VALUE (1 / A + B + __METAL_VERSION__)\n")
-    Path("case/k.metal").write_text("#include <a.h>\nkernel void k(device float* y) { *y = VALUE; }")
+    Path("case/k.metal").write_text(
+        "#include <a.h>\nkernel void k(device float* y) { *y = VALUE; }"
+    )
     options = {"include_dirs": ["headers"], "defines": {"A": 2.0, "B": "3"}, "std": "metal3.1"}
     launch = {"file": "k.metal", "grid": 1, "threadgroup": 1, "args": {"y": "zeros:float:1"}}
     Path("case/launch.json").write_text(json.dumps(launch | options))

@@ -63,6 +63,12 @@ def test_views_and_types(device, values):
         device.buffer(4, storage="fast")
 
 
+def test_float64_never_becomes_a_buffer(device):
+    for make in device.buffer, device.wrap:
+        with pytest.raises(am.BindingError, match="float64"):
+            make(np.ones(4))
+
+
 def test_contents_outlive_their_buffer(device, values):
     contents = device.buffer(values).contents()
     others = [device.buffer(-values) for _ in range(4)]

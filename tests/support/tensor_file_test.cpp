@@ -76,7 +76,7 @@ class TensorFile : public testing::Test {
     EXPECT_LT(refused, 3000);
   }
 
-  std::mt19937 random_{7};
+  std::mt19937 random_{7};  // NOLINT(bugprone-random-generator-seed): failures must repeat.
   fs::path folder_ = fs::temp_directory_path() / fmt::format("anymetal-tensors-{}", getpid());
   fs::path path_ = folder_ / "tensor";
 };

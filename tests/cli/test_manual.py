@@ -1,0 +1,27 @@
+"""The examples on the pages about Python and the command line run, each page as one script."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def examples(page, language):
+    return "".join(re.findall(f"(?ms)^```{language}\n(.*?)^```$", (DOCS / page).read_text()))
+
+
+def test_python_page():
+    output = subprocess.check_output([sys.executable, "-c", examples("python.md", "python")])
+    assert b" us on " in output
+
+
+def test_command_line_page(anymetal, monkeypatch):
+    monkeypatch.setenv("PATH", str(anymetal.path.parent), prepend=os.pathsep)
+    subprocess.run(["bash", "-ec", examples("command-line.md", "sh")], check=True)
+    assert np.load("y.npy").any()
+    np.testing.assert_array_equal(np.load("z.npy"), 0.5 * np.load("y.npy") + 1)

@@ -115,95 +115,93 @@ __AM_TRANSPARENT T combine(T value) {
 }  // namespace __am::lanes
 
 // The start of a function of a value T that can cross lanes.
-#define __AM_ACROSS_LANES_IF(condition)                                                    \
+#define __AM_ACROSS_LANES_IF(condition)                                                       \
   template <class T, __am::when<metal::__is_valid_simdgroup_type<T>::value && condition> = 0> \
   __AM_TRANSPARENT T
 #define __AM_ACROSS_LANES __AM_ACROSS_LANES_IF(true)
 
-#define __AM_COMBINATION(name, cluster, op, extent, condition)                  \
-  __AM_ACROSS_LANES_IF(condition) name(T data) {                                \
-    return __am::lanes::combine<cluster, __am::op, __am::lanes::extent>(data);  \
+#define __AM_COMBINATION(name, cluster, op, extent, condition)                 \
+  __AM_ACROSS_LANES_IF(condition) name(T data) {                               \
+    return __am::lanes::combine<cluster, __am::op, __am::lanes::extent>(data); \
   }
 #define __AM_BITWISE __is_integral(__am::element_t<T>)
 
-#define __AM_FILLING(name, cluster, sign)                                                    \
-  __AM_ACROSS_LANES name(T data, T filling_data, ushort delta, ushort modulo) {              \
-    return __am::lanes::shift_and_fill(data, filling_data, sign delta, modulo);              \
-  }                                                                                          \
-  __AM_ACROSS_LANES name(T data, T filling_data, ushort delta) {                             \
-    return __am::lanes::shift_and_fill(data, filling_data, sign delta,                       \
-                                       __am::lanes::cluster_size<cluster>());                \
+#define __AM_FILLING(name, cluster, sign)                                       \
+  __AM_ACROSS_LANES name(T data, T filling_data, ushort delta, ushort modulo) { \
+    return __am::lanes::shift_and_fill(data, filling_data, sign delta, modulo); \
+  }                                                                             \
+  __AM_ACROSS_LANES name(T data, T filling_data, ushort delta) {                \
+    return __am::lanes::shift_and_fill(data, filling_data, sign delta,          \
+                                       __am::lanes::cluster_size<cluster>());   \
   }
 
 // The functions that move or combine values, with names that begin with `prefix`.
-#define __AM_DATA_FUNCTIONS(prefix, cluster)                                               \
-  __AM_ACROSS_LANES prefix##_shuffle(T data, ushort lane) {                                \
-    return __am::lanes::shuffle<cluster>(data, lane);                                      \
-  }                                                                                        \
-  __AM_ACROSS_LANES prefix##_broadcast(T data, ushort lane) {                              \
-    return __am::lanes::shuffle<cluster>(data, lane);                                      \
-  }                                                                                        \
-  __AM_ACROSS_LANES prefix##_broadcast_first(T data) {                                     \
-    return __am::lanes::shuffle<cluster>(data, __am::lanes::first_active<cluster>());      \
-  }                                                                                        \
-  __AM_ACROSS_LANES prefix##_shuffle_xor(T data, ushort mask) {                            \
-    return __am::lanes::shuffle<cluster>(data, __am_simd_lane() ^ mask);                   \
-  }                                                                                        \
-  __AM_ACROSS_LANES prefix##_shuffle_up(T data, ushort delta) {                            \
-    return __am::lanes::shift<cluster>(data, -delta);                                      \
-  }                                                                                        \
-  __AM_ACROSS_LANES prefix##_shuffle_down(T data, ushort delta) {                          \
-    return __am::lanes::shift<cluster>(data, delta);                                       \
-  }                                                                                        \
-  __AM_ACROSS_LANES prefix##_shuffle_rotate_up(T data, ushort delta) {                     \
-    return __am::lanes::shuffle<cluster>(data, __am_simd_lane() - delta);                  \
-  }                                                                                        \
-  __AM_ACROSS_LANES prefix##_shuffle_rotate_down(T data, ushort delta) {                   \
-    return __am::lanes::shuffle<cluster>(data, __am_simd_lane() + delta);                  \
-  }                                                                                        \
-  __AM_FILLING(prefix##_shuffle_and_fill_up, cluster, -)                                   \
-  __AM_FILLING(prefix##_shuffle_and_fill_down, cluster, +)                                 \
-  __AM_COMBINATION(prefix##_sum, cluster, kAdd, kAll, true)                                \
-  __AM_COMBINATION(prefix##_product, cluster, kMultiply, kAll, true)                       \
-  __AM_COMBINATION(prefix##_min, cluster, kMin, kAll, true)                                \
-  __AM_COMBINATION(prefix##_max, cluster, kMax, kAll, true)                                \
-  __AM_COMBINATION(prefix##_prefix_inclusive_sum, cluster, kAdd, kThroughSelf, true)       \
-  __AM_COMBINATION(prefix##_prefix_exclusive_sum, cluster, kAdd, kBefore, true)            \
+#define __AM_DATA_FUNCTIONS(prefix, cluster)                                                  \
+  __AM_ACROSS_LANES prefix##_shuffle(T data, ushort lane) {                                   \
+    return __am::lanes::shuffle<cluster>(data, lane);                                         \
+  }                                                                                           \
+  __AM_ACROSS_LANES prefix##_broadcast(T data, ushort lane) {                                 \
+    return __am::lanes::shuffle<cluster>(data, lane);                                         \
+  }                                                                                           \
+  __AM_ACROSS_LANES prefix##_broadcast_first(T data) {                                        \
+    return __am::lanes::shuffle<cluster>(data, __am::lanes::first_active<cluster>());         \
+  }                                                                                           \
+  __AM_ACROSS_LANES prefix##_shuffle_xor(T data, ushort mask) {                               \
+    return __am::lanes::shuffle<cluster>(data, __am_simd_lane() ^ mask);                      \
+  }                                                                                           \
+  __AM_ACROSS_LANES prefix##_shuffle_up(T data, ushort delta) {                               \
+    return __am::lanes::shift<cluster>(data, -delta);                                         \
+  }                                                                                           \
+  __AM_ACROSS_LANES prefix##_shuffle_down(T data, ushort delta) {                             \
+    return __am::lanes::shift<cluster>(data, delta);                                          \
+  }                                                                                           \
+  __AM_ACROSS_LANES prefix##_shuffle_rotate_up(T data, ushort delta) {                        \
+    return __am::lanes::shuffle<cluster>(data, __am_simd_lane() - delta);                     \
+  }                                                                                           \
+  __AM_ACROSS_LANES prefix##_shuffle_rotate_down(T data, ushort delta) {                      \
+    return __am::lanes::shuffle<cluster>(data, __am_simd_lane() + delta);                     \
+  }                                                                                           \
+  __AM_FILLING(prefix##_shuffle_and_fill_up, cluster, -)                                      \
+  __AM_FILLING(prefix##_shuffle_and_fill_down, cluster, +)                                    \
+  __AM_COMBINATION(prefix##_sum, cluster, kAdd, kAll, true)                                   \
+  __AM_COMBINATION(prefix##_product, cluster, kMultiply, kAll, true)                          \
+  __AM_COMBINATION(prefix##_min, cluster, kMin, kAll, true)                                   \
+  __AM_COMBINATION(prefix##_max, cluster, kMax, kAll, true)                                   \
+  __AM_COMBINATION(prefix##_prefix_inclusive_sum, cluster, kAdd, kThroughSelf, true)          \
+  __AM_COMBINATION(prefix##_prefix_exclusive_sum, cluster, kAdd, kBefore, true)               \
   __AM_COMBINATION(prefix##_prefix_inclusive_product, cluster, kMultiply, kThroughSelf, true) \
-  __AM_COMBINATION(prefix##_prefix_exclusive_product, cluster, kMultiply, kBefore, true)   \
-  __AM_COMBINATION(prefix##_and, cluster, kAnd, kAll, __AM_BITWISE)                        \
-  __AM_COMBINATION(prefix##_or, cluster, kOr, kAll, __AM_BITWISE)                          \
+  __AM_COMBINATION(prefix##_prefix_exclusive_product, cluster, kMultiply, kBefore, true)      \
+  __AM_COMBINATION(prefix##_and, cluster, kAnd, kAll, __AM_BITWISE)                           \
+  __AM_COMBINATION(prefix##_or, cluster, kOr, kAll, __AM_BITWISE)                             \
   __AM_COMBINATION(prefix##_xor, cluster, kXor, kAll, __AM_BITWISE)
 
 // The vote class, whose mask has the type `Bits`, and the functions that take votes.
-#define __AM_VOTE_FUNCTIONS(prefix, cluster, Bits)                                          \
-  class prefix##_vote {                                                                     \
-   public:                                                                                  \
-    typedef Bits vote_t;                                                                    \
-    __AM_TRANSPARENT explicit constexpr prefix##_vote(vote_t bits = 0) : __bits(bits) {}    \
-    __AM_TRANSPARENT explicit constexpr operator vote_t() const { return __bits; }          \
-    __AM_TRANSPARENT bool all() const { return (~ulong(__bits) << __unused_bits()) == 0; }  \
-    __AM_TRANSPARENT bool any() const { return (ulong(__bits) << __unused_bits()) != 0; }   \
-                                                                                            \
-   private:                                                                                 \
-    static __AM_TRANSPARENT uint __unused_bits() {                                          \
-      return 64 - __am::lanes::cluster_size<cluster>();                                     \
-    }                                                                                       \
-    vote_t __bits;                                                                          \
-  };                                                                                        \
-  __AM_TRANSPARENT prefix##_vote prefix##_ballot(bool vote) {                               \
-    return prefix##_vote(Bits(__am::lanes::ballot<cluster>(vote)));                         \
-  }                                                                                         \
-  __AM_TRANSPARENT prefix##_vote prefix##_active_threads_mask() {                           \
-    return prefix##_ballot(true);                                                           \
-  }                                                                                         \
-  __AM_TRANSPARENT bool prefix##_all(bool vote) {                                           \
-    return __am::lanes::ballot<cluster>(!vote) == 0;                                        \
-  }                                                                                         \
-  __AM_TRANSPARENT bool prefix##_any(bool vote) {                                           \
-    return __am::lanes::ballot<cluster>(vote) != 0;                                         \
-  }                                                                                         \
-  __AM_TRANSPARENT bool prefix##_is_first() {                                               \
-    return __am::lanes::first_active<cluster>() ==                                          \
-           (__am_simd_lane() & (__am::lanes::cluster_size<cluster>() - 1));                 \
+#define __AM_VOTE_FUNCTIONS(prefix, cluster, Bits)                                                \
+  class prefix##_vote {                                                                           \
+   public:                                                                                        \
+    typedef Bits vote_t;                                                                          \
+    __AM_TRANSPARENT explicit constexpr prefix##_vote(vote_t bits = 0) : __bits(bits) {}          \
+    __AM_TRANSPARENT explicit constexpr operator vote_t() const { return __bits; }                \
+    __AM_TRANSPARENT bool all() const { return (~ulong(__bits) << __unused_bits()) == 0; }        \
+    __AM_TRANSPARENT bool any() const { return (ulong(__bits) << __unused_bits()) != 0; }         \
+                                                                                                  \
+   private:                                                                                       \
+    static __AM_TRANSPARENT uint __unused_bits() {                                                \
+      return 64 - __am::lanes::cluster_size<cluster>();                                           \
+    }                                                                                             \
+    vote_t __bits;                                                                                \
+  };                                                                                              \
+  __AM_TRANSPARENT prefix##_vote prefix##_ballot(bool vote) {                                     \
+    return prefix##_vote(Bits(__am::lanes::ballot<cluster>(vote)));                               \
+  }                                                                                               \
+  __AM_TRANSPARENT prefix##_vote prefix##_active_threads_mask() { return prefix##_ballot(true); } \
+  __AM_TRANSPARENT bool prefix##_all(bool vote) {                                                 \
+    return __am::lanes::ballot<cluster>(!vote) == 0;                                              \
+  }                                                                                               \
+  __AM_TRANSPARENT bool prefix##_any(bool vote) {                                                 \
+    return __am::lanes::ballot<cluster>(vote) != 0;                                               \
+  }                                                                                               \
+  __AM_TRANSPARENT bool prefix##_is_first() {                                                     \
+    return __am::lanes::first_active<cluster>() ==                                                \
+           (__am_simd_lane() & (__am::lanes::cluster_size<cluster>() - 1));                       \
   }

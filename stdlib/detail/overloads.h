@@ -61,9 +61,9 @@ __AM_TRANSPARENT vec<R, N> __map(vec<T, N> a, vec<T, N> b, vec<T, N> c) {
 
 // The start of a function of one vector x, which has N components of a type T that is of `kind`.
 // The pattern wins over a user's `template <class T> f(T)`, as a plain function would.
-#define __AM_OF_VECTOR_1(kind, name, ...)                                  \
-  template <template <class, int> class V, class T, int N,                 \
-            __am::when<__am::is_vector<V<T, N>> && __am::kind<T>> = 0>     \
+#define __AM_OF_VECTOR_1(kind, name, ...)                              \
+  template <template <class, int> class V, class T, int N,             \
+            __am::when<__am::is_vector<V<T, N>> && __am::kind<T>> = 0> \
   __AM_TRANSPARENT __VA_ARGS__ name(V<T, N> x)
 
 // The same for arguments x, y and z that all convert to one vector type V.
@@ -71,46 +71,45 @@ __AM_TRANSPARENT vec<R, N> __map(vec<T, N> a, vec<T, N> b, vec<T, N> c) {
   template <class A, class B, class V = __am::common_t<A, B>, class T = __am::element_t<V>, \
             int N = __am::length<V>, __am::when<__am::kind<T>> = 0>                         \
   __AM_TRANSPARENT __VA_ARGS__ name(A x, B y)
-#define __AM_OF_VECTOR_3(kind, name, ...)                                        \
-  template <class A, class B, class C, class V = __am::common3_t<A, B, C>,       \
-            class T = __am::element_t<V>, int N = __am::length<V>,               \
-            __am::when<__am::kind<T>> = 0>                                       \
+#define __AM_OF_VECTOR_3(kind, name, ...)                                                         \
+  template <class A, class B, class C, class V = __am::common3_t<A, B, C>,                        \
+            class T = __am::element_t<V>, int N = __am::length<V>, __am::when<__am::kind<T>> = 0> \
   __AM_TRANSPARENT __VA_ARGS__ name(A x, B y, C z)
 
 // Applies the scalar overloads of `name` to each component. `Result` may depend on T.
-#define __AM_VECTOR_TO(Result, arity, kind, name)                \
-  __AM_OF_VECTOR_##arity(kind, name, vec<Result, N>) {           \
+#define __AM_VECTOR_TO(Result, arity, kind, name)                   \
+  __AM_OF_VECTOR_##arity(kind, name, vec<Result, N>) {              \
     return __am::__map<Result, T, name, N>(__AM_ARGUMENTS_##arity); \
   }
 #define __AM_VECTOR(arity, kind, name) __AM_VECTOR_TO(T, arity, kind, name)
 
 // A function of float and half scalars and vectors, from an expression that sees the type as T.
-#define __AM_REAL(arity, name, ...)                               \
-  __AM_TRANSPARENT float name(__AM_PARAMETERS_##arity(float)) {   \
-    using T [[maybe_unused]] = float;                             \
-    return __VA_ARGS__;                                           \
-  }                                                               \
-  __AM_TRANSPARENT half name(__AM_PARAMETERS_##arity(half)) {     \
-    using T [[maybe_unused]] = half;                              \
-    return __VA_ARGS__;                                           \
-  }                                                               \
+#define __AM_REAL(arity, name, ...)                             \
+  __AM_TRANSPARENT float name(__AM_PARAMETERS_##arity(float)) { \
+    using T [[maybe_unused]] = float;                           \
+    return __VA_ARGS__;                                         \
+  }                                                             \
+  __AM_TRANSPARENT half name(__AM_PARAMETERS_##arity(half)) {   \
+    using T [[maybe_unused]] = half;                            \
+    return __VA_ARGS__;                                         \
+  }                                                             \
   __AM_VECTOR(arity, is_real, name)
 
 // A function with fast:: and precise:: variants for float, from the float functions that compute
 // those two and the half version.
-#define __AM_VARIANTS(arity, name, Fast, Precise, Half)                                  \
-  namespace fast {                                                                       \
-  __AM_SCALAR(arity, float, name, Fast(__AM_ARGUMENTS_##arity))                          \
-  __AM_VECTOR(arity, is_float, name)                                                     \
-  }                                                                                      \
-  namespace precise {                                                                    \
-  __AM_SCALAR(arity, float, name, Precise(__AM_ARGUMENTS_##arity))                       \
-  __AM_VECTOR(arity, is_float, name)                                                     \
-  }                                                                                      \
-  __AM_SCALAR(arity, float, name,                                                        \
-              __am_fast_functions ? Fast(__AM_ARGUMENTS_##arity)                         \
-                                  : Precise(__AM_ARGUMENTS_##arity))                     \
-  __AM_SCALAR(arity, half, name, half(Half(__AM_ARGUMENTS_##arity)))                     \
+#define __AM_VARIANTS(arity, name, Fast, Precise, Half)                                     \
+  namespace fast {                                                                          \
+  __AM_SCALAR(arity, float, name, Fast(__AM_ARGUMENTS_##arity))                             \
+  __AM_VECTOR(arity, is_float, name)                                                        \
+  }                                                                                         \
+  namespace precise {                                                                       \
+  __AM_SCALAR(arity, float, name, Precise(__AM_ARGUMENTS_##arity))                          \
+  __AM_VECTOR(arity, is_float, name)                                                        \
+  }                                                                                         \
+  __AM_SCALAR(                                                                              \
+      arity, float, name,                                                                   \
+      __am_fast_functions ? Fast(__AM_ARGUMENTS_##arity) : Precise(__AM_ARGUMENTS_##arity)) \
+  __AM_SCALAR(arity, half, name, half(Half(__AM_ARGUMENTS_##arity)))                        \
   __AM_VECTOR(arity, is_real, name)
 
 // The same where one float function serves all three.
@@ -122,8 +121,8 @@ __AM_TRANSPARENT vec<R, N> __map(vec<T, N> a, vec<T, N> b, vec<T, N> c) {
 #define __AM_WIDEN_1 float(x)
 #define __AM_WIDEN_2 float(x), float(y)
 #define __AM_WIDEN_3 float(x), float(y), float(z)
-#define __AM_WIDENS_BFLOAT(arity, name)                        \
-  template <class T, __am::when<__is_same(T, bfloat)> = 0>     \
-  __AM_TRANSPARENT float name(__AM_PARAMETERS_##arity(T)) {    \
-    return name(__AM_WIDEN_##arity);                           \
+#define __AM_WIDENS_BFLOAT(arity, name)                     \
+  template <class T, __am::when<__is_same(T, bfloat)> = 0>  \
+  __AM_TRANSPARENT float name(__AM_PARAMETERS_##arity(T)) { \
+    return name(__AM_WIDEN_##arity);                        \
   }

@@ -1,8 +1,7 @@
 // What the float kernels in this folder share.
 //
-// Nothing in this folder is __AM_TRANSPARENT, so the user's math mode never reorders it. It may count
-// on float denormals being flushed. Both sides of a `?:` are already computed, so that it becomes a
-// select.
+// No arithmetic in this folder is __AM_TRANSPARENT, so the user's math mode never reorders it. It
+// may count on float denormals being flushed.
 #pragma once
 
 #include <metal_types>
@@ -32,6 +31,15 @@ constexpr float kHalfPiLow = -4.371139e-08f;
 METAL_FUNC uint to_bits(float x) { return __builtin_bit_cast(uint, x); }
 METAL_FUNC float from_bits(uint bits) { return __builtin_bit_cast(float, bits); }
 
+// `?:` without a branch. Clang emits a select only for vectors; given a branch, the optimiser would
+// sink work into its arms.
+template <class T>
+__AM_TRANSPARENT T pick(bool condition, T if_true, T if_false) {
+  typedef T Value __attribute__((vector_size(4)));
+  typedef int Mask __attribute__((vector_size(4)));
+  return (Mask{condition} ? Value{if_true} : Value{if_false})[0];
+}
+
 // A polynomial in x, highest coefficient first.
 template <class... Floats>
 METAL_FUNC float horner(float x, float sum, Floats... coefficients) {
@@ -41,8 +49,8 @@ METAL_FUNC float horner(float x, float sum, Floats... coefficients) {
 
 // x within [low, high]; NaN stays NaN.
 METAL_FUNC float confine(float x, float low, float high) {
-  x = x < low ? low : x;
-  return x > high ? high : x;
+  x = pick(x < low, low, x);
+  return pick(x > high, high, x);
 }
 
 // x, negated if bit 31 of `sign` is set.

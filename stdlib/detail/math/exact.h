@@ -16,7 +16,7 @@ METAL_FUNC float rsqrt(float x) {
   const float root_low = __builtin_fmaf(x, y, -root);
   const float e = __builtin_fmaf(-root_low, y, __builtin_fmaf(-root, y, 1.0f));
   const float refined = __builtin_fmaf(y, __builtin_fmaf(0.375f * e, e, 0.5f * e), y);
-  return e == e ? refined : y;
+  return pick(e == e, refined, y);
 }
 
 METAL_FUNC float max3(float x, float y, float z) {
@@ -45,8 +45,8 @@ METAL_FUNC float round(float x) {
 // `below_one` is the largest value below 1 of the caller's type.
 METAL_FUNC float fract(float x, float below_one = 0x1.fffffep-1f) {
   const float fraction = x - __builtin_floorf(x);
-  const float bounded = fraction > below_one ? below_one : fraction;
-  return __builtin_fabsf(x) == kInfinity ? 0.0f : bounded;
+  const float bounded = pick(fraction > below_one, below_one, fraction);
+  return pick(__builtin_fabsf(x) == kInfinity, 0.0f, bounded);
 }
 
 METAL_FUNC float half_fract(float x) { return fract(x, 0x1.ffcp-1f); }
@@ -54,19 +54,19 @@ METAL_FUNC float half_fract(float x) { return fract(x, 0x1.ffcp-1f); }
 METAL_FUNC float modf(float x, thread float& whole) {
   whole = __builtin_truncf(x);
   const float fraction = x - whole;
-  return __builtin_copysignf(__builtin_fabsf(x) == kInfinity ? 0.0f : fraction, x);
+  return __builtin_copysignf(pick(__builtin_fabsf(x) == kInfinity, 0.0f, fraction), x);
 }
 
 METAL_FUNC float fdim(float x, float y) {
   const float difference = x - y;
-  return x <= y ? 0.0f : difference;
+  return pick(x <= y, 0.0f, difference);
 }
 
 METAL_FUNC int ilogb(float x) {
   const int field = int(to_bits(x) >> 23) & 0xff;
-  const int special = __builtin_fabsf(x) == kInfinity ? 0x7fffffff : -0x7fffffff - 1;
+  const int special = pick(__builtin_fabsf(x) == kInfinity, 0x7fffffff, -0x7fffffff - 1);
   const int exponent = field - 127;
-  return uint(field - 1) < 0xfe ? exponent : special;
+  return pick(uint(field - 1) < 0xfe, exponent, special);
 }
 
 METAL_FUNC float frexp(float x, thread int& exponent) {
@@ -74,8 +74,8 @@ METAL_FUNC float frexp(float x, thread int& exponent) {
   const bool is_normal = uint(field - 1) < 0xfe;
   const float mantissa = from_bits((to_bits(x) & 0x807fffffu) | 0x3f000000u);
   const int unbiased = field - 126;
-  exponent = is_normal ? unbiased : 0;
-  return is_normal ? mantissa : x;
+  exponent = pick(is_normal, unbiased, 0);
+  return pick(is_normal, mantissa, x);
 }
 
 METAL_FUNC float ldexp(float x, int n) {
@@ -90,18 +90,19 @@ METAL_FUNC float fmod(float x, float y) {
   const float divisor = __builtin_fabsf(y);
   const float mantissa = from_bits((to_bits(y) & 0x7fffffu) | 0x3f800000u);
   float rest = from_bits((to_bits(x) & 0x7fffffu) | 0x3f800000u);
-  int gap = __builtin_elementwise_max(int(to_bits(dividend) >> 23) - int(to_bits(divisor) >> 23), 0);
+  int gap =
+      __builtin_elementwise_max(int(to_bits(dividend) >> 23) - int(to_bits(divisor) >> 23), 0);
   do {
     const int step = __builtin_elementwise_min(gap, 20);
     rest *= power_of_two(step);
     rest = __builtin_fmaf(-__builtin_truncf(rest / mantissa), mantissa, rest);
-    rest += rest < 0.0f ? mantissa : 0.0f;  // The quotient was rounded up to an integer.
+    rest += pick(rest < 0.0f, mantissa, 0.0f);  // The quotient was rounded up to an integer.
     gap -= step;
   } while (gap > 0);
   const float result = __builtin_copysignf(rest * from_bits(to_bits(y) & 0x7f800000u), x);
-  const float finite = dividend < divisor ? x : result;
+  const float finite = pick(dividend < divisor, x, result);
   const bool is_defined = (dividend < kInfinity) & (divisor >= kSmallestNormal);
-  return is_defined ? finite : kNan;
+  return pick(is_defined, finite, kNan);
 }
 
 // `Bits` is the unsigned type of T's size.
@@ -123,7 +124,7 @@ METAL_FUNC float half_fma(float x, float y, float z) {
   const float part = sum - product;
   const float lost = (product - (sum - part)) + (z - part);
   const float odd = from_bits((to_bits(sum) - ((to_bits(sum) ^ to_bits(lost)) >> 31)) | 1u);
-  return __builtin_fabsf(lost) > 0.0f ? odd : sum;
+  return pick(__builtin_fabsf(lost) > 0.0f, odd, sum);
 }
 
 }  // namespace __am::math

@@ -7,7 +7,8 @@ namespace __am::math {
 
 // e^r - 1, for |r| <= 0.35.
 METAL_FUNC float expm1_near_zero(float r) {
-  const float tail = horner(r, 0.0013872194f, 0.0083668735f, 0.041667428f, 0.16666542f, 0.49999997f);
+  const float tail =
+      horner(r, 0.0013872194f, 0.0083668735f, 0.041667428f, 0.16666542f, 0.49999997f);
   return __builtin_fmaf(r * r, tail, r);
 }
 
@@ -57,9 +58,9 @@ METAL_FUNC float log_tail(float f) {
 
 // `result` where x is positive and finite, otherwise what every logarithm gives for x.
 METAL_FUNC float finish_log(float x, float result) {
-  result = x < kInfinity ? result : x;
-  result = x < kSmallestNormal ? -kInfinity : result;
-  return x <= -kSmallestNormal ? kNan : result;
+  result = pick(x < kInfinity, result, x);
+  result = pick(x < kSmallestNormal, -kInfinity, result);
+  return pick(x <= -kSmallestNormal, kNan, result);
 }
 
 METAL_FUNC float log(float x) {
@@ -86,7 +87,7 @@ METAL_FUNC float log10(float x) {
 METAL_FUNC float log1p(float x) {
   const float sum = 1.0f + x;
   const float correction = (x - (sum - 1.0f)) / sum;
-  return log(sum) + (x < 0x1p24f ? correction : 0.0f);
+  return log(sum) + pick(x < 0x1p24f, correction, 0.0f);
 }
 
 // 2^(y log2 x). The exponent magnifies an error in the logarithm up to 128 times, so that is kept
@@ -102,7 +103,8 @@ METAL_FUNC float powr(float x, float y) {
   const float tail = __builtin_fmaf(z, __builtin_fmaf(s, series, s_low), s_low);
 
   const float head = s * (2.0f * kLog2E);
-  const float head_low = __builtin_fmaf(s, 2.0f * kLog2ELow, __builtin_fmaf(s, 2.0f * kLog2E, -head));
+  const float head_low =
+      __builtin_fmaf(s, 2.0f * kLog2ELow, __builtin_fmaf(s, 2.0f * kLog2E, -head));
   const float sum = e + head;
   const float sum_low = __builtin_fmaf(tail, 2.0f * kLog2E, (e - sum) + head + head_low);
   const float logarithm = sum + sum_low;
@@ -110,7 +112,7 @@ METAL_FUNC float powr(float x, float y) {
 
   const float product = y * finish_log(x, logarithm);
   const float low = __builtin_fmaf(y, logarithm_low, __builtin_fmaf(y, logarithm, -product));
-  return exp2_of_sum(product, __builtin_fabsf(product) < 150.0f ? low : 0.0f);
+  return exp2_of_sum(product, pick(__builtin_fabsf(product) < 150.0f, low, 0.0f));
 }
 
 // x^y, given `magnitude` = powr(|x|, y).
@@ -118,11 +120,10 @@ METAL_FUNC float finish_pow(float x, float y, float magnitude) {
   const bool is_integer = __builtin_truncf(y) == y;
   const bool is_odd = is_integer & (__builtin_truncf(0.5f * y) != 0.5f * y);
   const bool is_one = (y == 0.0f) | (x == 1.0f) | ((x == -1.0f) & is_integer);
-  magnitude = is_one ? 1.0f : magnitude;
-  const uint sign = to_bits(x);
-  const float result = flip_sign(magnitude, is_odd ? sign : 0u);
+  magnitude = pick(is_one, 1.0f, magnitude);
+  const float result = flip_sign(magnitude, pick(is_odd, to_bits(x), 0u));
   const bool is_complex = (x < 0.0f) & (x > -kInfinity) & !is_integer;
-  return is_complex ? kNan : result;
+  return pick(is_complex, kNan, result);
 }
 
 METAL_FUNC float pow(float x, float y) { return finish_pow(x, y, powr(__builtin_fabsf(x), y)); }
@@ -139,7 +140,7 @@ METAL_FUNC float sinh(float x) {
   const float ratio = t / (t + 1.0f);
   const float small = 0.5f * (t + ratio);
   const float large = scale(1.0f + fraction, n - 1);
-  const float magnitude = n < 24 ? small : large;
+  const float magnitude = pick(n < 24, small, large);
   return __builtin_copysignf(magnitude, x);
 }
 
@@ -164,21 +165,21 @@ METAL_FUNC float asinh(float x) {
   const float a = __builtin_fabsf(x);
   const float excess = a + a * a / (1.0f + __builtin_sqrtf(__builtin_fmaf(a, a, 1.0f)));
   const bool is_huge = a > kHugeForArcs;
-  return __builtin_copysignf(log1p(is_huge ? a : excess) + (is_huge ? kLn2 : 0.0f), x);
+  return __builtin_copysignf(log1p(pick(is_huge, a, excess)) + pick(is_huge, kLn2, 0.0f), x);
 }
 
 METAL_FUNC float acosh(float x) {
   const float t = x - 1.0f;
   const float excess = t + __builtin_sqrtf(__builtin_fmaf(t, t, 2.0f * t));
   const bool is_huge = x > kHugeForArcs;
-  const float result = log1p(is_huge ? x : excess) + (is_huge ? kLn2 : 0.0f);
-  return x < 1.0f ? kNan : result;
+  const float result = log1p(pick(is_huge, x, excess)) + pick(is_huge, kLn2, 0.0f);
+  return pick(x < 1.0f, kNan, result);
 }
 
 METAL_FUNC float atanh(float x) {
   const float a = __builtin_fabsf(x);
   const float result = __builtin_copysignf(0.5f * log1p(2.0f * a / (1.0f - a)), x);
-  return a > 1.0f ? kNan : result;
+  return pick(a > 1.0f, kNan, result);
 }
 
 }  // namespace __am::math

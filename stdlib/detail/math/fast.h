@@ -1,4 +1,4 @@
-// The approximations behind fast::. A device may replace the C-named ones with its own instructions.
+// The approximations behind fast::. A device may give the C-named ones its own instructions.
 #pragma once
 
 #include "bits.h"

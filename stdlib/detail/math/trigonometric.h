@@ -17,25 +17,22 @@ METAL_FUNC float cos_near_zero(float r) {
 
 // sin(r + quadrant * pi/2).
 METAL_FUNC float sin_in_quadrant(float r, uint quadrant) {
-  const float sine = sin_near_zero(r);
-  const float cosine = cos_near_zero(r);
-  return flip_sign(quadrant & 1 ? cosine : sine, quadrant << 30);
+  return flip_sign(pick(quadrant & 1, cos_near_zero(r), sin_near_zero(r)), quadrant << 30);
+}
+
+METAL_FUNC uint word_at(uint index, uint a, uint b, uint c, uint d, uint e) {
+  return pick(index < 2, pick(index == 0, a, b), pick(index == 2, c, pick(index == 3, d, e)));
 }
 
 // reduce_angle for a finite a >= 2^16, after Payne and Hanek: of the bits of 2/pi, only 96 decide
 // a * 2/pi modulo 4. The exponent says which.
 METAL_FUNC float reduce_huge_angle(float a, thread uint& quadrant) {
   const uint start = (to_bits(a) >> 23) - 120;
-  uint w0 = 0u, w1 = 0xa2f9836eu, w2 = 0x4e441529u, w3 = 0xfc2757d1u, w4 = 0xf534ddc0u;
-  if (start & 64) {
-    w0 = w2, w1 = w3, w2 = w4, w3 = 0xdb629599u, w4 = 0x3c439041u;
-  }
-  if (start & 32) {
-    w0 = w1, w1 = w2, w2 = w3, w3 = w4;
-  }
-  if (start & 128) {
-    w0 = 0xf534ddc0u, w1 = 0xdb629599u, w2 = 0x3c439041u, w3 = 0xfe5163abu;
-  }
+  const uint index = start >> 5;
+  const uint w0 = word_at(index, 0u, 0xa2f9836eu, 0x4e441529u, 0xfc2757d1u, 0xf534ddc0u);
+  const uint w1 = word_at(index, 0xa2f9836eu, 0x4e441529u, 0xfc2757d1u, 0xf534ddc0u, 0xdb629599u);
+  const uint w2 = word_at(index, 0x4e441529u, 0xfc2757d1u, 0xf534ddc0u, 0xdb629599u, 0x3c439041u);
+  const uint w3 = word_at(index, 0xfc2757d1u, 0xf534ddc0u, 0xdb629599u, 0x3c439041u, 0xfe5163abu);
   const uint mantissa = (to_bits(a) & 0x7fffffu) | 0x800000u;
   // Quarter turns, with 62 bits after the point.
   const ulong turns = (ulong(mantissa * __builtin_elementwise_fshl(w0, w1, start)) << 32) +
@@ -57,7 +54,7 @@ METAL_FUNC float reduce_angle(float a, thread uint& quadrant) {
   float r = __builtin_fmaf(k, -kHalfPi, a);
   r = __builtin_fmaf(k, 1.7151245e-15f, __builtin_fmaf(k, -kHalfPiLow, r));
   quadrant = to_bits(rounded);
-  if (__builtin_expect((a >= 0x1p16f) & (a < kInfinity), 0)) {
+  if ((a >= 0x1p16f) & (a < kInfinity)) {
     r = reduce_huge_angle(a, quadrant);
   }
   return r;
@@ -117,8 +114,8 @@ METAL_FUNC float reduced_asin(float a) {
   const float complement = __builtin_fmaf(a, -0.5f, 0.5f);
   const float square = a * a;
   const float root = __builtin_sqrtf(complement);
-  const float z = a > 0.5f ? complement : square;
-  const float s = a > 0.5f ? root : a;
+  const float z = pick(a > 0.5f, complement, square);
+  const float s = pick(a > 0.5f, root, a);
   return __builtin_fmaf(
       s * z, horner(z, 0.042211797f, 0.024152093f, 0.04547604f, 0.07495252f, 0.16666754f), s);
 }
@@ -127,32 +124,32 @@ METAL_FUNC float asin(float x) {
   const float a = __builtin_fabsf(x);
   const float angle = reduced_asin(a);
   const float reflected = kHalfPi - __builtin_fmaf(2.0f, angle, -kHalfPiLow);
-  return __builtin_copysignf(a > 0.5f ? reflected : angle, x);
+  return __builtin_copysignf(pick(a > 0.5f, reflected, angle), x);
 }
 
 METAL_FUNC float acos(float x) {
   const float a = __builtin_fabsf(x);
   const float angle = __builtin_copysignf(reduced_asin(a), x);
-  const float outer = __builtin_fmaf(2.0f, angle, x < 0.0f ? kPi : 0.0f);
+  const float outer = __builtin_fmaf(2.0f, angle, pick(x < 0.0f, kPi, 0.0f));
   const float inner = kHalfPi - angle;
-  return a > 0.5f ? outer : inner;
+  return pick(a > 0.5f, outer, inner);
 }
 
 METAL_FUNC float atan2(float y, float x) {
   const float rise = __builtin_fabsf(y);
   const float run = __builtin_fabsf(x);
   const bool is_steep = rise > run;
-  const float quotient = (is_steep ? run : rise) / (is_steep ? rise : run);
-  const float diagonal = rise == 0.0f ? 0.0f : 1.0f;  // For 0/0 and infinity/infinity.
-  const float t = rise == run ? diagonal : quotient;
+  const float quotient = pick(is_steep, run, rise) / pick(is_steep, rise, run);
+  const float diagonal = pick(rise == 0.0f, 0.0f, 1.0f);  // For 0/0 and infinity/infinity.
+  const float t = pick(rise == run, diagonal, quotient);
   const float z = t * t;
   const float series = horner(z, 0.0029203598f, -0.01636652f, 0.043209426f, -0.075519934f,
                               0.10665893f, -0.14211024f, 0.19993769f, -0.33333153f);
   const float shallow = __builtin_fmaf(t * z, series, t);
   const float steep = kHalfPi - shallow;
-  const float right = is_steep ? steep : shallow;
+  const float right = pick(is_steep, steep, shallow);
   const float left = kPi - (right - kPiLow);
-  return __builtin_copysignf(int(to_bits(x)) < 0 ? left : right, y);
+  return __builtin_copysignf(pick(int(to_bits(x)) < 0, left, right), y);
 }
 
 METAL_FUNC float atan(float x) { return atan2(x, 1.0f); }

@@ -1,6 +1,7 @@
 """os_log and assert, from the kernel to the user."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -104,3 +105,11 @@ def test_ndebug_turns_assertions_off(device, value):
     x, y = np.full(50, -3, np.float32), np.zeros(50, np.float32)
     kernel(device, ASSERTING, defines={"NDEBUG": value}).run([x, y], grid=(50,), threadgroup=(16,))
     np.testing.assert_array_equal(y, x + 1)
+
+
+def test_the_example_in_the_manual(capfd):
+    page = (Path(__file__).parents[2] / "docs" / "logging.md").read_text()
+    example, output = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)
+    exec(example, {})
+    printed = capfd.readouterr()
+    assert printed.err + printed.out == output

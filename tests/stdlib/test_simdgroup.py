@@ -121,3 +121,21 @@ def test_votes(device, rng, diverge):
 def test_types_that_cannot_cross_lanes(device, name):
     with pytest.raises(am.CompileError, match="no matching function for call to 'simd_shuffle'"):
         kernel(device, f"kernel void test(device {name}* x) {{ x[0] = simd_shuffle(x[1], 0); }}")
+
+
+@pytest.mark.parametrize("width", [4, 64])
+def test_other_simd_widths(rng, width):
+    x = rng.integers(1, 1000, 128, np.uint32)
+    i = np.arange(128)
+    at = i % width
+    expected = {
+        "simd_sum(x)": np.repeat(x.reshape(-1, width).sum(axis=1), width),
+        "simd_shuffle_down(x, 3)": x[np.where(at + 3 < width, i + 3, i)],
+        "simd_shuffle_rotate_up(x, 1)": x[i - at + (at - 1) % width],
+        "simd_shuffle_and_fill_down(x, 0u, 1)": np.where(at + 1 < width, np.roll(x, -1), 0),
+        "popcount(ulong(simd_active_threads_mask()))": width,
+        "simd_ballot(true).all()": True,
+        "simd_ballot(lane != 1).all()": False,
+        "ushort(quad_ballot(i % 8 < 6))": np.where(i % 8 < 4, 15, 3),
+    }
+    check(am.Device("sanitize", simd_width=width), "uint", expected, {"x": x})

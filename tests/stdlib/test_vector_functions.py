@@ -136,3 +136,13 @@ def test_srgb(device):
         for scalar in ("float", "half")
     }
     check(device, "uint", round_trips, {"p": packed})
+
+
+def test_the_names_shared_with_host_code(device, rng):
+    x = rng.integers(-9, 10, (10, 4)).astype(np.float32)
+    expected = {
+        "matrix_float4x4(2) * vector_float4(x)": 2 * x,
+        "simd::abs(simd_int4(simd::float4(x)))": np.abs(x),
+        "sizeof(simd_float3x3) + sizeof(simd_packed_half4)": 48 + 8,
+    }
+    check(device, "float4", expected, {"x": x}, header="#include <simd/simd.h>")

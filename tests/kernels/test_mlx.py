@@ -8,21 +8,6 @@ DTYPES = {"float": np.float32, "half": np.float16, "bfloat16_t": ml_dtypes.bfloa
 TOLERANCE = {"float": 2e-5, "half": 2e-3, "bfloat16_t": 2e-2}
 
 
-@pytest.fixture
-def instantiate(device, mlx_include):
-    def build(headers, template, arguments, constants=None):
-        source = "".join(
-            f'#include "mlx/backend/metal/kernels/{header}"\n' for header in ["utils.h", *headers]
-        )
-        source += f'instantiate_kernel("k", {template}, {arguments})\n'
-        library = device.compile(
-            source, include_dirs=[mlx_include], math_mode="safe", math_functions="precise"
-        )
-        return library.kernel("k", constants=constants or {})
-
-    return build
-
-
 def ceil_div(a, b):
     return -(-a // b)
 

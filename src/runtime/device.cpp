@@ -184,6 +184,11 @@ Buffer Device::buffer(std::size_t length, Storage storage) const {
 }
 
 Buffer Device::buffer(const HostArray& array, Storage storage) const {
+  // The buffer would have no element type, and a kernel would read it as floats without a word.
+  if (array.foreign_type == "float64" || array.foreign_type == "complex128") {
+    fail<BindingError>("Metal has no {}: convert the array to 32-bit floats, or pass its bytes",
+                       array.foreign_type);
+  }
   const Buffer result = uninitialized_buffer(array.length, storage);
   runtime::upload(runtime::transfer_queue(*this),
                   {static_cast<const std::byte*>(array.data), array.length}, result);

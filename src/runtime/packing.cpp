@@ -338,7 +338,11 @@ Type array_for(const List& list, const Type& element) {
 }
 
 const Type& element_of(const Type& type) {
-  return type.kind == Kind::Array ? element_of(type.fields[0].type) : type;
+  const Type* element = &type;
+  while (element->kind == Kind::Array) {
+    element = &element->fields[0].type;
+  }
+  return *element;
 }
 
 }  // namespace runtime

@@ -30,7 +30,8 @@ struct SpaceChange {
 std::optional<SpaceChange> space_change(const clang::CastExpr& cast) {
   // Only to Clang does a string start out in the thread space.
   const auto* address = dyn_cast<clang::UnaryOperator>(cast.getSubExpr()->IgnoreImpCasts());
-  if (address != nullptr && isa<clang::StringLiteral>(address->getSubExpr())) {
+  if (address != nullptr &&
+      isa<clang::StringLiteral, clang::PredefinedExpr>(address->getSubExpr())) {
     return std::nullopt;
   }
   clang::QualType from = cast.getSubExpr()->getType();
@@ -116,8 +117,21 @@ class Rules final : public References {
         diagnostics_(session.diagnostics()),
         context_(session.compiler().getASTContext()) {}
 
+  bool VisitUnaryOperator(clang::UnaryOperator* operation) override {
+    if (operation->getOpcode() == clang::UO_AddrOf) {
+      check_not_component(*operation->getSubExpr());
+    }
+    return true;
+  }
+
   bool VisitCallExpr(clang::CallExpr* call) override {
-    if (takes_any_space(call->getDirectCallee())) {
+    const clang::FunctionDecl* callee = call->getDirectCallee();
+    if (callee != nullptr && !isa<clang::CXXOperatorCallExpr>(call)) {
+      for (const auto& [parameter, argument] : llvm::zip(callee->parameters(), call->arguments())) {
+        check_binding(parameter->getType(), argument);
+      }
+    }
+    if (takes_any_space(callee)) {
       llvm::for_each(call->arguments(), [&](clang::Expr* argument) { exempt(argument); });
     }
     return true;
@@ -174,6 +188,9 @@ class Rules final : public References {
 
   bool VisitVarDecl(clang::VarDecl* variable) override {
     check_space_is_written(*variable);
+    if (variable->isLocalVarDecl() && !variable->isImplicit()) {
+      check_binding(variable->getType(), variable->getInit());
+    }
     const AddressSpace space =
         space_of(context_.getBaseElementType(variable->getType()).getAddressSpace());
     const std::string name = variable->getNameAsString();
@@ -259,6 +276,34 @@ class Rules final : public References {
         cast->getExprLoc(), cast->getSubExpr());
     if (copy.isUsable()) {
       branch = new (context_) clang::MaterializeTemporaryExpr(cast->getType(), copy.get(), true);
+    }
+  }
+
+  // Ours are members of a struct, but on a Mac a vector's components have no address.
+  void check_not_component(const clang::Expr& operand) {
+    const clang::Expr* whole = nullptr;
+    const clang::Expr* part = operand.IgnoreParens();
+    if (const auto* member = dyn_cast<clang::MemberExpr>(part)) {
+      whole = member->getBase();
+    } else if (const auto* call = dyn_cast<clang::CXXOperatorCallExpr>(part);
+               call != nullptr && call->getOperator() == clang::OO_Subscript) {
+      whole = call->getArg(0);
+    }
+    if (whole == nullptr) {
+      return;
+    }
+    const clang::QualType type = whole->IgnoreImpCasts()->getType();
+    if (is_unpacked_vector(type->isPointerType() ? type->getPointeeType() : type)) {
+      diagnostics_.error(part->getExprLoc(),
+                         "a component of a vector has no address, so nothing can point or refer to "
+                         "it; copy it to a variable");
+    }
+  }
+
+  void check_binding(clang::QualType type, const clang::Expr* value) {
+    if (value != nullptr && type->isLValueReferenceType() &&
+        !type->getPointeeType().isConstQualified()) {
+      check_not_component(*value);
     }
   }
 

@@ -40,17 +40,16 @@ void record_kernel(clang::Sema& sema, clang::Decl& decl, const clang::ParsedAttr
   declarations_of(sema).kernels.push_back({decl.getAsFunction(), attribute.getLoc()});
 }
 
-void qualify_this(clang::Sema& sema, clang::Decl& decl, const clang::ParsedAttr& attribute) {
+template <unsigned Space>
+void qualify_this(clang::Sema& sema, clang::Decl& decl, const clang::ParsedAttr& /*attribute*/) {
   auto* method = llvm::dyn_cast<clang::CXXMethodDecl>(&decl);
   const auto* type = method ? method->getType()->getAs<clang::FunctionProtoType>() : nullptr;
-  if (type == nullptr || attribute.getNumArgs() != 1 || !attribute.isArgExpr(0)) {
+  if (type == nullptr) {
     return;
   }
-  const auto* number = llvm::dyn_cast<clang::IntegerLiteral>(attribute.getArgAsExpr(0));
-  const unsigned space = number ? number->getValue().getLimitedValue(ir::kThreadgroupSpace) : 0;
   clang::FunctionProtoType::ExtProtoInfo info = type->getExtProtoInfo();
-  info.TypeQuals.setAddressSpace(clang::getLangASFromTargetAS(space));
-  if (space == ir::kConstantSpace && !llvm::isa<clang::CXXConstructorDecl>(method)) {
+  info.TypeQuals.setAddressSpace(clang::getLangASFromTargetAS(Space));
+  if (Space == ir::kConstantSpace && !llvm::isa<clang::CXXConstructorDecl>(method)) {
     info.TypeQuals.addConst();
   }
   // Templates are instantiated from the type as written, whose layout must stay as it is.
@@ -68,10 +67,7 @@ void qualify_this(clang::Sema& sema, clang::Decl& decl, const clang::ParsedAttr&
 template <const char* const& Name, Action Run>
 class Hook final : public clang::ParsedAttrInfo {
  public:
-  Hook() {
-    Spellings = spellings_;
-    OptArgs = 1;
-  }
+  Hook() { Spellings = spellings_; }
 
   AttrHandling handleDeclAttribute(clang::Sema& sema, clang::Decl* decl,
                                    const clang::ParsedAttr& attribute) const override {
@@ -115,7 +111,9 @@ void register_hooks() {
   register_hook<kLocalHook, make_static>();
   register_hook<kFunctionConstantHook, make_function_constant>();
   register_hook<kKernelHook, record_kernel>();
-  register_hook<kThisHook, qualify_this>();
+  register_hook<kThisHooks[ir::kDeviceSpace], qualify_this<ir::kDeviceSpace>>();
+  register_hook<kThisHooks[ir::kConstantSpace], qualify_this<ir::kConstantSpace>>();
+  register_hook<kThisHooks[ir::kThreadgroupSpace], qualify_this<ir::kThreadgroupSpace>>();
 }
 
 }  // namespace anymetal::frontend

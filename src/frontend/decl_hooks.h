@@ -3,6 +3,7 @@
 #include <clang/AST/ASTConsumer.h>
 #include <clang/AST/Decl.h>
 
+#include <array>
 #include <vector>
 
 #include "frontend/diagnostics.h"
@@ -20,8 +21,9 @@ inline constexpr const char* kLocalHook = "am_local";
 inline constexpr const char* kFunctionConstantHook = "am_function_constant";
 /// Records a function that may be a kernel.
 inline constexpr const char* kKernelHook = "am_kernel";
-/// Puts a member function's `this` in the address space that its argument numbers.
-inline constexpr const char* kThisHook = "am_this";
+/// Put a member function's `this` in an address space; indexed by the space.
+inline constexpr std::array<const char*, 4> kThisHooks = {"", "am_this_device", "am_this_constant",
+                                                          "am_this_threadgroup"};
 
 /// What the parser and the hooks saw, in source order.
 class Declarations final : public clang::ASTConsumer {

@@ -80,6 +80,12 @@ std::pair<Problem, std::string> interpret(const clang::Diagnostic& error, llvm::
   if (name.consume_front(kHiddenPrefix)) {
     return {Problem::Invalid, fmt::format("'{}' needs -std=metal3.1 or later", name.str())};
   }
+  if (text.contains(kSetterPrefix)) {
+    return {
+        Problem::Invalid,
+        fmt::format("cannot assign to '{}': the vector is read-only, or the value has another type",
+                    text.split(kSetterPrefix).second.split('\'').first.str())};
+  }
   switch (error.getID()) {
     case diag::err_template_recursion_depth_exceeded:
       return {Problem::Limit, fmt::format("templates are instantiated more than {} deep; look for "
@@ -211,7 +217,7 @@ void Diagnostics::HandleDiagnostic(clang::DiagnosticsEngine::Level level,
   } else if (diagnostic.getID() != diag::fatal_too_many_errors) {
     const auto [problem, message] = interpret(diagnostic, text);
     report(problem, location, message);
-    const std::vector<Repair> cures = repairs_for(diagnostic);
+    const std::vector<Repair> cures = repairs_for(diagnostic, text);
     repairs_.insert(cures.begin(), cures.end());
     if (!cures.empty()) {
       // One round should find all repairs.

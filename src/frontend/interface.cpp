@@ -115,6 +115,15 @@ void describe_buffer(Session& session, const clang::ParmVarDecl& decl, Argument&
   if (type->isPointerOrReferenceType()) {
     parameter.space = space_of(type->getPointeeType().getAddressSpace());
   }
+  if (const clang::RecordDecl* record = type->getAsRecordDecl();
+      record != nullptr && llvm::any_of(record->fields(), [](const clang::FieldDecl* field) {
+        return field->hasAttr<AnnotateAttr>();
+      })) {
+    session.diagnostics().report(
+        Problem::Unsupported, decl.getLocation(),
+        "a struct of kernel arguments is not supported; make its members parameters");
+    return;
+  }
   if (!type->isPointerOrReferenceType() || parameter.space == AddressSpace::Thread) {
     session.diagnostics().error(
         decl.getLocation(),
@@ -213,18 +222,19 @@ void check_axes_agree(const std::vector<Argument>& arguments, Diagnostics& diagn
 std::vector<KernelDecl> find_kernels(Session& session) {
   Diagnostics& diagnostics = session.diagnostics();
   llvm::SetVector<clang::FunctionDecl*> functions;
-  llvm::DenseSet<clang::SourceLocation> seen;
+  llvm::DenseMap<clang::SourceLocation, const clang::Decl*> marked;
   for (const auto& [function, location] : session.declarations().kernels) {
-    seen.insert(location);
+    marked[location] = function != nullptr ? function->getCanonicalDecl() : nullptr;
     if (function == nullptr || llvm::isa<clang::CXXMethodDecl>(function)) {
       diagnostics.error(location, "only a function outside any struct can be a kernel");
     } else if (!function->isTemplated()) {
       functions.insert(function->getCanonicalDecl());
     }
   }
-  // Clang passes over a repeated `extern` instantiation, attributes and all.
+  // Clang lets an instantiation be repeated, now that it is `extern`.
+  llvm::DenseSet<const clang::Decl*> instantiated;
   for (const clang::SourceLocation location : session.token_facts().instantiations) {
-    if (!seen.contains(location)) {
+    if (!marked.contains(location) || !instantiated.insert(marked[location]).second) {
       diagnostics.error(location,
                         "duplicate explicit instantiation: this kernel template has "
                         "already been instantiated with the same arguments");

@@ -162,7 +162,14 @@ void limit_preprocessor(clang::Preprocessor& preprocessor, Diagnostics& diagnost
   preprocessor.addPPCallbacks(std::make_unique<IncludeLimit>(diagnostics));
   preprocessor.setPreprocessToken(true);
   const clang::DiagnosticsEngine& engine = preprocessor.getDiagnostics();
-  preprocessor.setTokenWatcher([&, count = std::size_t{0}](const clang::Token& token) mutable {
+  preprocessor.setTokenWatcher([&, count = std::size_t{0},
+                                previous = llvm::StringRef()](const clang::Token& token) mutable {
+    // `#pragma clang __debug` and `module` crash on purpose, print internals, or write to disk.
+    const llvm::StringRef word =
+        token.is(tok::identifier) ? token.getIdentifierInfo()->getName() : "";
+    if (std::exchange(previous, word) == "clang" && (word == "__debug" || word == "module")) {
+      const_cast<clang::Token&>(token).setIdentifierInfo(preprocessor.getIdentifierInfo("ignored"));
+    }
     // Pasting can double a token's length at each step.
     constexpr unsigned kBytesPerToken = 32;
     count += 1 + (token.isAnnotation() ? 0 : token.getLength() / kBytesPerToken);

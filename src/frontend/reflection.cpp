@@ -145,6 +145,8 @@ std::optional<unsigned> vector_length(clang::QualType type) {
   return arguments.empty() ? std::nullopt : std::optional<unsigned>(number(arguments[1]));
 }
 
+bool is_unpacked_vector(clang::QualType type) { return !instance_of(type, {"vec"}).empty(); }
+
 std::optional<Type> reflect(clang::QualType type, const clang::ASTContext& context) {
   Reflector reflector(context);
   Type result = reflector.reflect(type);

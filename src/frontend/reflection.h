@@ -18,6 +18,8 @@ std::string name_of(const clang::FunctionDecl& function);
 /// The number of components, if the type is a vector or a packed vector.
 std::optional<unsigned> vector_length(clang::QualType type);
 
+bool is_unpacked_vector(clang::QualType type);
+
 /// The layout of a type, or nothing if it has more than kMaxReflectedFields members.
 std::optional<Type> reflect(clang::QualType type, const clang::ASTContext& context);
 

@@ -66,7 +66,7 @@ void join_swizzles(clang::Preprocessor& preprocessor, std::vector<clang::Token>&
 
 }  // namespace
 
-std::vector<Repair> repairs_for(const clang::Diagnostic& error) {
+std::vector<Repair> repairs_for(const clang::Diagnostic& error, llvm::StringRef text) {
   const std::vector<clang::QualType> types = types_in(error);
   const llvm::ArrayRef<clang::CharSourceRange> ranges = error.getRanges();
   const auto here = clang::CharSourceRange::getTokenRange(error.getLocation());
@@ -91,9 +91,12 @@ std::vector<Repair> repairs_for(const clang::Diagnostic& error) {
     case clang::diag::err_as_qualified_auto_decl:
       return {over(Repair::Kind::MakeStatic, here)};
     case clang::diag::err_typecheck_expression_not_modifiable_lvalue:
-    case clang::diag::err_cannot_find_suitable_accessor:
+
       return {over(Repair::Kind::JoinSwizzle, ranges.empty() ? here : ranges[0])};
     default:
+      if (text.contains(kSetterPrefix)) {
+        return {over(Repair::Kind::JoinSwizzle, here)};
+      }
       return {};
   }
 }
@@ -122,8 +125,7 @@ void apply_repairs(const Repairs& repairs, clang::Preprocessor& preprocessor,
     out << token;
     for (const Repair& repair : ends.lookup(key)) {
       if (repair.kind == Repair::Kind::MakeStatic) {
-        out << tok::l_square << tok::l_square << kHookScope << tok::coloncolon << kLocalHook
-            << tok::r_square << tok::r_square;
+        out.attribute_after_name(kHookScope, kLocalHook);
       } else if (repair.kind == Repair::Kind::JoinSwizzle) {
         join_swizzles(preprocessor, out.tokens());
       } else {

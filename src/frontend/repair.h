@@ -31,8 +31,11 @@ struct Repair {
 
 using Repairs = std::set<Repair>;
 
-/// What might cure the error.
-std::vector<Repair> repairs_for(const clang::Diagnostic& error);
+/// The start of the name of a swizzle's setter, which is all that Clang reports of a failed store.
+inline constexpr llvm::StringRef kSetterPrefix = "'__put_";
+
+/// What might cure the error, whose message is `text`.
+std::vector<Repair> repairs_for(const clang::Diagnostic& error, llvm::StringRef text);
 
 void apply_repairs(const Repairs& repairs, clang::Preprocessor& preprocessor,
                    std::vector<clang::Token>& tokens);

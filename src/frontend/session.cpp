@@ -25,7 +25,7 @@ constexpr std::array kArguments = {
     "-fno-threadsafe-statics", "-fc++-static-destructors=none", "-fno-builtin", "-nostdsysteminc",
     "-nobuiltininc", "-fconvergent-functions", "-ffloat16-excess-precision=none",
     "-fbfloat16-excess-precision=none", "-ffp-contract=on", "-fpch-instantiate-templates",
-    "-disable-pragma-debug-crash",
+
     // IR that is fit for optimising, but follows the source and assumes little.
     "-O2", "-disable-llvm-passes", "-relaxed-aliasing", "-disable-lifetime-markers",
     "-no-enable-noundef-analysis", "-fno-finite-loops", "-fno-strict-return",

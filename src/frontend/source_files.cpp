@@ -25,6 +25,12 @@ std::string normal(const std::string& path) {
   return std::filesystem::path(path).lexically_normal().string();
 }
 
+// In a last line without an end, Clang finds each column by scanning back to the line's start.
+std::string text_for_clang(std::string_view bytes) {
+  std::string text = decode_source(bytes);
+  return text.ends_with('\n') ? text : text + '\n';
+}
+
 class OpenFile final : public llvm::vfs::File {
  public:
   OpenFile(const std::string& path, const std::string& identity, std::string_view text)
@@ -68,14 +74,14 @@ SourceFiles::SourceFiles(const Source& source, std::string_view precompiled)
     fail<LimitError>("{} has {} bytes, and the limit for a source file is {} MiB; split it up",
                      main_name_, source.text.size(), kMaxFileBytes >> 20);
   }
-  main_text_ = decode_source(source.text);
+  main_text_ = text_for_clang(source.text);
   ours_[kPrecompiledPath] = precompiled;
   for (const EmbeddedFile& file : stdlib_files()) {
     ours_[fmt::format("{}/{}", ir::kStdlibDir, file.name)] = file.text;
   }
   for (const Dependency& file : source.files.value_or(std::vector<Dependency>())) {
     if (file.exists) {
-      includes_[file.path] = {{}, file.text, decode_source(file.text), normal(file.path)};
+      includes_[file.path] = {{}, file.text, text_for_clang(file.text), normal(file.path)};
     }
   }
 }
@@ -113,7 +119,7 @@ const SourceFiles::Include& SourceFiles::include(const std::string& path) {
     std::error_code error;
     const std::filesystem::path real = std::filesystem::canonical(path, error);
     file.identity = error ? normal(path) : real.string();
-    file.text = decode_source(*bytes);
+    file.text = text_for_clang(*bytes);
     file.bytes = std::move(*bytes);
   }
   return file;

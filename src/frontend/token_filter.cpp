@@ -28,6 +28,11 @@ std::optional<unsigned> space_named(llvm::StringRef word) {
       .Default(std::nullopt);
 }
 
+// How the token changes the depth of template arguments.
+int angle_step(const Token& token) {
+  return token.is(tok::less) - token.is(tok::greater) - 2 * token.is(tok::greatergreater);
+}
+
 // For a C++ keyword that MSL lacks, the end of the message.
 const char* why_missing(tok::TokenKind keyword) {
   switch (keyword) {
@@ -123,7 +128,8 @@ class Filter {
         identifier(token);
       } else if (token.is(tok::numeric_constant)) {
         number(token);
-      } else if (token.is(tok::string_literal)) {
+      } else if (token.isOneOf(tok::string_literal, tok::kw___func__, tok::kw___FUNCTION__,
+                               tok::kw___PRETTY_FUNCTION__)) {
         string(token);
       } else if (opens_attribute(next_ - 1)) {
         attributes();
@@ -144,8 +150,9 @@ class Filter {
     gnu_attribute(name, [] {});
   }
 
-  void space_attribute(llvm::StringRef name, unsigned space) {
-    gnu_attribute(name, [&] { out_.literal(tok::numeric_constant, std::to_string(space)); });
+  void space_attribute(unsigned space) {
+    gnu_attribute("address_space",
+                  [&] { out_.literal(tok::numeric_constant, std::to_string(space)); });
   }
 
   void annotation_name(llvm::StringRef name) {
@@ -218,14 +225,35 @@ class Filter {
     }
     if (space == ir::kConstantSpace) {
       out_ << "const";
+    } else if (at(next_ - 2).is(tok::l_paren)) {
+      // Clang takes `(__attribute__` for the start of a declarator, even in `if (T(((device U*)p)`.
+      copy_until(end_of_pointee());
     }
-    space_attribute("address_space", space);
+    space_attribute(space);
     if (space != ir::kDeviceSpace) {
       hook(kLocalHook);
     }
     if (!open_parentheses_.empty()) {
       decay_array_parameter();
     }
+  }
+
+  // The index of the `*` or `&` after the type that starts here, or else the present one.
+  std::size_t end_of_pointee() const {
+    int angles = 0;
+    for (std::size_t index = next_;
+         !at(index).isOneOf(tok::eof, tok::semi, tok::l_brace, tok::r_paren);) {
+      if (angles == 0 && at(index).isOneOf(tok::star, tok::amp, tok::ampamp, tok::l_paren) &&
+          at(index - 1).isNot(tok::kw_decltype)) {
+        return index;
+      }
+      if (angles == 0 && at(index).isOneOf(tok::comma, tok::l_square, tok::equal)) {
+        break;
+      }
+      angles += angle_step(at(index));
+      index = at(index).is(tok::l_paren) ? after_parentheses(index) : index + 1;
+    }
+    return next_;
   }
 
   // In `f() const device {` the space is that of `this`.
@@ -252,13 +280,10 @@ class Filter {
       // name.
       std::vector<Token>& tokens = out_.tokens();
       const std::size_t end = tokens.size();
-      out_ << tok::l_square << tok::l_square << kHookScope << tok::coloncolon << kThisHook
-           << tok::l_paren;
-      out_.literal(tok::numeric_constant, std::to_string(space))
-          << tok::r_paren << tok::r_square << tok::r_square;
+      out_.attribute_after_name(kHookScope, kThisHooks[space]);
       std::rotate(tokens.begin() + last_parentheses_, tokens.begin() + end, tokens.end());
     } else if (space != ir::kThreadSpace) {
-      space_attribute(kThisHook, space);
+      hook(kThisHooks[space]);
     }
     return true;
   }
@@ -274,8 +299,7 @@ class Filter {
           space_named(word_of(at(index)))) {
         return;
       }
-      angles += at(index).is(tok::less) - at(index).is(tok::greater) -
-                2 * at(index).is(tok::greatergreater);
+      angles += angle_step(at(index));
     }
     if (at(index).isNot(tok::l_square) || opens_attribute(index) || index < next_ + 2 ||
         at(index - 1).isNot(tok::identifier)) {
@@ -338,7 +362,7 @@ class Filter {
     text();
     out_ << tok::r_paren;
     // An attribute right after the parenthesis would make `T("s").f();` read as a declaration.
-    space_attribute("address_space", ir::kConstantSpace);
+    space_attribute(ir::kConstantSpace);
     out_ << tok::star << tok::r_paren << tok::amp;
     text();
     out_ << tok::r_paren;

@@ -34,6 +34,13 @@ class TokenWriter {
     return *this;
   }
 
+  /// `[[scope::name]]`, the one form that may follow the name in any declaration.
+  void attribute_after_name(llvm::StringRef scope, llvm::StringRef name) {
+    namespace tok = clang::tok;
+    *this << tok::l_square << tok::l_square << scope << tok::coloncolon << name << tok::r_square
+          << tok::r_square;
+  }
+
   TokenWriter& literal(clang::tok::TokenKind kind, const std::string& text) {
     const llvm::StringRef terminated(text.c_str(), text.size() + 1);
     add(kind, text.size())

@@ -138,7 +138,7 @@ using if_integer_t = metal::enable_if_t<__is_integral(element_t<V>), V>;
   __AM_TRANSPARENT constexpr auto __get_##name(this const V& self) {                \
     return read<__VA_ARGS__>(self);                                                 \
   }                                                                                 \
-  template <class V>                                                                \
+  template <class V, when<!__is_const(V)> = 0>                                      \
   __AM_TRANSPARENT constexpr auto __put_##name(this V& self,                        \
                                                swizzled_t<V, __VA_ARGS__> value) {  \
     return write<__VA_ARGS__>(self, value);                                         \
@@ -159,7 +159,7 @@ using if_integer_t = metal::enable_if_t<__is_integral(element_t<V>), V>;
   __AM_TRANSPARENT constexpr auto __get_##n(this const V& self) {                   \
     return self.n;                                                                  \
   }                                                                                 \
-  template <class V>                                                                \
+  template <class V, when<!__is_const(V)> = 0>                                      \
   __AM_TRANSPARENT constexpr auto __put_##n(this V& self, element_t<plain_t<V>> value) { \
     return self.n = value;                                                          \
   }                                                                                 \

@@ -4,7 +4,9 @@
 
 #include "backend/cpu/arithmetic.h"
 #include "backend/cpu/chunks.h"
+#include "backend/cpu/guess.h"
 #include "backend/cpu/interleave.h"
+#include "backend/cpu/lookups.h"
 
 namespace anymetal::backend::cpu {
 namespace {
@@ -32,15 +34,17 @@ class BundleEmitter {
     if (bundle_.members.size() > 1) {
       emitter_.rely_on(bundle_.exact);
     }
-    const auto chunks = plan_chunks(bundle_, shape_, emitter_.target(), emitter_.is_full());
-    if (chunks) {
+    std::vector<Value*> vectors;
+    if (const auto chunks = plan_chunks(bundle_, shape_, emitter_.target(), emitter_.is_full())) {
       emitter_.rely_on(shape_.exact);
+      vectors = by_chunks(*chunks);
+    } else if (Value* entries = is_load() && bundle_.members.size() == 1
+                                    ? emit_lookup(emitter_, *cast<LoadInst>(bundle_.anchor()))
+                                    : nullptr) {
+      vectors = {entries};
+    } else {
+      vectors = by_guess();
     }
-    if (isa<StoreInst>(bundle_.anchor())) {
-      chunks ? store(*chunks) : scatter();
-      return;
-    }
-    const std::vector<Value*> vectors = chunks ? load(*chunks) : gather();
     for (const auto [member, vector] : zip(bundle_.members, vectors)) {
       emitter_.define_vector(member.access, builder_.CreateBitOrPointerCast(
                                                 vector, Emitter::vector_type(member.access)));
@@ -49,6 +53,51 @@ class BundleEmitter {
 
  private:
   Type* vector_of(unsigned length) const { return FixedVectorType::get(type_, length); }
+
+  bool is_load() const { return isa<LoadInst>(bundle_.anchor()); }
+  std::vector<Value*> by_chunks(ArrayRef<Chunk> chunks) {
+    return is_load() ? load(chunks) : store(chunks);
+  }
+  std::vector<Value*> by_lanes() { return is_load() ? gather() : scatter(); }
+
+  std::vector<Value*> by_guess() {
+    const std::optional<Shape> guess =
+        emitter_.is_full() ? guess_shape(pointer_, emitter_.analysis()) : std::nullopt;
+    const auto chunks =
+        guess ? plan_chunks(bundle_, *guess, emitter_.target(), true) : std::nullopt;
+    if (!chunks) {
+      return by_lanes();
+    }
+    is_guess_ = true;
+    return emitter_.choose(
+        has_shape(pointer_, *guess), [&] { return by_chunks(*chunks); },
+        [&] { return by_lanes(); });
+  }
+
+  /// Tests a guess, on a narrow index rather than on addresses if that is where it comes from.
+  Value* has_shape(Value* value, const Shape& guess) {
+    const auto varies = [&](const Value* operand) { return !emitter_.shape(operand).is_uniform(); };
+    auto* instruction = dyn_cast<Instruction>(value);
+    const bool is_extension = isa<SExtInst, ZExtInst>(value) && emitter_.analysis().may_wrap() &&
+                              instruction->getOperand(0)->getType()->isIntegerTy(32);
+    if (is_extension ||
+        (isa<GetElementPtrInst>(value) && count_if(instruction->operands(), varies) == 1)) {
+      Value* source = *find_if(instruction->operands(), varies);
+      if (const std::optional<Shape> inner = guess_shape(source, emitter_.analysis());
+          inner && inner->leader == guess.leader) {
+        emitter_.rely_on(is_extension ? 32 : 64);
+        return has_shape(source, *inner);
+      }
+    }
+    Type* type = builder_.getIntNTy(guess.bits);
+    Value* actual =
+        builder_.CreateBitOrPointerCast(emitter_.vector(value), FixedVectorType::get(type, kLanes));
+    Value* expected = builder_.CreateAdd(
+        builder_.CreateShuffleVector(actual,
+                                     SmallVector<int>(guess.leader.begin(), guess.leader.end())),
+        Emitter::table(type, [&](unsigned lane) { return guess.distance(lane); }));
+    return builder_.CreateIsNull(emitter_.bits_of(builder_.CreateICmpNE(actual, expected)));
+  }
 
   /// The address that a class's leader has, or would have if it were in step with the others.
   Value* base_of(unsigned leader) {
@@ -121,14 +170,14 @@ class BundleEmitter {
       }
     }
     for (const auto [member, origin] : zip(bundle_.members, members)) {
-      if (lowered_type(member.access->getType()) == type_) {
+      if (!is_guess_ && lowered_type(member.access->getType()) == type_) {
         emitter_.define_origin(member.access, origin);
       }
     }
     return emitter_.permute(type_, members);
   }
 
-  void store(ArrayRef<Chunk> chunks) {
+  std::vector<Value*> store(ArrayRef<Chunk> chunks) {
     const auto values = map_to_vector(
         bundle_.members, [](const Bundle::Member& member) { return member.access->getOperand(0); });
     for (const auto [chunk, vector] : zip(chunks, interleave(emitter_, values, type_, chunks))) {
@@ -139,6 +188,7 @@ class BundleEmitter {
         builder_.CreateMaskedStore(vector, address, Align(1), mask_of(chunk));
       }
     }
+    return {};
   }
 
   Value* displaced(Value* pointer, const Bundle::Member& member) {
@@ -186,7 +236,7 @@ class BundleEmitter {
                                 vector_of(kLanes));
   }
 
-  void scatter() {
+  std::vector<Value*> scatter() {
     SmallVector<Value*> inputs{emitter_.vector(pointer_)};
     for (const Bundle::Member& member : bundle_.members) {
       inputs.push_back(emitter_.vector(member.access->getOperand(0)));
@@ -196,9 +246,9 @@ class BundleEmitter {
         builder_.CreateMaskedScatter(value, displaced(inputs[0], member), Align(1),
                                      emitter_.mask());
       }
-      return;
+      return {};
     }
-    emitter_.for_each_lane(inputs, [&](ArrayRef<Value*> scalars) {
+    return emitter_.for_each_lane(inputs, [&](ArrayRef<Value*> scalars) {
       for (const auto [member, value] : zip(bundle_.members, drop_begin(scalars))) {
         builder_.CreateAlignedStore(value, displaced(scalars[0], member), Align(1));
       }
@@ -213,6 +263,7 @@ class BundleEmitter {
   const Shape& shape_;
   Type* type_;  ///< As which the elements move.
   std::array<Value*, kLanes> bases_{};
+  bool is_guess_ = false;
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "backend/cpu/barriers.h"
 
 #include <llvm/ADT/MapVector.h>
+#include <llvm/ADT/SetVector.h>
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/InstIterator.h>
@@ -56,6 +57,20 @@ Liveness liveness_of(const Instruction& value) {
   return live;
 }
 
+/// A loop that retries a compare-exchange gets on by itself.
+bool spins_on(const LoadInst& load, const Loop& loop) {
+  SetVector<const Instruction*> dependents;
+  dependents.insert(&load);
+  for (std::size_t next = 0; next < dependents.size(); ++next) {
+    for (const User* user : dependents[next]->users()) {
+      if (loop.contains(cast<Instruction>(user))) {
+        dependents.insert(cast<Instruction>(user));
+      }
+    }
+  }
+  return any_of(dependents, IsaPred<BranchInst>) && none_of(dependents, IsaPred<AtomicCmpXchgInst>);
+}
+
 class Suspender {
  public:
   Suspender(SimdGroup& group, ArrayRef<Instruction*> barriers)
@@ -63,8 +78,11 @@ class Suspender {
     for (Instruction* barrier : barriers) {
       BasicBlock* block = barrier->getParent();
       block->splitBasicBlock(barrier, "resume");
-      barrier->eraseFromParent();
       waits_.push_back(block);
+      states_.push_back((SimdGroup::kFinished + waits_.size()) |
+                        (ir::immediate(*cast<CallBase>(barrier), 0) & SimdGroup::kYielding));
+      group.yields |= states_.back() >= SimdGroup::kYielding;
+      barrier->eraseFromParent();
     }
     SplitAllCriticalEdges(function_);
     dominators_.recalculate(function_);
@@ -196,8 +214,8 @@ class Suspender {
     builder.SetInsertPoint(prologue);
     SwitchInst* states = builder.CreateSwitch(function_.getArg(SimdGroup::kState), finished);
     states->addCase(builder.getInt32(SimdGroup::kStart), start);
-    for (const auto [index, wait] : enumerate(waits_)) {
-      ConstantInt* state = builder.getInt32(SimdGroup::kFinished + 1 + index);
+    for (const auto [number, wait] : zip(states_, waits_)) {
+      ConstantInt* state = builder.getInt32(number);
       states->addCase(state, wait->getSingleSuccessor());
       ReplaceInstWithInst(wait->getTerminator(), ReturnInst::Create(function_.getContext(), state));
     }
@@ -222,9 +240,14 @@ class Suspender {
 
   void add_loads() {
     for (auto& [value, slot] : slots_) {
+      // Matrices are too many to keep in registers, and would be spilled a second time.
+      const bool is_small =
+          function_.getDataLayout().getTypeStoreSize(value->getType()) <= kLanes * sizeof(float);
       MapVector<BasicBlock*, std::pair<Instruction*, SmallVector<Use*>>> readers;
       for (Use& use : value->uses()) {
-        if (stays_in_slot(use) || (!slot.is_implicit && dominators_.dominates(value, use))) {
+        const bool is_at_hand = !slot.is_implicit && dominators_.dominates(value, use) &&
+                                (is_small || place_of(use)->getParent() == value->getParent());
+        if (stays_in_slot(use) || is_at_hand) {
           continue;
         }
         Instruction* place = place_of(use);
@@ -280,6 +303,7 @@ class Suspender {
   SimdGroup& group_;
   Function& function_;
   SmallVector<BasicBlock*> waits_;  ///< The blocks that end at a barrier.
+  SmallVector<unsigned> states_;
   DominatorTree dominators_;
   LoopInfo loops_;
   SmallPtrSet<const Loop*, 8> suspending_;
@@ -295,6 +319,21 @@ void suspend_at_barriers(SimdGroup& group) {
   group.suspends = !barriers.empty();
   if (group.suspends) {
     Suspender(group, barriers).run();
+  }
+}
+
+void yield_in_spin_loops(Function& kernel) {
+  const DominatorTree dominators(kernel);
+  const LoopInfo loops(dominators);
+  for (Instruction& instruction : instructions(kernel)) {
+    auto* load = dyn_cast<LoadInst>(&instruction);
+    const Loop* loop =
+        load != nullptr && !load->isSimple() ? loops.getLoopFor(load->getParent()) : nullptr;
+    if (loop != nullptr && spins_on(*load, *loop)) {
+      IRBuilder<> builder(load);
+      ir::call(builder, ir::Intrinsic::Barrier, builder.getVoidTy(),
+               builder.getInt32(SimdGroup::kYielding));
+    }
   }
 }
 

@@ -69,6 +69,8 @@ Needs lower(llvm::Module& module, const Plan& plan, llvm::StringRef symbol) {
 
   if (known.threads() != 0 && known.threads() <= kLanes) {
     weaken_barriers(kernel);
+  } else {
+    yield_in_spin_loops(kernel);
   }
   guard_idle_lanes(kernel, known);
   expand_block_copies(kernel);

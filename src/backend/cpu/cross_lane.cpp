@@ -1,9 +1,8 @@
 #include "backend/cpu/cross_lane.h"
 
-#include <llvm/Analysis/VectorUtils.h>
-#include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/PatternMatch.h>
 
+#include "backend/cpu/lookups.h"
 #include "ir/intrinsics.h"
 
 namespace anymetal::backend::cpu {
@@ -61,41 +60,6 @@ Value* scan(IRBuilderBase& builder, Value* vector, Operator op, unsigned cluster
     vector = ir::combine(builder, op, shifted(step, identity), vector);
   }
   return vector;
-}
-
-Value* permute_by_index(Emitter& emitter, Value* vector, Value* index) {
-  IRBuilder<>& builder = emitter.builder();
-  const Target& target = emitter.target();
-  if (!target.has_avx2) {
-    Value* table = emitter.new_variable(vector->getType());
-    builder.CreateStore(vector, table);
-    return emitter.for_each_lane(index, [&](ArrayRef<Value*> lane) -> std::vector<Value*> {
-      return {builder.CreateLoad(builder.getInt32Ty(),
-                                 builder.CreateGEP(builder.getInt32Ty(), table, lane[0]))};
-    })[0];
-  }
-  const unsigned width = target.register_bytes / 4;
-  const auto part = [&](Value* whole, unsigned first) {
-    return slice(builder, whole, first, width);
-  };
-  SmallVector<Value*> parts;
-  for (unsigned first = 0; first < kLanes; first += width) {
-    Value* from = part(index, first);
-    if (target.has_avx512) {
-      parts.push_back(builder.CreateIntrinsic(Intrinsic::x86_avx512_vpermi2var_d_512, {},
-                                              {part(vector, 0), from, part(vector, width)}));
-      continue;
-    }
-    Value* result = nullptr;
-    for (unsigned source = 0; source < kLanes; source += width) {
-      Value* picked =
-          builder.CreateIntrinsic(Intrinsic::x86_avx2_permd, {}, {part(vector, source), from});
-      Value* is_later = builder.CreateICmpSGE(from, ConstantInt::get(from->getType(), source));
-      result = source == 0 ? picked : builder.CreateSelect(is_later, picked, result);
-    }
-    parts.push_back(result);
-  }
-  return concatenateVectors(builder, parts);
 }
 
 void emit_shuffle(Emitter& emitter, CallInst& call) {

@@ -126,7 +126,7 @@ void emit_intrinsic(Emitter& emitter, Matrices& matrices, CallInst& call, ir::In
   IRBuilder<>& builder = emitter.builder();
   switch (intrinsic) {
     case ir::Intrinsic::Barrier:
-      ir::call(builder, intrinsic, builder.getVoidTy(), builder.getInt32(0));
+      ir::call(builder, intrinsic, builder.getVoidTy(), call.getArgOperand(0));
       break;
     case ir::Intrinsic::Ballot:
     case ir::Intrinsic::Shuffle:

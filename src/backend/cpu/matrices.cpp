@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/SmallVectorExtras.h>
 #include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/InlineAsm.h>
 
 #include "backend/cpu/arithmetic.h"
 #include "ir/intrinsics.h"
@@ -26,13 +27,24 @@ bool changes_memory(const Instruction& instruction) {
 
 }  // namespace
 
+/// Elements are extracted and inserted only where they are used, so this looks through both.
+bool Matrices::is_pending(const Value* value) const {
+  if (isa<ExtractElementInst, InsertElementInst>(value)) {
+    return any_of(cast<User>(value)->operands(),
+                  [&](const Value* part) { return is_pending(part); });
+  }
+  return any_of(sums_, [&](const Sum& sum) { return sum.result == value; });
+}
+
 void Matrices::prepare_for(const Instruction& instruction) {
   const auto needs_result = [&](const Use& use) {
     const bool extends_sum = is_product(&instruction) && use.getOperandNo() == 2 &&
-                             use->hasOneUse() && use->getType()->getScalarType()->isFloatTy();
-    return !extends_sum && any_of(sums_, [&](const Sum& sum) { return sum.result == use; });
+                             isa<CallInst>(use) && use->hasOneUse() &&
+                             use->getType()->getScalarType()->isFloatTy();
+    return !extends_sum && is_pending(use);
   };
-  if (fresh_.empty() && sums_.empty()) {
+  if ((fresh_.empty() && sums_.empty()) ||
+      isa<ExtractElementInst, InsertElementInst>(instruction)) {
     return;
   }
   if (instruction.isTerminator() || changes_memory(instruction)) {
@@ -130,6 +142,24 @@ unsigned Matrices::view_of(Value* tile, bool needs_rows) {
 }
 
 unsigned Matrices::rows_per_register() const { return emitter_.target().has_avx512 ? 2 : 1; }
+
+/// The mask of a register's second row. Hiding its value keeps a masked broadcast from memory,
+/// which is one instruction, from being rewritten as three shuffles.
+Value* Matrices::upper_half() {
+  if (upper_half_ == nullptr) {
+    IRBuilder<> builder(builder_.GetInsertBlock()->getParent()->getEntryBlock().getTerminator());
+    Type* bits = builder.getInt16Ty();
+    CallInst* hidden =
+        builder.CreateCall(InlineAsm::get(FunctionType::get(bits, bits, false), "", "=r,0", false),
+                           builder.getInt16(0xff00));
+    hidden->setDoesNotAccessMemory();
+    hidden->setDoesNotThrow();
+    hidden->addFnAttr(Attribute::WillReturn);
+    upper_half_ =
+        builder.CreateBitCast(hidden, FixedVectorType::get(builder.getInt1Ty(), 2 * kTileSide));
+  }
+  return upper_half_;
+}
 
 void Matrices::flush() {
   // With AVX-512 four whole tiles take half the registers; otherwise half of three take most.
@@ -230,9 +260,12 @@ void Matrices::emit_step(ArrayRef<const Sum*> sums, unsigned term, unsigned firs
       for (unsigned row = 0; row < rows_per_register(); ++row) {
         Value* number = builder_.getInt64(first_row + part * rows_per_register() + row);
         factors.push_back(builder_.CreateVectorSplat(
-            kTileSide, read(builder_.getFloatTy(), view(sum->left[term]), number, k)));
+            rows_per_register() * kTileSide,
+            read(builder_.getFloatTy(), view(sum->left[term]), number, k)));
       }
-      Value* factor = factors.size() == 1 ? factors[0] : concatenateVectors(builder_, factors);
+      Value* factor = factors.size() == 1
+                          ? factors[0]
+                          : builder_.CreateSelect(upper_half(), factors[1], factors[0]);
       const unsigned slot = index * per_sum + part;
       accumulators[slot] = builder_.CreateIntrinsic(Intrinsic::fmuladd, {factor->getType()},
                                                     {factor, rows[index], carried[slot]});

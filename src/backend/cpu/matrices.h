@@ -38,6 +38,7 @@ class Matrices {
     llvm::CallInst* result;
   };
 
+  bool is_pending(const llvm::Value* value) const;
   unsigned view_of(llvm::Value* tile, bool needs_rows);
   void flush();
   void emit_block(llvm::ArrayRef<const Sum*> sums);
@@ -46,6 +47,7 @@ class Matrices {
   llvm::Value* cell_address(const View& view, llvm::Value* row, llvm::Value* column);
   llvm::Value* transposed_if(llvm::Value* condition, llvm::Type* type, const Elements& cells);
   unsigned rows_per_register() const;
+  llvm::Value* upper_half();
 
   Emitter& emitter_;
   llvm::IRBuilder<>& builder_;
@@ -54,6 +56,7 @@ class Matrices {
   std::vector<Sum> sums_;
   std::vector<llvm::Value*> buffers_;
   unsigned buffers_used_ = 0;
+  llvm::Value* upper_half_ = nullptr;
 };
 
 }  // namespace anymetal::backend::cpu

@@ -71,8 +71,10 @@ Needs add_threadgroup_loop(const SimdGroup& group, const Specialization& known, 
   };
   Type* state_vector = FixedVectorType::get(word, most);
   Value* states = builder.CreateAlloca(state_vector);
-  Value* waiting = builder.CreateAlloca(builder.getInt1Ty());
+  // Zero once all have finished; otherwise it has the bits of their states.
+  Value* pending = builder.CreateAlloca(word);
   Value* zero = builder.getInt32(0);
+  Value* finished = builder.getInt32(SimdGroup::kFinished);
 
   for_range(builder, entry->getArg(kBegin), entry->getArg(kEnd), [&](Value* x) {
     if (!group.suspends) {
@@ -81,20 +83,28 @@ Needs add_threadgroup_loop(const SimdGroup& group, const Specialization& known, 
       return;
     }
     builder.CreateStore(ConstantInt::get(state_vector, SimdGroup::kStart), states);
+    builder.CreateStore(zero, pending);
     BasicBlock* round = BasicBlock::Create(entry->getContext(), "round", entry);
     builder.CreateBr(round);
     builder.SetInsertPoint(round);
-    builder.CreateStore(builder.getFalse(), waiting);
+    Value* last_round = builder.CreateLoad(word, pending);
+    builder.CreateStore(zero, pending);
     for_range(builder, zero, count, [&](Value* index) {
-      Value* state = builder.CreateInBoundsGEP(word, states, index);
-      resume(x, index, builder.CreateLoad(word, state));
-      builder.CreateStore(call, state);
-      Value* waits = builder.CreateICmpNE(call, builder.getInt32(SimdGroup::kFinished));
-      builder.CreateStore(builder.CreateOr(builder.CreateLoad(builder.getInt1Ty(), waiting), waits),
-                          waiting);
+      Value* place = builder.CreateInBoundsGEP(word, states, index);
+      Value* state = builder.CreateLoad(word, place);
+      // While any group yields, those at a barrier stay there.
+      Value* stays = builder.CreateIsNotNull(
+          builder.CreateAnd(builder.CreateAnd(last_round, builder.CreateNot(state)),
+                            group.yields ? SimdGroup::kYielding : 0));
+      resume(x, index, builder.CreateSelect(stays, finished, state));
+      state = builder.CreateSelect(stays, state, call);
+      builder.CreateStore(state, place);
+      builder.CreateStore(
+          builder.CreateOr(builder.CreateLoad(word, pending), builder.CreateXor(state, finished)),
+          pending);
     });
     BasicBlock* done = BasicBlock::Create(entry->getContext(), "done", entry);
-    builder.CreateCondBr(builder.CreateLoad(builder.getInt1Ty(), waiting), round, done);
+    builder.CreateCondBr(builder.CreateIsNotNull(builder.CreateLoad(word, pending)), round, done);
     builder.SetInsertPoint(done);
   });
   builder.CreateRetVoid();

@@ -27,10 +27,13 @@ struct SimdGroup {
   /// It starts in the first state and returns the one to resume in, until that is the second.
   static constexpr unsigned kStart = 0;
   static constexpr unsigned kFinished = 1;
+  /// Set in a state that does not wait for the other groups, but only lets them have a turn.
+  static constexpr unsigned kYielding = 1U << 30;
 
   llvm::Function* function = nullptr;
   Needs needs;  ///< With the frame of one SIMD group.
   bool suspends = false;
+  bool yields = false;
 
   /// Reserves bytes in the frame, and returns their offset.
   std::uint64_t allocate(std::uint64_t bytes);

@@ -6,6 +6,7 @@
 #include "backend/cpu/chunks.h"
 #include "backend/cpu/guess.h"
 #include "backend/cpu/interleave.h"
+#include "backend/cpu/lane_loop.h"
 #include "backend/cpu/lookups.h"
 
 namespace anymetal::backend::cpu {
@@ -196,24 +197,31 @@ class BundleEmitter {
                               : builder_.CreatePtrAdd(pointer, builder_.getInt64(member.offset));
   }
 
+  /// Some processors have gathers and scatters that are compact, but slower than unrolled code.
+  bool prefers_instruction() const {
+    const Target& target = emitter_.target();
+    return target.has_avx512 &&
+           (!emitter_.can_unroll() || (target.has_fast_gather && is_load() && bundle_.size >= 4));
+  }
+
   std::vector<Value*> gather() {
-    Value* pointers = emitter_.vector(pointer_);
     const auto is_gatherable = [&](const Bundle::Member& member) {
       return bundle_.size >= 4 || getLoadStoreAlignment(member.access) >= bundle_.size;
     };
-    std::vector<Value*> results;
-    if (emitter_.target().has_avx512 && all_of(bundle_.members, is_gatherable)) {
+    const auto load_each = [&](Value* pointer, auto load_one) {
+      std::vector<Value*> results;
       for (const Bundle::Member& member : bundle_.members) {
-        results.push_back(gather_from(displaced(pointers, member)));
+        results.push_back(load_one(displaced(pointer, member)));
       }
       return results;
+    };
+    if (prefers_instruction() && all_of(bundle_.members, is_gatherable)) {
+      return load_each(emitter_.vector(pointer_), [&](Value* from) { return gather_from(from); });
     }
-    return emitter_.for_each_lane(pointers, [&](ArrayRef<Value*> pointer) {
-      for (const Bundle::Member& member : bundle_.members) {
-        results.push_back(
-            builder_.CreateAlignedLoad(type_, displaced(pointer[0], member), Align(1)));
-      }
-      return results;
+    return for_each_thread(emitter_, pointer_, [&](ArrayRef<Value*> pointer) {
+      return load_each(pointer[0], [&](Value* from) {
+        return builder_.CreateAlignedLoad(type_, from, Align(1));
+      });
     });
   }
 
@@ -237,18 +245,19 @@ class BundleEmitter {
   }
 
   std::vector<Value*> scatter() {
-    SmallVector<Value*> inputs{emitter_.vector(pointer_)};
+    SmallVector<Value*> inputs{pointer_};
     for (const Bundle::Member& member : bundle_.members) {
-      inputs.push_back(emitter_.vector(member.access->getOperand(0)));
+      inputs.push_back(member.access->getOperand(0));
     }
-    if (emitter_.target().has_avx512 && bundle_.size >= 4) {
+    if (prefers_instruction() && bundle_.size >= 4) {
       for (const auto [member, value] : zip(bundle_.members, drop_begin(inputs))) {
-        builder_.CreateMaskedScatter(value, displaced(inputs[0], member), Align(1),
+        builder_.CreateMaskedScatter(emitter_.vector(value),
+                                     displaced(emitter_.vector(pointer_), member), Align(1),
                                      emitter_.mask());
       }
       return {};
     }
-    return emitter_.for_each_lane(inputs, [&](ArrayRef<Value*> scalars) {
+    return for_each_thread(emitter_, inputs, [&](ArrayRef<Value*> scalars) {
       for (const auto [member, value] : zip(bundle_.members, drop_begin(scalars))) {
         builder_.CreateAlignedStore(value, displaced(scalars[0], member), Align(1));
       }

@@ -22,14 +22,20 @@ bool may_alias(const Value* a, const Value* b) {
   if (space != b->getType()->getPointerAddressSpace()) {
     return false;
   }
-  // Buffers may overlap, but each threadgroup argument is an allocation of its own.
-  const auto is_distinct = [space](const Value* object) {
-    return isa<AllocaInst, GlobalVariable>(object) ||
-           (isa<Argument>(object) && space == ir::kThreadgroupSpace);
+  const auto objects = [](const Value* pointer) {
+    SmallVector<const Value*, 4> found;
+    getUnderlyingObjects(pointer, found, nullptr, kMaxDepth * 2);
+    return found;
   };
-  a = getUnderlyingObject(a);
-  b = getUnderlyingObject(b);
-  return a == b || !is_distinct(a) || !is_distinct(b);
+  const auto is_distinct = [](const Value* object) {
+    const auto* argument = dyn_cast<llvm::Argument>(object);
+    return argument != nullptr ? argument->hasNoAliasAttr()
+                               : isa<AllocaInst, GlobalVariable>(object);
+  };
+  const auto first = objects(a);
+  const auto second = objects(b);
+  return !all_of(first, is_distinct) || !all_of(second, is_distinct) ||
+         any_of(first, [&](const Value* object) { return is_contained(second, object); });
 }
 
 }  // namespace
@@ -98,6 +104,15 @@ void Address::add(Value* value, std::uint64_t factor, Extension extension, unsig
   terms_.emplace_back(value, extension, factor);
 }
 
+void mark_distinct_arguments(Function& kernel, bool buffers_are_distinct) {
+  for (llvm::Argument& argument : kernel.args()) {
+    if (buffers_are_distinct ||
+        argument.getType()->getPointerAddressSpace() == ir::kThreadgroupSpace) {
+      argument.addAttr(Attribute::NoAlias);
+    }
+  }
+}
+
 bool conflicts(const Instruction& access, const Instruction& other) {
   const Value* pointer = getLoadStorePointerOperand(&access);
   const bool is_load = isa<LoadInst>(access);
@@ -107,10 +122,6 @@ bool conflicts(const Instruction& access, const Instruction& other) {
     switch (*intrinsic) {
       case ir::Intrinsic::Barrier:
         return true;
-      case ir::Intrinsic::SimdBarrier:
-      case ir::Intrinsic::LockStep:
-        // The stores of a bundle land in any order, whereas loads have none to keep.
-        return !is_load && pointer->getType()->getPointerAddressSpace() != ir::kThreadSpace;
       case ir::Intrinsic::MatrixLoad:
       case ir::Intrinsic::MatrixStore:
         writes = *intrinsic == ir::Intrinsic::MatrixStore;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <llvm/ADT/SmallVector.h>
-#include <llvm/IR/Instruction.h>
+#include <llvm/IR/Function.h>
 
 #include <cstdint>
 #include <tuple>
@@ -32,7 +32,12 @@ class Address {
   unsigned exact_ = 64;
 };
 
-/// Whether a load or store must keep its order with another instruction.
+/// Tells `conflicts` which arguments overlap no other. No pass of LLVM's that relies on `noalias`
+/// may run afterwards: it would move accesses across barriers.
+void mark_distinct_arguments(llvm::Function& kernel, bool buffers_are_distinct);
+
+/// Whether a load or store, done by all lanes at once, must keep its order with another
+/// instruction.
 bool conflicts(const llvm::Instruction& access, const llvm::Instruction& other);
 
 }  // namespace anymetal::backend::cpu

@@ -17,6 +17,8 @@ namespace {
 
 using namespace llvm;
 
+constexpr std::size_t kMaxSlotsTried = 32;
+
 SmallVector<Instruction*> barriers_of(Function& function) {
   SmallVector<Instruction*> barriers;
   for (Instruction& instruction : instructions(function)) {
@@ -171,12 +173,30 @@ class Suspender {
     }
   }
 
-  void try_join(const Web& a, const Web& b) {
+  /// Values that are never live together share a slot, which keeps the frames in the nearest cache.
+  std::uint64_t find_slot(const Web& web, std::uint64_t size) {
+    auto& candidates = tenants_[size];
+    for (const auto& [offset, tenants] :
+         ArrayRef(candidates).take_back(size > sizeof(void*) ? kMaxSlotsTried : 0)) {
+      if (!interfere(tenants, web)) {
+        tenants->append(*web);
+        return offset;
+      }
+    }
+    return candidates.emplace_back(group_.allocate(size), std::make_shared<Web::element_type>(*web))
+        .first;
+  }
+
+  bool interfere(const Web& a, const Web& b) {
     const auto overlaps = [&](const Instruction* x) {
       return any_of(
           *b, [&](const Instruction* y) { return is_live_after(x, y) || is_live_after(y, x); });
     };
-    if (a == b || any_of(*a, overlaps)) {
+    return any_of(*a, overlaps);
+  }
+
+  void try_join(const Web& a, const Web& b) {
+    if (a == b || interfere(a, b)) {
       return;
     }
     for (Instruction* member : *b) {
@@ -195,9 +215,9 @@ class Suspender {
       if (none_of(waits_, [&](const BasicBlock* wait) { return blocks.contains(wait); })) {
         continue;
       }
-      const std::uint64_t offset =
-          group_.allocate(function_.getDataLayout().getTypeStoreSize(value.getType()));
       const Web web = web_of(&value);
+      const std::uint64_t offset =
+          find_slot(web, function_.getDataLayout().getTypeStoreSize(value.getType()));
       for (Instruction* member : *web) {
         slots_[member] = {offset, isa<PHINode>(member) && web->size() > 1};
       }
@@ -310,6 +330,7 @@ class Suspender {
   std::map<const Instruction*, Liveness> liveness_;
   DenseMap<const Instruction*, Web> webs_;
   MapVector<Instruction*, Slot> slots_;
+  std::map<std::uint64_t, std::vector<std::pair<std::uint64_t, Web>>> tenants_;  ///< By size.
 };
 
 }  // namespace

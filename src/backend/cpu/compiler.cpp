@@ -4,10 +4,12 @@
 #include <llvm/Linker/Linker.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
+#include "backend/cpu/addresses.h"
 #include "backend/cpu/all_lanes.h"
 #include "backend/cpu/barriers.h"
 #include "backend/cpu/block_copies.h"
 #include "backend/cpu/control_flow.h"
+#include "backend/cpu/narrow_accesses.h"
 #include "backend/cpu/private_arrays.h"
 #include "backend/cpu/scalarize.h"
 #include "backend/cpu/thread_inputs.h"
@@ -36,7 +38,8 @@ Target target_of(const host::CodeGenerator& generator) {
             .registers = 32,
             .masked_size = 1,
             .has_avx2 = true,
-            .has_avx512 = true};
+            .has_avx512 = true,
+            .has_fast_gather = generator.has("+fast-gather")};
   }
   return generator.has("+avx2") ? Target{.register_bytes = 32, .masked_size = 4, .has_avx2 = true}
                                 : Target{};
@@ -72,15 +75,17 @@ Needs lower(llvm::Module& module, const Plan& plan, llvm::StringRef symbol) {
   } else {
     yield_in_spin_loops(kernel);
   }
-  guard_idle_lanes(kernel, known);
+  mark_distinct_arguments(kernel, known.distinct_buffers);
   expand_block_copies(kernel);
   scalarize(kernel);
   const bool may_wrap = allows_wrap && !loads_pointers(kernel);
-  widen_private_arrays(kernel);
   ir::run_passes(module, kTidyScalars);
+  widen_private_arrays(kernel, may_wrap);
+  guard_idle_lanes(kernel, known);
   canonicalize(kernel);
   add_all_lanes_paths(kernel, may_wrap);
-  const unsigned reach = form_tiles(kernel, may_wrap);
+  unsigned reach = form_tiles(kernel, may_wrap);
+  reach = std::min(reach, merge_narrow_accesses(kernel, target, may_wrap));
   ir::run_passes(module, kDropDeadCode);
   canonicalize(kernel);
   ir::dump(module, name, "scalar");
@@ -140,15 +145,15 @@ Variant CpuCompiler::variant_for(const Grid& grid) const {
   return Specialization::of(grid).encode();
 }
 
-Variant CpuCompiler::variant_for_arguments(const Signature& /*signature*/,
+Variant CpuCompiler::variant_for_arguments(const Signature& signature,
                                            std::span<const Argument> arguments) const {
-  return Specialization::of(arguments).encode();
+  return Specialization::of(signature, arguments).encode();
 }
 
 std::string CpuCompiler::compile(const Program& program, Variant variant) const {
   const host::CodeGenerator generator(processor_, llvm::CodeGenOptLevel::Default);
   const Specialization known = Specialization::decode(variant);
-  Plan plan{known, target_of(generator), program.kernel.signature.name, !known.is_generic()};
+  Plan plan{known, target_of(generator), program.kernel.signature.name, known.buffer_bits != 0};
   Vectorized result = vectorize(program.kernel, plan);
   if (result.needs.reach < known.buffer_bits) {
     plan.allows_wrap = false;

@@ -16,6 +16,9 @@ using namespace llvm;
 constexpr unsigned kFewClasses = 4;
 constexpr unsigned kRecomputeDepth = 6;
 
+/// Loops over the lanes that a kernel may unroll; each takes a few milliseconds to compile.
+constexpr unsigned kMaxUnrollings = 16;
+
 /// Holds a vector of the widest integers that LLVM makes of MSL's.
 constexpr unsigned kScratchBytes = 32 * kLanes;
 
@@ -25,13 +28,6 @@ unsigned cell_index(unsigned lane, unsigned element) {
 }
 
 unsigned constant_index(const Value* value) { return cast<ConstantInt>(value)->getZExtValue(); }
-
-/// Vectors of other integers are packed in memory.
-Type* addressable(Type* type) {
-  return type->isIntOrIntVectorTy() ? type->getWithNewBitWidth(std::max<unsigned>(
-                                          8, PowerOf2Ceil(type->getScalarSizeInBits())))
-                                    : type;
-}
 
 }  // namespace
 
@@ -221,58 +217,12 @@ std::vector<Value*> Emitter::choose(Value* condition, function_ref<std::vector<V
   return phis;
 }
 
-std::vector<Value*> Emitter::for_each_lane(
-    ArrayRef<Value*> inputs, function_ref<std::vector<Value*>(ArrayRef<Value*>)> body) {
-  const Align aligned(kCacheLine);
-  for (const auto [index, input] : enumerate(inputs)) {
-    if (input->getType()->isVectorTy()) {
-      builder_.CreateAlignedStore(builder_.CreateZExt(input, addressable(input->getType())),
-                                  scratch(index), aligned);
-    }
-  }
-  // Counts lanes if all are active, and otherwise holds the bits of those that are left.
-  Value* start = is_full() ? builder_.getInt32(0) : bits_of(mask_);
-  BasicBlock* before = builder_.GetInsertBlock();
-  BasicBlock* after = new_block("lanes.end");
-  BasicBlock* loop = new_block("lane");
-  builder_.CreateBr(loop);
-  builder_.SetInsertPoint(loop);
-  PHINode* state = builder_.CreatePHI(start->getType(), 2);
-  Value* lane = builder_.CreateZExt(
-      is_full() ? state
-                : builder_.CreateBinaryIntrinsic(Intrinsic::cttz, state, builder_.getTrue()),
-      builder_.getInt64Ty());
-
-  SmallVector<Value*> scalars(inputs);
-  for (const auto [index, input] : enumerate(scalars)) {
-    if (input->getType()->isVectorTy()) {
-      Type* type = input->getType()->getScalarType();
-      Value* place = builder_.CreateGEP(addressable(type), scratch(index), lane);
-      input = builder_.CreateTrunc(builder_.CreateLoad(addressable(type), place), type);
-    }
-  }
-  std::vector<Value*> results = body(scalars);
-  for (const auto [index, result] : enumerate(results)) {
-    Type* type = addressable(result->getType());
-    builder_.CreateStore(builder_.CreateZExt(result, type),
-                         builder_.CreateGEP(type, scratch(inputs.size() + index), lane));
-  }
-
-  Value* next = is_full()
-                    ? builder_.CreateNUWAdd(state, builder_.getInt32(1))
-                    : builder_.CreateAnd(state, builder_.CreateSub(state, builder_.getInt32(1)));
-  state->addIncoming(start, before);
-  state->addIncoming(next, builder_.GetInsertBlock());
-  builder_.CreateCondBr(builder_.CreateICmpNE(next, builder_.getInt32(is_full() ? kLanes : 0)),
-                        loop, after);
-  builder_.SetInsertPoint(after);
-  for (const auto [index, result] : enumerate(results)) {
-    Type* type = FixedVectorType::get(result->getType(), kLanes);
-    result = builder_.CreateTrunc(
-        builder_.CreateAlignedLoad(addressable(type), scratch(inputs.size() + index), aligned),
-        type);
-  }
-  return results;
+bool Emitter::take_unrolling() {
+  const bool granted = can_unroll();
+  unrollings_ += granted ? 1 : 0;
+  return granted;
 }
+
+bool Emitter::can_unroll() const { return is_full() && unrollings_ < kMaxUnrollings; }
 
 }  // namespace anymetal::backend::cpu

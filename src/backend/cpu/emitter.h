@@ -65,23 +65,22 @@ class Emitter {
 
   llvm::BasicBlock* new_block(const llvm::Twine& name);
   llvm::AllocaInst* new_variable(llvm::Type* type);
+  /// Room for a vector, which all lowerings share.
+  llvm::Value* scratch(unsigned index);
 
-  /// Emits `condition ? likely() : unlikely()` as a branch; both give vectors of values that match.
+  /// Emits `condition ? likely() : unlikely()` as a branch; both give lists of values that match.
   std::vector<llvm::Value*> choose(llvm::Value* condition,
                                    llvm::function_ref<std::vector<llvm::Value*>()> likely,
                                    llvm::function_ref<std::vector<llvm::Value*>()> unlikely);
 
-  /// Emits a loop over the active lanes, in order. `body` gets the lane's element of each input,
-  /// scalars as they are, and gives a scalar for each of the vectors that are returned.
-  std::vector<llvm::Value*> for_each_lane(
-      llvm::ArrayRef<llvm::Value*> inputs,
-      llvm::function_ref<std::vector<llvm::Value*>(llvm::ArrayRef<llvm::Value*>)> body);
+  /// Whether a loop over the lanes is worth unrolling here; `take_unrolling` also counts it.
+  bool can_unroll() const;
+  bool take_unrolling();
 
  private:
   llvm::Value* lower(llvm::Constant* constant);
   llvm::Value* offset(llvm::Value* base, llvm::Value* distance);
   llvm::Value* recompute(llvm::Value* value, unsigned index, unsigned depth);
-  llvm::Value* scratch(unsigned index);
 
   llvm::IRBuilder<> builder_;
   const Analysis& analysis_;
@@ -93,6 +92,7 @@ class Emitter {
   llvm::DenseMap<const llvm::Value*, Elements> origins_;
   std::vector<llvm::Value*> scratch_;
   unsigned reach_ = 64;
+  unsigned unrollings_ = 0;
 };
 
 }  // namespace anymetal::backend::cpu

@@ -57,6 +57,14 @@ class Guesser {
         return truncate(operand(0), bits);
       case Instruction::Freeze:
         return operand(0);
+      case Instruction::And:
+        // With a uniform mask that is not constant, mostly a remainder by a power of two.
+        return is_uniform(instruction.getOperand(0)) || (is_uniform(instruction.getOperand(1)) &&
+                                                         !isa<Constant>(instruction.getOperand(1)))
+                   ? std::optional(clamped(0))
+                   : std::nullopt;
+      case Instruction::LShr:
+      case Instruction::AShr:
       case Instruction::SDiv:
       case Instruction::UDiv:
       case Instruction::SRem:
@@ -82,8 +90,9 @@ class Guesser {
 
   std::optional<Shape> of_division(const Instruction& division, unsigned bits) {
     const auto* constant = dyn_cast<ConstantInt>(division.getOperand(1));
+    const unsigned least = division.isShift() ? Log2_32(kLanes) : kLanes;
     if (!is_uniform(division.getOperand(1)) ||
-        (constant != nullptr && constant->getValue().ule(kLanes))) {
+        (constant != nullptr && constant->getValue().ult(least))) {
       return std::nullopt;
     }
     const Shape dividend = guess(division.getOperand(0));

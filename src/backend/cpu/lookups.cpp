@@ -5,6 +5,7 @@
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/IntrinsicsX86.h>
 
+#include "backend/cpu/lane_loop.h"
 #include "ir/kernel.h"
 
 namespace anymetal::backend::cpu {
@@ -18,7 +19,7 @@ Value* permute_by_index(Emitter& emitter, Value* vector, Value* index) {
   if (!target.has_avx2) {
     Value* table = emitter.new_variable(vector->getType());
     builder.CreateStore(vector, table);
-    return emitter.for_each_lane(index, [&](ArrayRef<Value*> lane) -> std::vector<Value*> {
+    return for_each_lane(emitter, index, [&](ArrayRef<Value*> lane) -> std::vector<Value*> {
       return {builder.CreateLoad(builder.getInt32Ty(),
                                  builder.CreateGEP(builder.getInt32Ty(), table, lane[0]))};
     })[0];

@@ -6,6 +6,7 @@
 #include "backend/cpu/all_lanes.h"
 #include "backend/cpu/arithmetic.h"
 #include "backend/cpu/cross_lane.h"
+#include "backend/cpu/lane_loop.h"
 #include "ir/intrinsics.h"
 
 namespace anymetal::backend::cpu {
@@ -20,18 +21,18 @@ SmallVector<Value*> scalar_inputs(Emitter& emitter, const Instruction& instructi
 /// The lowering of last resort, which is right for any instruction.
 Value* emit_per_lane(Emitter& emitter, const Instruction& instruction) {
   IRBuilder<>& builder = emitter.builder();
-  const auto inputs = map_to_vector(inputs_of(instruction), [&](Value* input) {
-    return emitter.shape(input).is_uniform() ? emitter.scalar(input) : emitter.vector(input);
-  });
+  const SmallVector<Value*> inputs(inputs_of(instruction));
   Type* type = instruction.getType();
-  const std::vector<Value*> results = emitter.for_each_lane(inputs, [&](ArrayRef<Value*> scalars) {
-    Value* result = emit_operation(builder, instruction, scalars, 0);
-    std::vector<Value*> fields;
-    for (unsigned index = 0; type->isStructTy() && index < type->getStructNumElements(); ++index) {
-      fields.push_back(builder.CreateExtractValue(result, index));
-    }
-    return type->isStructTy() || type->isVoidTy() ? fields : std::vector{result};
-  });
+  const std::vector<Value*> results =
+      for_each_thread(emitter, inputs, [&](ArrayRef<Value*> scalars) {
+        Value* result = emit_operation(builder, instruction, scalars, 0);
+        std::vector<Value*> fields;
+        for (unsigned index = 0; type->isStructTy() && index < type->getStructNumElements();
+             ++index) {
+          fields.push_back(builder.CreateExtractValue(result, index));
+        }
+        return type->isStructTy() || type->isVoidTy() ? fields : std::vector{result};
+      });
   if (!type->isStructTy()) {
     return results.empty() ? nullptr : results.front();
   }

@@ -5,7 +5,7 @@
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
 
-#include "backend/cpu/launch.h"
+#include "backend/cpu/analysis.h"
 #include "ir/intrinsics.h"
 
 namespace anymetal::backend::cpu {
@@ -115,17 +115,27 @@ void replicate(AllocaInst& variable, std::optional<unsigned> unit) {
   variable.eraseFromParent();
 }
 
-}  // namespace
-
-void widen_private_arrays(Function& kernel) {
+std::vector<Family> families_of(ArrayRef<WeakVH> variables) {
   std::vector<Family> families;
   SmallPtrSet<Value*, 16> seen;
-  for (Instruction& instruction : instructions(kernel)) {
-    if (auto* variable = dyn_cast<AllocaInst>(&instruction); variable && !seen.contains(variable)) {
-      families.push_back(family_of(*variable));
+  for (Value* variable : variables) {
+    if (variable != nullptr && !seen.contains(variable)) {
+      families.push_back(family_of(*cast<AllocaInst>(variable)));
       seen.insert_range(families.back().pointers);
     }
   }
+  return families;
+}
+
+bool can_be_shared(const Family& family, const Analysis& analysis) {
+  const auto is_uniform = [&](const Value* value) { return analysis.shape(value).is_uniform(); };
+  return !family.escapes && all_of(family.accesses, [&](const Instruction* access) {
+    return isa<LoadInst>(access) || (all_of(access->operands(), is_uniform) &&
+                                     analysis.schedule().is_complete(access->getParent()));
+  });
+}
+
+void widen(ArrayRef<Family> families) {
   // Splitting a load can replace a pointer that another family lists, so accesses come last.
   for (const Family& family : families) {
     for (Value* pointer : family.pointers) {
@@ -141,6 +151,28 @@ void widen_private_arrays(Function& kernel) {
          family.escapes ? ArrayRef<Instruction*>() : family.accesses.getArrayRef()) {
       split_access(*access, family.unit);
     }
+  }
+}
+
+}  // namespace
+
+void widen_private_arrays(Function& kernel, bool may_wrap) {
+  std::vector<WeakVH> variables;
+  for (Instruction& instruction : instructions(kernel)) {
+    if (isa<AllocaInst>(instruction)) {
+      variables.emplace_back(&instruction);
+    }
+  }
+  // What is read from a widened variable varies, and may in turn be stored in a shared one.
+  while (any_of(variables, [](const Value* variable) { return variable != nullptr; })) {
+    canonicalize(kernel);
+    const Analysis analysis(kernel, may_wrap);
+    std::vector<Family> families = families_of(variables);
+    erase_if(families, [&](const Family& family) { return can_be_shared(family, analysis); });
+    if (families.empty()) {
+      break;
+    }
+    widen(families);
   }
 }
 

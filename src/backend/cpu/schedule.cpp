@@ -1,5 +1,7 @@
 #include "backend/cpu/schedule.h"
 
+#include <llvm/IR/Instructions.h>
+
 namespace anymetal::backend::cpu {
 namespace {
 
@@ -45,6 +47,12 @@ void Schedule::update() {
       }
     }
   }
+}
+
+bool Schedule::is_complete(const BasicBlock* block) const {
+  return all_of(step(block).waiting, [&](unsigned position) {
+    return isa<ReturnInst>(order_.blocks()[position]->front());
+  });
 }
 
 bool Schedule::joins(const BasicBlock* from, const BasicBlock* to) const {

@@ -27,6 +27,9 @@ class Schedule {
   /// Whether all lanes of the SIMD group are active in the block.
   bool is_full(const llvm::BasicBlock* block) const { return step(block).waiting.empty(); }
 
+  /// Whether all lanes that have anything left to do are active in the block.
+  bool is_complete(const llvm::BasicBlock* block) const;
+
   /// Whether the group may come to the block with no lane that wants to run it.
   bool may_be_empty(const llvm::BasicBlock* block) const {
     return step(block).is_awaited && !is_full(block);

@@ -11,6 +11,7 @@ struct Target {
   bool has_avx2 = false;
   /// With its mask registers, gathers and scatters, and permutations of two registers.
   bool has_avx512 = false;
+  bool has_fast_gather = false;
 
   bool can_mask(unsigned size) const { return masked_size != 0 && size >= masked_size; }
 };

@@ -3,13 +3,16 @@
 #include <algorithm>
 #include <bit>
 
+#include "backend/host/memory.h"
+
 namespace anymetal::backend::cpu {
 namespace {
 
 constexpr unsigned kSizeBits = 11;
 constexpr unsigned kAxisBits = kSizeBits + 1;
 constexpr unsigned kLongRowsBit = 3 * kAxisBits;
-constexpr unsigned kBufferBitsShift = kLongRowsBit + 1;
+constexpr unsigned kDistinctBit = kLongRowsBit + 1;
+constexpr unsigned kBufferBitsShift = kDistinctBit + 1;
 
 }  // namespace
 
@@ -29,22 +32,30 @@ Specialization Specialization::of(const Grid& grid) {
   return result;
 }
 
-Specialization Specialization::of(std::span<const Argument> arguments) {
+Specialization Specialization::of(const Signature& signature, std::span<const Argument> arguments) {
   std::size_t largest = 0;
-  for (const Argument& argument : arguments) {
-    if (const auto* view = std::get_if<View>(&argument)) {
-      largest = std::max(largest, view->length);
+  bool overlap = false;
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const auto* a = std::get_if<View>(&arguments[i]);
+    largest = std::max(largest, a != nullptr ? a->length : 0);
+    for (std::size_t j = 0; a != nullptr && j < i; ++j) {
+      const auto* b = std::get_if<View>(&arguments[j]);
+      overlap |= b != nullptr &&
+                 (signature.parameters[i].is_writable || signature.parameters[j].is_writable) &&
+                 host::data_of(*a) < host::data_of(*b) + b->length &&
+                 host::data_of(*b) < host::data_of(*a) + a->length;
     }
   }
   // One bit to spare covers the distance between the lanes.
-  const unsigned bits = std::bit_width(largest) + 1;
-  return {.buffer_bits = bits > 32 ? bits : 0};
+  return {.buffer_bits = std::max<unsigned>(std::bit_width(largest) + 1, 32),
+          .distinct_buffers = !overlap};
 }
 
 Specialization Specialization::decode(Variant variant) {
   const auto bit = [variant](unsigned index) { return (variant >> index & 1) != 0; };
   Specialization result{.long_rows = bit(kLongRowsBit),
-                        .buffer_bits = static_cast<unsigned>(variant >> kBufferBitsShift)};
+                        .buffer_bits = static_cast<unsigned>(variant >> kBufferBitsShift),
+                        .distinct_buffers = bit(kDistinctBit)};
   for (unsigned axis = 0; axis < 3; ++axis) {
     result.threadgroup[axis] = variant >> (axis * kAxisBits) & ((1U << kSizeBits) - 1);
     result.whole[axis] = bit(axis * kAxisBits + kSizeBits);
@@ -53,7 +64,8 @@ Specialization Specialization::decode(Variant variant) {
 }
 
 Variant Specialization::encode() const {
-  Variant variant = Variant{long_rows} << kLongRowsBit | Variant{buffer_bits} << kBufferBitsShift;
+  Variant variant = Variant{long_rows} << kLongRowsBit | Variant{distinct_buffers} << kDistinctBit |
+                    Variant{buffer_bits} << kBufferBitsShift;
   for (unsigned axis = 0; axis < 3; ++axis) {
     variant |= (threadgroup[axis] | Variant{whole[axis]} << kSizeBits) << (axis * kAxisBits);
   }

@@ -7,17 +7,16 @@
 
 namespace anymetal::backend::cpu {
 
-/// What compiled code may take for granted about a dispatch. The default is nothing: with
-/// a threadgroup size of all zeros, the other fields are ignored.
+/// What compiled code may take for granted about a dispatch. The default is nothing.
 struct Specialization {
-  Extent threadgroup{};         ///< 0 where it is known only at run time.
-  std::array<bool, 3> whole{};  ///< Along which axes no threadgroup shrinks.
-  bool long_rows = false;       ///< A hint: SIMD groups laid along x would be well filled.
-  /// Buffers have less than 2^buffer_bits bytes; 0 stands for any that a 32-bit index can span.
-  unsigned buffer_bits = 0;
+  Extent threadgroup{};           ///< 0 where it is known only at run time.
+  std::array<bool, 3> whole{};    ///< Along which axes no threadgroup shrinks.
+  bool long_rows = false;         ///< A hint: SIMD groups laid along x would be well filled.
+  unsigned buffer_bits = 0;       ///< If not 0, every buffer has less than 2^buffer_bits bytes.
+  bool distinct_buffers = false;  ///< No buffer that the kernel can write overlaps another.
 
   static Specialization of(const Grid& grid);
-  static Specialization of(std::span<const Argument> arguments);
+  static Specialization of(const Signature& signature, std::span<const Argument> arguments);
   static Specialization decode(Variant variant);
   Variant encode() const;
 

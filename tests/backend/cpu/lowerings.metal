@@ -115,6 +115,12 @@ CASE(runs_per_lane) {
   for (int j = 0; j < 7; ++j) to[j] = kept[6 - j];
 }
 
+CASE(loads_between_stores) {
+  for (uint j = 0; j < 4; ++j) out[4 * i + j] = in[4 * i + j] + n;
+  for (uint j = 0; j < 4; ++j) out[4 * i + j] += out[4 * i + (j + 3) % 4];
+  for (uint j = 0; j < 8; ++j) as<char>(out + 8192)[8 * i + j] = as<char>(in)[8 * i + 7 - j] / 3;
+}
+
 CASE(strides) {
   out[i * 3] = in[i * 17];
   out[4096 + i * 40] = in[i * 2];
@@ -145,7 +151,8 @@ constant float kWeights[5] = {1, 4, 6, 4.5, 1.25};
 CASE(small_tables) { out[i] = kDigits[in[i] & 15] + uint(4 * kWeights[in[i] % 5]); }
 
 CASE(clamped_neighbours) {
-  out[i] = in[max(int(i) - 1, 0)] + 3 * in[min(i + 1, n)] + 5 * in[(i + 7) % n];
+  out[i] = in[max(int(i) - 1, 0)] + 3 * in[min(i + 1, n)] + 5 * in[(i + 7) % n] +
+           7 * in[(i + n) / 64] + 9 * in[i & (n - 1)];
 }
 
 // Private arrays.
@@ -156,6 +163,15 @@ CASE(private_array) {
   uint x = 0;
   for (uint j = 0; j < n % 80; ++j) x = x * 5 + counts[j];
   out[i] = x;
+}
+
+CASE(private_arrays_shared) {
+  uint same[8], later[8], apart[8];
+  for (uint j = 0; j < 8; ++j) same[j] = later[j] = apart[j] = in[j];
+  for (uint j = 0; j < n % 20; ++j) same[in[j] % 8] += j;
+  if (in[i] & 1) apart[n % 8] = 1;
+  later[n % 7] = apart[n % 8];
+  out[i] = same[in[i] % 8] + 3 * later[n % 7] + 5 * same[n % 8];
 }
 
 CASE(private_arrays_mixed) {

@@ -28,6 +28,10 @@ kernel void wraps(device uchar* bytes, constant uint& first, uint i [[thread_pos
   bytes[first + i] = i + 1;
 }
 
+kernel void carry(device const uint* in, device uint* out, uint i [[thread_position_in_grid]]) {
+  for (uint j = 0; j < 3; ++j) out[4 * i + j] = in[4 * i + j] + 1;
+}
+
 kernel void hand_over(device uint* out, uint group [[simdgroup_index_in_threadgroup]],
                       uint t [[thread_index_in_threadgroup]]) {
   threadgroup atomic_uint turn;
@@ -99,6 +103,13 @@ def test_an_index_may_wrap_around_inside_a_huge_buffer(library):
     library.kernel("wraps").run([data, 2**32 - 5], grid=32, threadgroup=32)
     np.testing.assert_array_equal(data[2**32 - 5 :], [1, 2, 3, 4, 5] + [0] * 64)
     np.testing.assert_array_equal(data[:27], np.arange(6, 33))
+
+
+def test_arguments_may_overlap(library):
+    data = library.device.buffer(np.arange(0, 2560, 10, dtype=np.uint32))
+    library.kernel("carry").run([data, data.view(4)], grid=64, threadgroup=64)
+    want = np.arange(0, 2560, 40)[:, None] + np.arange(4)
+    np.testing.assert_array_equal(data.read().reshape(64, 4), want)
 
 
 def test_a_simd_group_may_spin_on_a_later_one(library):

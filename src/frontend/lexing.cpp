@@ -203,7 +203,9 @@ std::vector<clang::Token> lex_file(clang::Preprocessor& preprocessor, Diagnostic
     preprocessor.Lex(token);
     pragma.follow(token);
     nesting.follow(token);
-    if (is_wanted(token)) {
+    if (token.is(tok::annot_embed)) {
+      diagnostics.error(token.getLocation(), "'#embed' is not part of MSL");
+    } else if (is_wanted(token)) {
       tokens.push_back(token);
     }
   } while (token.isNot(tok::eof));

@@ -67,6 +67,17 @@ const char* why_missing(tok::TokenKind keyword) {
   }
 }
 
+// Clang's built-ins that reach into a CPU's stack, or can take all memory at compile time.
+bool is_unsafe_builtin(llvm::StringRef word) {
+  constexpr std::array kPrefixes = {"__builtin_alloca",         "__builtin_setjmp",
+                                    "__builtin_longjmp",        "__builtin_frame_address",
+                                    "__builtin_return_address", "__builtin_va_",
+                                    "__builtin_coro_",          "__builtin_eh_",
+                                    "__make_integer_seq"};
+  return word.starts_with("__") &&
+         llvm::any_of(kPrefixes, [&](const char* prefix) { return word.starts_with(prefix); });
+}
+
 class Filter {
  public:
   Filter(llvm::ArrayRef<Token> in, clang::Preprocessor& preprocessor, Diagnostics& diagnostics,
@@ -197,6 +208,8 @@ class Filter {
       next_ = at(next_).is(tok::l_paren) ? after_parentheses(next_) : next_;
     } else if (version_ < kBfloatVersion && is_bfloat_name(word) && is_users(token)) {
       out_ << (kHiddenPrefix + word).str();
+    } else if (is_unsafe_builtin(word) && is_users(token)) {
+      diagnostics_.error(token.getLocation(), fmt::format("'{}' is not part of MSL", word.str()));
     } else {
       out_ << token;
     }

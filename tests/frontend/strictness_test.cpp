@@ -35,6 +35,8 @@ TEST(Strictness, CppThatMslLacks) {
       {"1.5.4", "void f() { throw 1; }", "no exceptions"},
       {"1.5.4", "void f() { a: goto a; }", "'goto' is not part of MSL"},
       {"1.5.4", "void f() { typeid(int); }", "no run-time type information"},
+      {"1.5.4", "void f(int n) { __builtin_alloca(n); }", "'__builtin_alloca' is not part of MSL"},
+      {"1.6", "constant char a[] = {\n#line 1\n#embed __FILE__\n};", "'#embed' is not part"},
       {"1.5.4", "void f(int n) { int a[n]; }", "variable length array"},
       {"1.5.4", "int f() { return [] { return 1; }(); }", "lambdas need -std=metal3.2", "metal3.1"},
       {"2.1", "bfloat f();", "'bfloat' needs -std=metal3.1", "metal3.0"},

@@ -1,7 +1,10 @@
 """What the constructs of MSL compute, on every device."""
 
 import itertools
+import re
+from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -194,7 +197,6 @@ def test_sizes_and_alignments():
 
 
 def test_limits_match_numpy():
-    import ml_dtypes
 
     facts = []
     for name, dtype in {"half": np.float16, "bfloat": ml_dtypes.bfloat16, "float": "f4"}.items():
@@ -220,6 +222,7 @@ def test_traits():
         "is_convertible_v<device int*, const device int*> && is_convertible_v<int, float2>",
         "is_same_v<decltype(half() * 2), half> && is_same_v<decltype(half() * 2.0), float>",
         "is_same_v<decltype(packed_half2() < 1), bool2> && is_same_v<decltype(1ULL), ulong>",
+        "is_same_v<make_index_sequence<2>, index_sequence<0, 1>>",
         "_disjunction<false_type, true_type>::value && is_trivially_copyable_v<float4x4>",
         "int4(int2(1, 2), 3, 4).wzyx[1] == 3 && (int2(1, 2) + 1).y == 3",
     ]
@@ -281,3 +284,10 @@ def test_function_constants(device, constants):
     kernel = device.compile(PRELUDE + source).kernel("k", constants)
     kernel.run([y, 10.0] if tinted else [y], grid=1, threadgroup=1)
     assert y.tolist() == ([16, 15] if tinted else [6, 10])
+
+
+def test_the_example_in_the_manual(capsys):
+    page = (Path(__file__).parents[2] / "docs" / "compatibility.md").read_text()
+    example, output = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)
+    exec(example, {})
+    assert capsys.readouterr().out == output

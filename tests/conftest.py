@@ -10,6 +10,8 @@ import pytest
 
 import anymetal as am
 
+pytest_plugins = ["backend.cuda.ptx_assembly"]
+
 # Tests neither fill the user's cache nor depend on the user's choice of device.
 os.environ.setdefault("ANYMETAL_CACHE_DIR", str(Path(__file__).parents[1] / "build" / "test-cache"))
 os.environ.pop("ANYMETAL_DEVICE", None)

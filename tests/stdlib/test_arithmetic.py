@@ -29,7 +29,7 @@ def test_sizes_and_alignments(device):
 def test_conversions_to_integers_saturate(device, source):
     sizes = [0.9, 1.5, 127, 128, 255, 300, 40000, 70000, 2**31, 2**32, 2**63, 2**64, np.inf, np.nan]
     with np.errstate(over="ignore"):
-        x = np.array(sizes + [-size for size in sizes]).astype(DTYPES[source])
+        x = np.array(sizes + [-size for size in sizes], np.float64).astype(DTYPES[source])
     values = np.nan_to_num(x.astype(np.float64), posinf=1e30, neginf=-1e30)
     expected = {}
     for name in INTEGERS:

@@ -258,6 +258,7 @@ class Widening {
     }
     llvm::remapInstructionsInBlocks(copies, map);
     align(copies, {});
+
     start->getTerminator()->eraseFromParent();
     test(*start, assumptions, aligned, copies.front());
     return originals;

@@ -4,6 +4,7 @@
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/MDBuilder.h>
 
+#include "backend/cuda/prefetch.h"
 #include "ir/access.h"
 #include "ir/kernel.h"
 
@@ -52,6 +53,7 @@ void separate_buffers(llvm::Function& entry, const Signature& signature) {
     instruction.setMetadata(llvm::LLVMContext::MD_noalias, llvm::MDNode::get(context, outside));
     const auto* load = llvm::dyn_cast<llvm::LoadInst>(&instruction);
     if (load != nullptr && load->isSimple() && !writes_elsewhere &&
+        !load->hasMetadata(kEarlyLoad) &&
         llvm::none_of(access.objects,
                       [&](const llvm::Value* one) { return written.contains(one); })) {
       instruction.setMetadata(llvm::LLVMContext::MD_invariant_load, llvm::MDNode::get(context, {}));

@@ -3,6 +3,7 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/IntrinsicsNVPTX.h>
+#include <llvm/IR/PatternMatch.h>
 
 #include "ir/intrinsics.h"
 
@@ -10,6 +11,7 @@ namespace anymetal::cuda {
 namespace {
 
 namespace id = llvm::Intrinsic;
+using namespace llvm::PatternMatch;
 
 constexpr std::array kApproximations = {id::nvvm_ex2_approx_ftz,     id::nvvm_lg2_approx_ftz_f,
                                         id::nvvm_sin_approx_ftz_f,   id::nvvm_cos_approx_ftz_f,
@@ -41,6 +43,14 @@ llvm::Value* convert(llvm::IRBuilderBase& builder, llvm::IntrinsicInst& conversi
   return builder.CreateTrunc(value, conversion.getType());
 }
 
+// Widening a half loses the sign of a NaN.
+llvm::Value* copy_sign_of_half(llvm::IRBuilderBase& builder, llvm::Value* magnitude,
+                               llvm::Value* half) {
+  llvm::Value* bits =
+      builder.CreateSExt(builder.CreateBitCast(half, builder.getInt16Ty()), builder.getInt32Ty());
+  return builder.CreateCopySign(magnitude, builder.CreateBitCast(bits, builder.getFloatTy()));
+}
+
 llvm::Value* select(llvm::IRBuilderBase& builder, llvm::Instruction& instruction) {
   llvm::Type* type = instruction.getType();
   if (instruction.getOpcode() == llvm::Instruction::FDiv && !type->isVectorTy() &&
@@ -51,6 +61,12 @@ llvm::Value* select(llvm::IRBuilderBase& builder, llvm::Instruction& instruction
   if (call != nullptr && type->isIntegerTy() && type->getIntegerBitWidth() <= 32 &&
       (call->getIntrinsicID() == id::fptosi_sat || call->getIntrinsicID() == id::fptoui_sat)) {
     return convert(builder, *call);
+  }
+  llvm::Value* magnitude = nullptr;
+  llvm::Value* sign = nullptr;
+  if (type->isFloatTy() &&
+      match(&instruction, m_CopySign(m_Value(magnitude), m_FPExt(m_Value(sign))))) {
+    return copy_sign_of_half(builder, magnitude, sign);
   }
   return nullptr;
 }

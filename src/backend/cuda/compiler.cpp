@@ -8,7 +8,9 @@
 #include "backend/cuda/arithmetic.h"
 #include "backend/cuda/image.h"
 #include "backend/cuda/kernel_entry.h"
+#include "backend/cuda/matrix_layout.h"
 #include "backend/cuda/matrix_operands.h"
+#include "backend/cuda/prefetch.h"
 #include "backend/cuda/reconverge.h"
 #include "backend/cuda/simd_operations.h"
 #include "backend/cuda/target.h"
@@ -28,6 +30,7 @@ constexpr std::string_view kFinish =
     "globaldce,function(nvvm-intr-range,infer-address-spaces,scalarizer<min-bits=32>,early-cse,"
     "instcombine<no-verify-fixpoint>,simplifycfg,jump-threading,correlated-propagation,"
     "loop-mssa(loop-rotate,licm<allowspeculation>),loop(indvars),gvn,loop-unroll<O3>,"
+    "instcombine<no-verify-fixpoint>,loop(loop-unroll-full),"
     "sroa<modify-cfg>,instcombine<no-verify-fixpoint>,dse,adce,simplifycfg),globaldce";
 
 bool has_cross_lane(const llvm::Function& function) {
@@ -35,18 +38,17 @@ bool has_cross_lane(const llvm::Function& function) {
                       [](const llvm::Instruction& one) { return ir::is_cross_lane(&one); });
 }
 
-// Returns the numbering of lanes that the code relies on.
-LaneOrder lower_cross_lane(llvm::Function& entry, const Target& target, unsigned threads) {
-  const LaneOrder order =
-      exposes_matrix_layout(entry, threads) ? LaneOrder::Matrix : LaneOrder::Natural;
-  reconverge(entry, threads);
+void lower_cross_lane(llvm::Function& entry, const Target& target, unsigned threads,
+                      LaneOrder order) {
+  if (has_cross_lane(entry)) {
+    reconverge(entry, threads);
+    const ir::Uniformity uniformity = warp_uniformity(entry, threads);
+    lower_matrices(entry, target);
+    lower_simd_operations(entry, uniformity, target, order);
+  }
   lower_each(
       entry, ir::Intrinsic::Leave,
       [](llvm::IRBuilderBase& builder, llvm::CallInst& /*call*/) { return builder.getTrue(); });
-  const ir::Uniformity uniformity = warp_uniformity(entry, threads);
-  lower_matrices(entry, target);
-  lower_simd_operations(entry, uniformity, target, order);
-  return order;
 }
 
 void refuse_undefined(const llvm::Module& module, std::string_view kernel) {
@@ -90,9 +92,10 @@ class Compiler final : public backend::Compiler {
 
     prepare_matrix_operands(entry, threads);
     widen_accesses(entry, signature, promises);
+    prefetch_tiles(entry, threads);
+    const LaneOrder order = settle_matrix_layout(entry, threads);
     exit_surplus_threads(entry, promises);
-    const LaneOrder order =
-        has_cross_lane(entry) ? lower_cross_lane(entry, target_, threads) : LaneOrder::Natural;
+    lower_cross_lane(entry, target_, threads, order);
     if (promises.is_distinct) {
       separate_buffers(entry, signature);
     }
@@ -110,8 +113,9 @@ class Compiler final : public backend::Compiler {
 
     Image image{.variant = variant,
                 .reserved_shared_memory = reserved_shared_memory,
+                .may_start_early = target_.has_dependent_launch(),
                 .entry = kernel->getName().str(),
-                .ptx = emit_ptx(module, *machine)};
+                .ptx = emit_ptx(module, *machine, target_)};
     dump(name, "ptx", image.ptx);
     image.cubin = assemble(image.ptx, target_);
     return image.to_bytes();

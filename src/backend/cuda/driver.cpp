@@ -80,11 +80,9 @@ std::string Driver::start() {
   if (result != kSuccess) {
     return fmt::format("the NVIDIA driver did not start: {}", text_of(*this, result));
   }
-  int release = 0;
-  version.attempt(&release);
-  if (release < kOldestVersion) {
+  if (release() < kOldestVersion) {
     return fmt::format("the NVIDIA driver is for CUDA {}.{}; install release 520 or later",
-                       release / 1000, release % 1000 / 10);
+                       release() / 1000, release() % 1000 / 10);
   }
   if (capability() < kOldestCapability) {
     return fmt::format("the GPU is sm_{}; the oldest supported is sm_{}", capability(),
@@ -102,6 +100,12 @@ const Driver& Driver::get() {
 int Driver::attribute(DeviceAttribute which) const {
   int value = 0;
   device_attribute.attempt(&value, which, device_);
+  return value;
+}
+
+int Driver::release() const {
+  int value = 0;
+  version.attempt(&value);
   return value;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -43,6 +44,20 @@ enum class FunctionAttribute : int {
 enum class PointerAttribute : int { MemoryType = 2, DeviceAddress = 3, DeviceOrdinal = 9 };
 
 enum class LinkOption : int { ErrorLog = 5, ErrorLogSize = 6 };
+
+struct LaunchAttribute {
+  int id;
+  alignas(8) std::array<int, 16> value;
+};
+
+struct LaunchConfiguration {
+  std::array<unsigned, 3> blocks;
+  std::array<unsigned, 3> threads;
+  unsigned shared_memory;
+  StreamHandle stream;
+  const LaunchAttribute* attributes;
+  unsigned attribute_count;
+};
 
 /// What a failed call means to the user.
 std::string describe(Result result, const char* function);
@@ -92,6 +107,9 @@ class Driver {
   int device() const { return device_; }
   int attribute(DeviceAttribute which) const;
 
+  /// The version of CUDA that the driver is for, such as 12030.
+  int release() const;
+
   /// The compute capability, such as 90.
   unsigned capability() const;
 
@@ -125,9 +143,8 @@ class Driver {
   Call<FunctionHandle, FunctionAttribute, int> set_function_attribute = find("cuFuncSetAttribute");
   Call<int*, FunctionHandle, int, std::size_t> occupancy =
       find("cuOccupancyMaxActiveBlocksPerMultiprocessor");
-  Call<FunctionHandle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
-       StreamHandle, void**, void**>
-      launch = find("cuLaunchKernel");
+  Call<const LaunchConfiguration*, FunctionHandle, void**, void**> launch =
+      find("cuLaunchKernelEx");
 
   Call<Address*, std::size_t> allocate = find("cuMemAlloc_v2");
   Call<Address> free = find("cuMemFree_v2");

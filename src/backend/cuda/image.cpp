@@ -31,6 +31,7 @@ std::string Image::to_bytes() const {
   std::string bytes;
   put(bytes, variant);
   put(bytes, reserved_shared_memory);
+  put(bytes, may_start_early);
   for (const std::string* part : {&entry, &ptx, &cubin}) {
     put(bytes, part->size());
     bytes += *part;
@@ -42,6 +43,7 @@ Image Image::from_bytes(std::string_view bytes) {
   Image image;
   image.variant = take_number(bytes);
   image.reserved_shared_memory = take_number(bytes);
+  image.may_start_early = take_number(bytes) != 0;
   for (std::string* part : {&image.entry, &image.ptx, &image.cubin}) {
     *part = take(bytes, take_number(bytes));
   }

@@ -94,6 +94,9 @@ void align_objects(llvm::Function& entry, const Signature& signature, const Prom
     if (slot.kind != Slot::Kind::Address) {
       alignment = slot.kind == Slot::Kind::Bytes ? alignment_of(slot) : llvm::Align(kWidestAccess);
     }
+    if (slot.kind == Slot::Kind::Bytes) {
+      entry.addDereferenceableParamAttr(argument.getArgNo(), slot.size);
+    }
     argument.removeAttr(llvm::Attribute::Alignment);
     argument.addAttr(llvm::Attribute::getWithAlignment(entry.getContext(), alignment));
   }

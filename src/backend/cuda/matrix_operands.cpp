@@ -1,13 +1,11 @@
 #include "backend/cuda/matrix_operands.h"
 
-#include <llvm/ADT/SetVector.h>
 #include <llvm/Analysis/AssumptionCache.h>
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/ScalarEvolution.h>
 #include <llvm/Analysis/TargetLibraryInfo.h>
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/Dominators.h>
-#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/PatternMatch.h>
 #include <llvm/Transforms/Utils/LoopUtils.h>
 
@@ -117,8 +115,8 @@ class LoadRecovery {
     if (late->comesBefore(early)) {
       std::swap(early, late);
     }
-    const auto address = address_of(*first);
-    const auto next = address_of(*second);
+    const auto address = address_of(first->load->getPointerOperand(), first->offset);
+    const auto next = address_of(second->load->getPointerOperand(), second->offset);
     if (!address || !next || address->per_bit != next->per_bit ||
         !address->shared.is_parallel_to(next->shared) ||
         std::any_of(early->getIterator(), late->getIterator(),
@@ -146,19 +144,26 @@ class LoadRecovery {
                      builder.getInt1(is_transposed), builder.getInt32(8), builder.getInt32(8)});
   }
 
+  // Spells a load's address in one way, so that those of neighbouring matrices differ by constants.
+  void normalise(llvm::CallInst& load) {
+    if (const auto address = address_of(load.getArgOperand(0), 0)) {
+      llvm::IRBuilder<> builder(&load);
+      load.setArgOperand(0, origin_of(builder, *address));
+    }
+  }
+
  private:
   static constexpr unsigned kLaneBits = 5;
 
-  std::optional<ThreadAddress> address_of(const CellSource& source) {
+  std::optional<ThreadAddress> address_of(llvm::Value* pointer, std::int64_t offset) {
     const LinearAddress whole =
-        LinearAddress::of(source.load->getPointerOperand(), function_.getDataLayout(),
-                          LinearAddress::Precision::Exact,
+        LinearAddress::of(pointer, function_.getDataLayout(), LinearAddress::Precision::Exact,
                           [this](llvm::Value* index) { return !table_.of(index).empty(); });
     if (!uniformity_.is_uniform(whole.base)) {
       return std::nullopt;
     }
     ThreadAddress address{.shared = {.base = whole.base}};
-    std::vector<std::int64_t> offsets(threads_, whole.offset + source.offset);
+    std::vector<std::int64_t> offsets(threads_, whole.offset + offset);
     for (const LinearAddress::Term& term : whole.terms) {
       const auto values = table_.of(term.index);
       for (std::size_t thread = 0; thread < values.size(); ++thread) {
@@ -200,15 +205,6 @@ class LoadRecovery {
   ir::Uniformity uniformity_;
 };
 
-bool is_elementwise(const llvm::Value* value) {
-  if (const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(value)) {
-    return call->doesNotAccessMemory() && !call->isConvergent();
-  }
-  return llvm::isa<llvm::PHINode, llvm::SelectInst, llvm::CastInst, llvm::BinaryOperator,
-                   llvm::UnaryOperator, llvm::CmpInst, llvm::FreezeInst, llvm::InsertElementInst,
-                   llvm::ExtractElementInst, llvm::ShuffleVectorInst>(value);
-}
-
 }  // namespace
 
 void prepare_matrix_operands(llvm::Function& function, unsigned threads) {
@@ -222,6 +218,11 @@ void prepare_matrix_operands(llvm::Function& function, unsigned threads) {
                  "early-cse,instcombine<no-verify-fixpoint>)");
 
   LoadRecovery loads(function, threads);
+  for (llvm::CallInst* load : calls_of(function, Intrinsic::MatrixLoad)) {
+    if (load->getArgOperand(0)->getType()->getPointerAddressSpace() == ir::kThreadgroupSpace) {
+      loads.normalise(*load);
+    }
+  }
   llvm::DenseMap<std::pair<llvm::Value*, llvm::BasicBlock*>, llvm::Value*> prepared;
   llvm::SmallVector<llvm::CallInst*> products = calls_of(function, Intrinsic::MatrixMultiply);
   for (llvm::CallInst* product : products) {
@@ -242,53 +243,6 @@ void prepare_matrix_operands(llvm::Function& function, unsigned threads) {
     product->eraseFromParent();
   }
   ir::run_passes(module, "function(early-cse,adce)");
-}
-
-bool exposes_matrix_layout(llvm::Function& function, unsigned threads) {
-  llvm::SetVector<const llvm::Value*> cells;  // What holds cells, or is computed along with them.
-  const auto take_in_operands = [&](const llvm::User& user) {
-    const bool is_matrix = is_matrix_operation(&user);
-    for (const llvm::Value* operand : user.operands()) {
-      if (!is_matrix || operand->getType()->isVectorTy()) {
-        cells.insert(operand);
-      }
-    }
-  };
-  for (const llvm::Instruction& instruction : llvm::instructions(function)) {
-    if (is_matrix_operation(&instruction)) {
-      cells.insert(&instruction);
-    }
-  }
-  if (cells.empty()) {
-    return false;
-  }
-
-  const ir::Uniformity uniformity = warp_uniformity(function, threads);
-  const auto is_parted = [&](const llvm::BasicBlock* block) {
-    return uniformity.is_partial(block) || uniformity.diverges(block);
-  };
-  for (std::size_t next = 0; next < cells.size(); ++next) {
-    const llvm::Value* value = cells[next];
-    if (!is_matrix_operation(value)) {
-      if (uniformity.is_uniform(value)) {
-        continue;
-      }
-      const auto* phi = llvm::dyn_cast<llvm::PHINode>(value);
-      if (!is_elementwise(value) || (phi != nullptr && llvm::any_of(phi->blocks(), is_parted))) {
-        return true;
-      }
-    }
-    take_in_operands(*llvm::cast<llvm::User>(value));
-    for (const llvm::Use& use : value->uses()) {
-      const bool is_cell_use = is_matrix_operation(use.getUser()) ? value->getType()->isVectorTy()
-                                                                  : is_elementwise(use.getUser());
-      if (!is_cell_use) {
-        return true;
-      }
-      cells.insert(use.getUser());
-    }
-  }
-  return false;
 }
 
 }  // namespace anymetal::cuda

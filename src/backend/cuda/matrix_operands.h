@@ -11,8 +11,4 @@ namespace anymetal::cuda {
 /// - An operand that each lane read cell by cell from threadgroup memory becomes a `matrix_load`.
 void prepare_matrix_operands(llvm::Function& function, unsigned threads);
 
-/// Whether the kernel can tell which lane holds which cell. If it cannot, because matrices only
-/// pass from loads through products and elementwise arithmetic to stores, any layout will do.
-bool exposes_matrix_layout(llvm::Function& function, unsigned threads);
-
 }  // namespace anymetal::cuda

@@ -8,9 +8,12 @@
 namespace anymetal::cuda {
 namespace {
 
-// Buffers and threadgroup arguments have 31 indices each.
-constexpr std::size_t kMostSlots = 62;
+// Buffers and threadgroup arguments have 31 indices each, and a log takes one more parameter.
+constexpr std::size_t kMostSlots = 63;
 constexpr std::size_t kStagingAlignment = 32;
+
+constexpr LaunchAttribute kStartEarly = {.id = 6, .value = {1}};
+constexpr int kFirstToCaptureEarlyStarts = 12030;
 
 // The values of a launch, in the form that the driver takes them.
 class Parameters {
@@ -49,6 +52,7 @@ LaunchHeader::Axes axes_of(const Size& size) {
 Pipeline::Pipeline(const Signature& signature, const Image& image)
     : slots_(slots_of(signature, Promises::of(image.variant))),
       reserved_shared_memory_(image.reserved_shared_memory),
+      may_start_early_(image.may_start_early && driver().release() >= kFirstToCaptureEarlyStarts),
       most_threads_(signature.max_threads_per_threadgroup != 0
                         ? std::min(signature.max_threads_per_threadgroup, kMostThreads)
                         : kMostThreads) {
@@ -94,7 +98,8 @@ std::size_t Pipeline::staging_length(std::span<const backend::Argument> argument
 }
 
 void Pipeline::launch(StreamHandle stream, const backend::Grid& grid,
-                      std::span<const backend::Argument> arguments, Address staging) const {
+                      std::span<const backend::Argument> arguments, Address staging,
+                      bool follows_kernel) const {
   const Driver& api = driver();
   const Size count = grid.threadgroups();
   LaunchHeader header{axes_of(grid.threads), axes_of(count), axes_of(grid.threadgroup), {}};
@@ -115,6 +120,7 @@ void Pipeline::launch(StreamHandle stream, const backend::Grid& grid,
     } else {
       const auto& bytes = std::get<backend::InlineBytes>(arguments[i]);
       api.upload(staging, bytes.data(), bytes.size(), stream);
+      follows_kernel = false;
       parameters.add(staging);
       staging += round_up(bytes.size(), kStagingAlignment);
     }
@@ -129,8 +135,15 @@ void Pipeline::launch(StreamHandle stream, const backend::Grid& grid,
     for (first.y = 0; first.y < count.y; first.y += kLargestLaunch.y) {
       for (first.x = 0; first.x < count.x; first.x += kLargestLaunch.x) {
         header.first_threadgroup = axes_of(first);
-        api.launch(function_, blocks(0), blocks(1), blocks(2), threads, 1, 1, shared_memory, stream,
-                   parameters.pointers(), nullptr);
+
+        const LaunchConfiguration configuration{
+            .blocks = {blocks(0), blocks(1), blocks(2)},
+            .threads = {threads, 1, 1},
+            .shared_memory = shared_memory,
+            .stream = stream,
+            .attributes = &kStartEarly,
+            .attribute_count = may_start_early_ && follows_kernel};
+        api.launch(&configuration, function_, parameters.pointers(), nullptr);
       }
     }
   }

@@ -20,9 +20,11 @@ class Pipeline final : public backend::Pipeline {
   /// The device memory that `launch` needs for bytes that the kernel's parameters have no room for.
   std::size_t staging_length(std::span<const backend::Argument> arguments) const;
 
-  /// Starts the kernel. The context must be current.
+  /// Starts the kernel, in the current context. `follows_kernel`: the last thing on the stream is
+  /// one.
   void launch(StreamHandle stream, const backend::Grid& grid,
-              std::span<const backend::Argument> arguments, Address staging) const;
+              std::span<const backend::Argument> arguments, Address staging,
+              bool follows_kernel) const;
 
  private:
   int attribute(FunctionAttribute which) const;
@@ -31,6 +33,7 @@ class Pipeline final : public backend::Pipeline {
   FunctionHandle function_ = nullptr;
   std::vector<Slot> slots_;
   std::uint32_t reserved_shared_memory_;
+  bool may_start_early_;
   std::uint32_t most_threads_;
 };
 

@@ -35,8 +35,12 @@ class Encoder {
   StreamHandle stream() const { return stream_.get(); }
 
   void encode(std::span<const backend::Command> commands) {
+    follows_kernel_ = false;
     for (const backend::Command& command : commands) {
       std::visit([this](const auto& one) { encode(one); }, command);
+      if (!std::holds_alternative<backend::Barrier>(command)) {
+        follows_kernel_ = std::holds_alternative<backend::Dispatch>(command);
+      }
     }
   }
 
@@ -51,7 +55,7 @@ class Encoder {
     }
     const Pipeline& pipeline = pipeline_of(dispatch);
     pipeline.launch(stream(), grid, dispatch.arguments,
-                    staging(pipeline.staging_length(dispatch.arguments)));
+                    staging(pipeline.staging_length(dispatch.arguments)), follows_kernel_);
   }
 
   void encode(const backend::Copy& copy) {
@@ -105,6 +109,7 @@ class Encoder {
   Owned<StreamHandle, &Driver::destroy_stream> stream_;
   std::unique_ptr<backend::Memory> staging_;
   std::size_t staging_length_ = 0;
+  bool follows_kernel_ = false;
 };
 
 // The events around a submission.

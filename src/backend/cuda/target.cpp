@@ -34,11 +34,12 @@ const Generation& generation_of(unsigned capability) {
 }
 
 // LLVM has one switch for flushing float and half denormals, and Apple keeps those of half.
+// On bfloat instructions the modifier is not even legal.
 std::string keep_half_denormals(llvm::StringRef ptx) {
   std::string result;
   for (const llvm::StringRef line : llvm::split(ptx, '\n')) {
     const llvm::StringRef opcode = line.ltrim().take_until(llvm::isSpace);
-    const bool is_half = (opcode.ends_with(".f16") || opcode.ends_with(".f16x2"));
+    const bool is_half = opcode.ends_with("f16") || opcode.ends_with("f16x2");
     const auto [before, after] = line.split(".ftz");
     result += is_half ? (before + after).str() : line.str();
     result += '\n';
@@ -84,7 +85,7 @@ std::unique_ptr<llvm::TargetMachine> Target::machine() const {
       std::nullopt, std::nullopt, llvm::CodeGenOptLevel::Default));
 }
 
-std::string emit_ptx(llvm::Module& module, llvm::TargetMachine& machine) {
+std::string emit_ptx(llvm::Module& module, llvm::TargetMachine& machine, const Target& target) {
   // Without a handler, LLVM ends the process on an error.
   std::string problems;
   module.getContext().setDiagnosticHandlerCallBack(
@@ -108,7 +109,13 @@ std::string emit_ptx(llvm::Module& module, llvm::TargetMachine& machine) {
   passes.run(module);
   module.getContext().setDiagnosticHandlerCallBack(nullptr);
   ensure(problems.empty(), problems);
-  return keep_half_denormals(ptx);
+  std::string text = keep_half_denormals(ptx);
+  if (target.has_dependent_launch()) {
+    // As text, because LLVM would feel free to move an invariant load above it.
+    constexpr std::string_view kBody = "\n{\n";
+    text.insert(text.find(kBody, text.find(".entry")) + kBody.size(), "\tgriddepcontrol.wait;\n");
+  }
+  return text;
 }
 
 std::string assemble(const std::string& ptx, const Target& target) {

@@ -23,11 +23,14 @@ struct Target {
   /// The matrix shapes that we use, integer reductions and asynchronous copies.
   bool has_ampere_features() const { return capability >= 80; }
 
+  /// A kernel can start while the one before it winds down, and wait for it on the GPU.
+  bool has_dependent_launch() const { return capability >= 90; }
+
   std::unique_ptr<llvm::TargetMachine> machine() const;
 };
 
 /// Runs the code generator on a module that has no intrinsics of ours left.
-std::string emit_ptx(llvm::Module& module, llvm::TargetMachine& machine);
+std::string emit_ptx(llvm::Module& module, llvm::TargetMachine& machine, const Target& target);
 
 /// Machine code for the GPU that is present; empty if there is none that can run the target's.
 std::string assemble(const std::string& ptx, const Target& target);

@@ -1,0 +1,128 @@
+#include "backend/cuda/compiler.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <fstream>
+#include <sstream>
+
+#include "backend/cuda/image.h"
+#include "backend/cuda/memory_at.h"
+
+// Which instructions kernels get. Whether they compute the right thing is for the kernel tests.
+
+namespace anymetal::cuda {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+// The PTX of kernel `k` for whole threadgroups, separate buffers and constants given as bytes.
+std::string ptx_of(const std::string& source, std::uint64_t threads = 128) {
+  frontend::Unit unit({"test.metal", "#include <metal_stdlib>\nusing namespace metal;\n" + source},
+                      {});
+  const backend::Program program{.kernel = unit.emit("k", {})};
+  const Signature& signature = program.kernel.signature;
+  const std::array<std::byte, 64> zeros{};
+  std::vector<std::unique_ptr<MemoryAt>> buffers;
+  std::vector<backend::Argument> arguments;
+  for (const Parameter& parameter : signature.parameters) {
+    buffers.push_back(std::make_unique<MemoryAt>(0x10000 * (parameter.index + 1)));
+    arguments.emplace_back(backend::View{buffers.back().get(), 0, 256});
+    if (parameter.space == AddressSpace::Constant) {
+      arguments.back() = backend::InlineBytes(zeros.data(), parameter.type.size);
+    }
+  }
+  const auto compiler = make_compiler();
+  const backend::Variant variant = compiler->variant_for({{threads}, {threads}}) |
+                                   compiler->variant_for_arguments(signature, arguments);
+  return Image::from_bytes(compiler->compile(program, variant)).ptx;
+}
+
+int count(const std::string& text, const std::string& word) {
+  int found = 0;
+  for (auto at = text.find(word); at != std::string::npos; at = text.find(word, at + 1)) {
+    ++found;
+  }
+  return found;
+}
+
+std::string product(const std::string& arguments) {
+  std::stringstream source;
+  source << std::ifstream("tests/backend/cuda/products.metal").rdbuf();
+  return ptx_of(source.str() + "PRODUCT(\"k\", " + arguments + ")", 32);
+}
+
+TEST(CudaCompiler, MergesScalarsBehindOneTestOfTheStride) {
+  const std::string ptx = ptx_of(R"(
+    kernel void k(const device float* in, device float* out, constant uint& stride,
+                  uint2 id [[thread_position_in_grid]]) {
+      for (uint i = 0; i < 4; ++i) out[id.y * stride + 4 * id.x + i] = 2 * in[id.y * stride + 4 * id.x + i];
+    })");
+  EXPECT_EQ(count(ptx, "ld.global.nc.v4"), 1) << ptx;
+  EXPECT_EQ(count(ptx, "ld.global.nc.b32"), 4) << ptx;
+  EXPECT_EQ(count(ptx, "st.global.v4"), 1) << ptx;
+  EXPECT_THAT(ptx, Not(HasSubstr("cvta.param")));
+}
+
+TEST(CudaCompiler, DoesNotBelieveAVectorsAlignment) {
+  EXPECT_THAT(ptx_of(R"(
+    kernel void k(const device float* in, device float* out, uint id [[thread_position_in_grid]]) {
+      out[id] = length(*(const device float4*)(in + id));
+    })"),
+              Not(HasSubstr(".v4")));
+}
+
+TEST(CudaCompiler, LeavesUniformBranchesAndEarlyReturnsUnwalked) {
+  const std::string ptx = ptx_of(R"(
+    kernel void k(device float* x, constant uint& n, uint id [[thread_position_in_grid]],
+                  uint local [[thread_index_in_threadgroup]]) {
+      if (local < 64) x[id + 128] = simd_sum(x[id]);
+      threadgroup_barrier(mem_flags::mem_device);
+      if (id >= n) return;
+      x[id] = simd_shuffle_xor(x[id], 1);
+    })");
+  EXPECT_EQ(count(ptx, "shfl.sync.bfly"), 5) << ptx;
+  EXPECT_THAT(ptx, Not(HasSubstr("vote")));
+}
+
+TEST(CudaCompiler, FusesProductsAndTheirLoads) {
+  for (const std::string source : {"kStaged", "kCells"}) {
+    const std::string ptx = product("half, half, float, " + source + ", 4, 4, 4, 40, false");
+    EXPECT_EQ(count(ptx, "mma.sync.aligned.m16n8k16"), 16) << ptx;
+    EXPECT_EQ(count(ptx, "ldmatrix.sync.aligned.m8n8.x4.shared"), 4) << ptx;
+    EXPECT_EQ(count(ptx, "ldmatrix.sync.aligned.m8n8.x4.trans"), 4) << ptx;
+  }
+}
+
+TEST(CudaCompiler, SplitsOnlyFloatOperands) {
+  EXPECT_EQ(count(product("float, float, float, kStaged, 2, 1, 1, 40, false"), "mma.sync"), 3);
+  EXPECT_EQ(count(product("float, half, float, kStaged, 2, 1, 1, 40, false"), "mma.sync"), 2);
+}
+
+TEST(CudaCompiler, LoadsTheNextTileBeforeTheBarrier) {
+  const std::string ptx = ptx_of(R"(
+    kernel void k(const device float* in, device float* out, constant uint& rounds,
+                  uint id [[thread_position_in_threadgroup]]) {
+      threadgroup float tile[128];
+      float sum = 0;
+      for (uint i = 0; i < rounds; ++i) {
+        tile[id] = in[128 * i + id];
+        threadgroup_barrier(mem_flags::mem_threadgroup);
+        sum += tile[127 - id];
+        threadgroup_barrier(mem_flags::mem_threadgroup);
+      }
+      out[id] = sum;
+    })");
+  EXPECT_EQ(count(ptx, "ld.global"), 2) << "one for the first round, one for the next:\n" << ptx;
+}
+
+TEST(CudaCompiler, FlushesOnlyFloatDenormals) {
+  const std::string ptx = ptx_of(R"(
+    kernel void k(device half* h, device float* f) { h[0] *= h[1]; f[0] *= f[1]; })");
+  EXPECT_THAT(ptx, HasSubstr("ftz.f32"));
+  EXPECT_THAT(ptx, Not(HasSubstr("ftz.f16")));
+}
+
+}  // namespace
+}  // namespace anymetal::cuda

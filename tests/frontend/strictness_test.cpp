@@ -36,7 +36,6 @@ TEST(Strictness, CppThatMslLacks) {
       {"1.5.4", "void f() { a: goto a; }", "'goto' is not part of MSL"},
       {"1.5.4", "void f() { typeid(int); }", "no run-time type information"},
       {"1.5.4", "void f(int n) { __builtin_alloca(n); }", "'__builtin_alloca' is not part of MSL"},
-      {"1.6", "constant char a[] = {\n#line 1\n#embed __FILE__\n};", "'#embed' is not part"},
       {"1.5.4", "void f(int n) { int a[n]; }", "variable length array"},
       {"1.5.4", "int f() { return [] { return 1; }(); }", "lambdas need -std=metal3.2", "metal3.1"},
       {"2.1", "bfloat f();", "'bfloat' needs -std=metal3.1", "metal3.0"},
@@ -144,6 +143,12 @@ TEST(Strictness, TheSameWordsRemainFreeAsNames) {
   )")));
   EXPECT_NO_THROW(check_all(source_of("struct bfloat { short bits; }; bfloat f() { return {}; }"),
                             {.std = "metal3.0"}));
+}
+
+TEST(Strictness, FilesCannotBeEmbedded) {
+  EXPECT_THAT(
+      message_of([] { check_all({"/k.metal", "constant char a[] = {\n#embed __FILE__\n};"}); }),
+      HasSubstr("'#embed' is not part of MSL"));
 }
 
 TEST(Strictness, MacrosFollowTheStandard) {

@@ -132,7 +132,8 @@ Json& member_at(Json& object, const std::string& name) {
 
 std::vector<std::string> with_apple_spellings(const std::vector<std::string>& words) {
   std::vector<std::string> result;
-  for (const std::string& word : words) {
+  const auto own_end = std::ranges::find(words, "--");
+  for (const std::string& word : std::span(words.begin(), own_end)) {
     const auto prefix = std::ranges::find_if(
         kApplePrefixes, [&](const auto& entry) { return word.starts_with(entry.first); });
     if (prefix != kApplePrefixes.end()) {
@@ -145,6 +146,7 @@ std::vector<std::string> with_apple_spellings(const std::vector<std::string>& wo
       result.push_back(word);
     }
   }
+  result.insert(result.end(), own_end, words.end());
   return result;
 }
 

@@ -24,6 +24,7 @@ constexpr auto kCommands = std::to_array<Command>({
     {"check", "Compile every kernel in some files", define_check},
     {"run", "Run a kernel once", define_run},
     {"compile", "Write an archive with machine code for chosen devices", define_compile},
+    {"sanitize", "Run a program with all its kernels checked", define_sanitize},
     {"config", "Print where the headers, library and CMake files are", define_config},
 });
 
@@ -90,7 +91,7 @@ int main(int argc, char** argv) try {
   using namespace anymetal::cli;
   handle_signals();
   const std::vector<std::string> words = with_apple_spellings({argv + 1, argv + argc});
-  Output output(std::ranges::count(words, "--json") > 0);
+  Output output(std::ranges::find(words, "--json") < std::ranges::find(words, "--"));
   try {
     dispatch(words, output);
   } catch (const std::exception& failure) {

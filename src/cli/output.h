@@ -28,6 +28,8 @@ class Output {
  public:
   explicit Output(bool is_json) : is_json_(is_json) {}
 
+  bool is_json() const { return is_json_; }
+
   /// A member of the JSON object.
   Json& operator[](const char* key) { return result_[key]; }
 

@@ -63,6 +63,8 @@ std::string kernel_name(const LaunchDescription& description, const Library& lib
   return names.front();
 }
 
+}  // namespace
+
 void check_writable(const fs::path& path) {
   const fs::path folder = path.has_parent_path() ? path.parent_path() : ".";
   if (fs::is_directory(path)) {
@@ -73,8 +75,6 @@ void check_writable(const fs::path& path) {
          std::generic_category().message(errno));
   }
 }
-
-}  // namespace
 
 PreparedLaunch::PreparedLaunch(const LaunchDescription& description, Output& output)
     : launch_(description.launch) {

@@ -10,6 +10,9 @@
 
 namespace anymetal::cli {
 
+/// Throws Error if a file could not be written there.
+void check_writable(const std::filesystem::path& path);
+
 /// A launch with its kernel compiled and its arrays on the device, ready to run any number of
 /// times.
 class PreparedLaunch {

@@ -12,6 +12,7 @@
 #include "runtime/allocation.h"
 #include "runtime/event.h"
 #include "runtime/process.h"
+#include "runtime/sanitizer_session.h"
 #include "support/build_id.h"
 
 namespace anymetal {
@@ -142,7 +143,9 @@ std::vector<std::string> devices() {
   return names;
 }
 
-Device Device::open(std::string_view name, const DeviceOptions& options) {
+Device Device::open(std::string_view name, const DeviceOptions& requested) {
+  DeviceOptions options = requested;
+  runtime::sanitizer_session::redirect(name, options);
   if (!(options.time_limit >= 0)) {
     fail("the time limit is {} seconds; it must be positive, or 0 for none", options.time_limit);
   }

@@ -8,6 +8,7 @@
 #include "runtime/event.h"
 #include "runtime/kernel.h"
 #include "runtime/recording.h"
+#include "runtime/sanitizer_session.h"
 #include "support/fail.h"
 
 namespace anymetal::runtime {
@@ -89,8 +90,11 @@ void enter(const Use& use, const std::shared_ptr<Epoch>& epoch) {
   }
 }
 
-[[noreturn]] void throw_hazard(const std::string& message) {
-  throw KernelFault("hazard: " + message, {{.kind = "hazard", .message = message}});
+void report_hazard(const std::string& message) {
+  const Finding finding = {.kind = "hazard", .message = message};
+  if (!sanitizer_session::takes(finding)) {
+    throw KernelFault("hazard: " + message, {finding});
+  }
 }
 
 }  // namespace
@@ -142,13 +146,13 @@ void check_host(const History& history, const backend::View& view, Effect effect
   for (const History::Entry& entry : history.entries) {
     if (conflicts(entry, view, effect) && !follows(host().clock, *entry.epoch) &&
         std::ranges::all_of(entry.epoch->gates, is_open)) {
-      throw_hazard(fmt::format(
+      report_hazard(fmt::format(
           "the host {}s a buffer that {} may still {}; wait for that command buffer first",
           verb(effect), entry.user, verb(entry.effect)));
     }
   }
   if (effect == Effect::Read && !history.unsynchronized.empty()) {
-    throw_hazard(fmt::format(
+    report_hazard(fmt::format(
         "the host reads its copy of a managed buffer that {} may have written on the device; "
         "encode a synchronize after the write",
         history.unsynchronized));

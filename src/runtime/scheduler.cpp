@@ -10,6 +10,7 @@
 #include "runtime/outcome.h"
 #include "runtime/process.h"
 #include "runtime/shader_log.h"
+#include "runtime/sanitizer_session.h"
 
 namespace anymetal::runtime {
 namespace {
@@ -277,7 +278,8 @@ bool Scheduler::start_next(Lock& lock, std::uint64_t last_ticket) {
 
 void Scheduler::start_work(Lock& lock, Submission& submission, const Step& step) {
   if (step.epoch != nullptr) {
-    if (std::optional<Finding> hazard = hazards::start(step, clock_)) {
+    if (std::optional<Finding> hazard = hazards::start(step, clock_);
+        hazard && !sanitizer_session::takes(*hazard)) {
       submission.report.findings.push_back(std::move(*hazard));
     }
   }
@@ -354,6 +356,7 @@ void Scheduler::finish_work(Lock& lock, Started& started) {
                }
              }));
   submission.report.seconds += outcome.seconds;
+  std::erase_if(outcome.findings, sanitizer_session::takes);
   std::ranges::move(outcome.findings, std::back_inserter(submission.report.findings));
 }
 
@@ -364,6 +367,7 @@ std::shared_ptr<Submission> Scheduler::end_first(Lock& lock, Clock clock) {
     // Buffers go back before anyone learns of the end, and their owners may be the user's code.
     unlocked(lock, [&] {
       assertions = report_logs(*submission->recording);
+      std::erase_if(assertions, sanitizer_session::takes);
       submission->recording->clear();
     });
     std::ranges::move(assertions, std::back_inserter(submission->report.findings));

@@ -21,7 +21,6 @@ namespace {
 void drop_assumptions(llvm::Function& function) {
   for (llvm::Instruction& instruction : llvm::instructions(function)) {
     instruction.dropPoisonGeneratingAnnotations();
-    instruction.dropDbgRecords();
     if (llvm::isa<llvm::FPMathOperator>(instruction)) {
       instruction.copyFastMathFlags(llvm::FastMathFlags());
     }

@@ -1,5 +1,6 @@
 #include "backend/sanitize/lowering.h"
 
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/Demangle/Demangle.h>
 #include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/IR/IntrinsicInst.h>
@@ -12,6 +13,32 @@ namespace anymetal::backend::sanitize {
 namespace {
 
 using namespace llvm;
+
+constexpr StringLiteral kNameKind = "sanitize.name";
+
+/// Gives each declared variable its name, its place and the start of its life from its debug
+/// record.
+void adopt_declarations(Instruction& instruction) {
+  SmallVector<AllocaInst*> born;
+  for (DbgVariableRecord& record : filterDbgVars(instruction.getDbgRecordRange())) {
+    auto* variable = dyn_cast_or_null<AllocaInst>(record.getVariableLocationOp(0));
+    const DILocalVariable* source = record.getVariable();
+    // A value that is returned in place is declared in its caller's memory, under another name.
+    if (!record.isDbgDeclare() || variable == nullptr || is_in_stdlib(source->getScope()) ||
+        source->isParameter() || !variable->getName().starts_with(source->getName())) {
+      continue;
+    }
+    LLVMContext& context = variable->getContext();
+    variable->setMetadata(kNameKind,
+                          MDNode::get(context, MDString::get(context, source->getName())));
+    variable->setDebugLoc(record.getDebugLoc());
+    born.push_back(variable);
+  }
+  instruction.dropDbgRecords();
+  for (AllocaInst* variable : born) {
+    IRBuilder<>(&instruction).CreateLifetimeStart(variable);
+  }
+}
 
 Function& declare_step(Module& module) {
   IRBuilder<> types(module.getContext());
@@ -53,6 +80,7 @@ Lowering::Lowering(Function& kernel) : function(declare_step(*kernel.getParent()
     parameters[pointer] = parameter.getArgNo();
   }
   for (BasicBlock& block : function) {
+    for_each(block, adopt_declarations);
     if (auto* exit = dyn_cast<ReturnInst>(block.getTerminator())) {
       IRBuilder<>(exit).CreateRet(builder.getInt32(kEnded));
       exit->eraseFromParent();
@@ -98,10 +126,8 @@ std::uint32_t Lowering::add_site(const IRBuilderBase& builder, Site site) {
        frame = frame->getInlinedAt()) {
     if (frame->getLine() != 0 && !is_in_stdlib(frame->getScope())) {
       innermost = innermost != nullptr ? innermost : frame;
-      // The entry's call to the kernel is no line of the kernel.
-      const bool is_entry = frame->getScope()->getSubprogram()->isArtificial() ||
-                            frame->getScope()->getSubprogram()->getName() == ir::kEntryName;
-      outermost = is_entry && outermost != nullptr ? outermost : frame;
+      // The last frame is the entry's call to the kernel.
+      outermost = frame->getInlinedAt() != nullptr || outermost == nullptr ? frame : outermost;
     }
   }
   site.place = place_of(innermost);
@@ -182,18 +208,18 @@ std::string source_name(const Value& variable) {
     const std::size_t scope = full.rfind("::");
     return scope == std::string::npos ? full : full.substr(scope + 2);
   }
-  name = name.split('.').first;
-  for (const char* temporary : {"ref", "agg", "tmp", "retval", "byval", "indirect", "coerce"}) {
-    if (name.rtrim("0123456789") == temporary && variable.getName() != "tmp") {
-      return "";
-    }
-  }
-  return name.str();
+  const MDNode* declared = cast<AllocaInst>(variable).getMetadata(kNameKind);
+  return declared != nullptr ? cast<MDString>(declared->getOperand(0))->getString().str() : "";
 }
 
 bool starts_scope(const Instruction& instruction) {
   const auto* intrinsic = dyn_cast<IntrinsicInst>(&instruction);
   return intrinsic != nullptr && intrinsic->getIntrinsicID() == Intrinsic::lifetime_start;
+}
+
+bool hides_alignment(const Value* pointer) {
+  const auto* global = dyn_cast<GlobalVariable>(getUnderlyingObject(pointer));
+  return global != nullptr && global->getAddressSpace() == ir::kThreadgroupSpace;
 }
 
 bool is_in_stdlib(const DIScope* scope) {

@@ -82,6 +82,10 @@ std::string source_name(const llvm::Value& variable);
 /// Whether the instruction is the start of a variable's life.
 bool starts_scope(const llvm::Instruction& instruction);
 
+/// Whether Clang gives an access through the pointer the alignment that it can prove, in place of
+/// the one that the accessed type needs. It does so for casts of a threadgroup array.
+bool hides_alignment(const llvm::Value* pointer);
+
 /// Whether the location is in our own headers.
 bool is_in_stdlib(const llvm::DIScope* scope);
 bool is_in_stdlib(const llvm::Instruction& instruction);

@@ -38,8 +38,6 @@ class Promotion {
     }
     append_range(promotable, slots_);
     if (!has_scope_) {
-      builder_.SetCurrentDebugLocation(accesses_.empty() ? DebugLoc()
-                                                         : accesses_.back().user->getDebugLoc());
       declare();
     }
     for (const Access& access : accesses_) {
@@ -126,6 +124,9 @@ class Promotion {
   }
 
   void declare() {
+    if (variable_.getDebugLoc()) {
+      builder_.SetCurrentDebugLocation(variable_.getDebugLoc());
+    }
     Value* name = builder_.getInt32(lowering_.intern(source_name(variable_)));
     for (unsigned i = 0; i < cells_.size(); ++i) {
       llvm::Type* type = cells_[i].type;
@@ -176,12 +177,17 @@ class Promotion {
     }
     const auto types = map_to_vector(access.cells, [&](unsigned i) { return cells_[i].type; });
     llvm::Type* record = StructType::get(copy.getContext(), types, /*isPacked=*/true);
-    if (access.operand == 0) {
-      write(access, split(builder_, builder_.CreateAlignedLoad(record, copy.getRawSource(),
-                                                               copy.getSourceAlign())));
+    const bool is_incoming = access.operand == 0;
+    Value* other = copy.getArgOperand(1 - access.operand);
+    Align alignment = copy.getParamAlign(1 - access.operand).valueOrOne();
+    if (access.cells.size() == cells_.size() && hides_alignment(other) &&
+        variable_.getAlign() <= layout_.getTypeStoreSize(record)) {
+      alignment = std::max(alignment, variable_.getAlign());
+    }
+    if (is_incoming) {
+      write(access, split(builder_, builder_.CreateAlignedLoad(record, other, alignment)));
     } else {
-      builder_.CreateAlignedStore(join(builder_, record, read(access)), copy.getRawDest(),
-                                  copy.getDestAlign());
+      builder_.CreateAlignedStore(join(builder_, record, read(access)), other, alignment);
     }
   }
 

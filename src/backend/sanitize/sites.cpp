@@ -45,6 +45,14 @@ Update update_of(AtomicRMWInst::BinOp op) {
   return kUpdates.lookup(op);
 }
 
+Align alignment_of(Instruction& access) {
+  const Align stated = getLoadStoreAlignment(&access);
+  const unsigned bytes = getLoadStoreType(&access)->getScalarSizeInBits() / 8;
+  return isPowerOf2_32(bytes) && hides_alignment(getLoadStorePointerOperand(&access))
+             ? std::max(stated, Align(bytes))
+             : stated;
+}
+
 /// Each `visit` emits what takes the place of an instruction, and says whether it did.
 class SiteLowering : public InstVisitor<SiteLowering, bool> {
  public:
@@ -90,7 +98,7 @@ class SiteLowering : public InstVisitor<SiteLowering, bool> {
       return false;
     }
     const Reach reach = reach_of(address, false);
-    Site site = access(Op::Load, reach, load.getType(), load.getAlign());
+    Site site = access(Op::Load, reach, load.getType(), alignment_of(load));
     site.is_atomic = load.isAtomic();
     lowering_.operate(builder_, site, address);
     SmallVector<Value*> scalars;
@@ -109,7 +117,7 @@ class SiteLowering : public InstVisitor<SiteLowering, bool> {
     SmallVector<Value*> operands = {store.getPointerOperand()};
     append_range(operands, split(builder_, store.getValueOperand()));
     fence_if(isReleaseOrStronger(store.getOrdering()));
-    Site site = access(Op::Store, reach_of(operands[0], true), type, store.getAlign());
+    Site site = access(Op::Store, reach_of(operands[0], true), type, alignment_of(store));
     site.is_atomic = store.isAtomic();
     lowering_.operate(builder_, site, operands);
     for (auto [i, leaf] : enumerate(leaves_of(type, layout_))) {

@@ -26,7 +26,8 @@ using namespace metal;
 #define LOCAL threadgroup
 #define SYNC threadgroup_barrier(mem_flags::mem_threadgroup)
 kernel void k(const device float* x, device float* y, uint gid [[thread_position_in_grid]],
-              uint tid [[thread_index_in_threadgroup]], uint group [[threadgroup_position_in_grid]]) {
+              uint tid [[thread_index_in_threadgroup]],
+              uint group [[threadgroup_position_in_grid]]) {
 """
 
 OPENCL = """#define LOCAL local

@@ -24,7 +24,8 @@ MUTATED = """softmax.h logsumexp.h scan.h sort.h gemv.h sdpa_vector.h reduction/
     steel/gemm/kernels/steel_gemm_fused.h steel/gemm/gemm.h steel/gemm/loader.h steel/gemm/mma.h"""
 
 HEADERS = """utils.h softmax.h logsumexp.h scan.h sort.h gemv.h sdpa_vector.h atomic.h
-    reduction/ops.h reduction/reduce_all.h steel/gemm/gemm.h steel/gemm/kernels/steel_gemm_fused.h"""
+    reduction/ops.h reduction/reduce_all.h steel/gemm/gemm.h
+    steel/gemm/kernels/steel_gemm_fused.h"""
 INSTANCES = {
     "softmax": "softmax_single_row, float",
     "softmax_looped": "softmax_looped, float",
@@ -98,7 +99,9 @@ def matrix_launches() -> Iterator[Launch]:
     params = {"M": 45, "N": 51, "K": 41, "lda": 41, "ldb": 51, "ldd": 51, "tiles_n": 2}
     params |= {"tiles_m": 2, "swizzle_log": 0, "gemm_k_iterations_aligned": 2, "batch_ndim": 1}
     params |= {f"batch_stride_{x}": 0 for x in "abd"}
-    off = dict.fromkeys("has_batch use_out_source do_axpby align_M align_N align_K".split(), False)
+    off = dict.fromkeys(
+        ["has_batch", "use_out_source", "do_axpby", "align_M", "align_N", "align_K"], False
+    )
     shape = {"groups": (2, 2), "threadgroup": (32, 2, 2)}
     yield Launch("gemm", {"A": a, "B": b, "params": params}, {"D": a @ b}, shape, off)
 

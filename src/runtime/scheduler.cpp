@@ -9,8 +9,8 @@
 #include "runtime/event.h"
 #include "runtime/outcome.h"
 #include "runtime/process.h"
-#include "runtime/shader_log.h"
 #include "runtime/sanitizer_session.h"
+#include "runtime/shader_log.h"
 
 namespace anymetal::runtime {
 namespace {

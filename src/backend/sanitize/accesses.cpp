@@ -199,20 +199,35 @@ inline void Accesses::write(const Site& site, std::uint32_t thread, Target targe
   }
 }
 
+inline Accesses::Target Accesses::source(const Site& site, Frame& frame, unsigned slot,
+                                         std::uint64_t size, Slot& instead) {
+  const Slot pointer = argument(site, frame, slot);
+  if (site.code == kAbsent) [[unlikely]] {
+    instead = result(0, reporter_.unwritten(site, frame.thread, objects_.find(0), 0));
+    return {};
+  }
+  if (pointer.origin != 0 && site.variant) [[unlikely]] {
+    instead = result(0, pointer.origin);
+    return {};
+  }
+  const std::uint32_t alignment = slot == 0 ? site.alignment : site.source_alignment;
+  const Target target =
+      resolve(site, frame.thread, {address(site, frame, slot), size, alignment, false});
+  if (target.data != nullptr) {
+    note_read(site, frame.thread, target, size);
+  }
+  return target;
+}
+
 void Accesses::load(const Site& site, Frame& frame) {
   const Piece* pieces = plan_.pieces_of(site);
   Slot* slots = frame.slots();
-  const Slot pointer = argument(site, frame, 0);
-  Target target;
-  if (pointer.origin == 0 || !site.variant) {
-    target =
-        resolve(site, frame.thread, {address(site, frame, 0), site.size, site.alignment, false});
-  }
+  Slot instead;
+  const Target target = source(site, frame, 0, site.size, instead);
   if (target.data == nullptr) [[unlikely]] {
-    std::fill_n(slots + 1, site.piece_count - 1, result(0, site.variant ? pointer.origin : 0));
+    std::fill_n(slots + 1, site.piece_count - 1, instead);
     return;
   }
-  note_read(site, frame.thread, target, site.size);
   for (unsigned i = 1; i < site.piece_count; ++i) {
     slots[i] =
         read(site, frame.thread, {target.object, target.data + pieces[i].offset}, pieces[i].size);
@@ -282,17 +297,13 @@ void Accesses::copy(const Site& site, Lanes lanes) {
             ? Target()
             : resolve(site, frame.thread, {address(site, frame, 0), length, site.alignment, true});
     moves.push_back({to, to.data != nullptr ? length : 0, unit});
-    const Slot source = argument(site, frame, 1);
     Target from;
-    Slot filler = result(0, source.origin);
+    Slot filler;
     if (site.op == Op::Fill) {
-      filler.value = source.value * 0x01010101;
-    } else if (length != 0 && (source.origin == 0 || !site.variant)) {
-      from = resolve(site, frame.thread,
-                     {address(site, frame, 1), length, site.source_alignment, false});
-    }
-    if (from.data != nullptr) {
-      note_read(site, frame.thread, from, length);
+      const Slot byte = argument(site, frame, 1);
+      filler = result(byte.value * 0x01010101, byte.origin);
+    } else if (length != 0) {
+      from = source(site, frame, 1, length, filler);
     }
     for (std::uint64_t at = 0; at < moves.back().length; at += unit) {
       in_transit_.push_back(from.data != nullptr

@@ -47,6 +47,8 @@ class Accesses {
 
   /// The value of an operand that goes into an address.
   std::uint64_t address(const Site& site, Frame& frame, unsigned slot);
+  /// Where a load or copy reads. If nowhere, `instead` becomes what it gets.
+  Target source(const Site& site, Frame& frame, unsigned slot, std::uint64_t size, Slot& instead);
   Target resolve(const Site& site, std::uint32_t thread, Request request);
   void complain(const Site& site, std::uint32_t thread, Request request, Problem problem);
   Slot read(const Site& site, std::uint32_t thread, Target target, unsigned size);

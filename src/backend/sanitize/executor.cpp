@@ -296,16 +296,13 @@ class Executor {
       case Op::CheckFinite:
         return cross_lane_.check_finite(site, frame);
       default:
-        return report_end(site, frame);
+        return report_trap(reporter_.actor(site, frame.thread));
     }
   }
 
-  void report_end(const Site& site, const Frame& frame) {
-    const Actor actor = reporter_.actor(site, frame.thread);
-    const bool is_trap = site.op == Op::Trap;
-    if (reporter_.is_first(is_trap ? Problem::Trap : Problem::Unreachable, actor, actor)) {
-      reporter_.add(is_trap ? "a thread traps" : "a thread reaches a place that it must not",
-                    {{"reached by", actor}});
+  void report_trap(const Actor& actor) {
+    if (reporter_.is_first(Problem::Trap, actor, actor)) {
+      reporter_.add("a thread traps", {{"reached by", actor}});
     }
   }
 

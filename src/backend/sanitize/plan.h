@@ -37,7 +37,6 @@ enum class Op : std::uint8_t {
   Branch,       ///< (condition), which may be undefined.
   CheckFinite,  ///< (result, operands...)
   Trap,
-  Unreachable,
   Latch,  ///< The lanes of a loop meet before they go round again.
   Poll,   ///< The thread has used up its fuel in a loop that involves no other.
 };
@@ -76,6 +75,10 @@ struct Piece {
 
 /// Race records have 13 bits for a site. Later sites share the last number, which has no location.
 inline constexpr std::uint32_t kUnknownRecord = (1U << 13) - 1;
+
+/// The code of a read through a pointer that is always null, as an argument is that a function
+/// constant has turned off. Real kernels drop what they get, so it is only undefined.
+inline constexpr std::uint32_t kAbsent = 1;
 
 struct Site {
   Op op = Op::Load;

@@ -40,7 +40,6 @@ constexpr std::array<Description, static_cast<int>(Problem::Timeout) + 1> kDescr
     {"divergent-barrier", kWarning, "this works on Apple GPUs, which count SIMD groups"},
     {"non-finite", kError, ""},
     {"assert", kError, ""},
-    {"fault", kError, "does a function end without returning its value?"},
     {"timeout", kError, ""},
 }};
 
@@ -197,12 +196,16 @@ void Reporter::misuse(std::uint32_t origin, const Site& site, std::uint32_t thre
       is_variable ? Origin{actor(plan.sites[index], thread)} : origins_[index - plan.sites.size()];
   const bool is_lane = !is_variable && source.object == nullptr;
   const Actor user = actor(site, thread);
-  if (!is_first(is_lane ? Problem::InactiveLane : Problem::Uninitialized, user, source.actor,
-                source.object)) {
+  const bool is_null = source.object != nullptr && source.object->id == 0;
+  const Problem problem =
+      is_lane ? Problem::InactiveLane : (is_null ? Problem::OutOfBounds : Problem::Uninitialized);
+  if (!is_first(problem, user, source.actor, source.object)) {
     return;
   }
   std::string cause;
-  if (is_lane) {
+  if (is_null) {
+    cause = "it was read through a null pointer, or an argument that is turned off, at";
+  } else if (is_lane) {
     cause = fmt::format("it comes from lane {}, which was not active at", source.offset);
   } else if (!is_variable) {
     cause = fmt::format("it comes from {}, which nothing had written before the read at",

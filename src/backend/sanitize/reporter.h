@@ -35,7 +35,6 @@ enum class Problem : std::uint8_t {
   PartialBarrier,
   NonFinite,
   Trap,
-  Unreachable,
   Timeout,
 };
 

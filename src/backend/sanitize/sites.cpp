@@ -23,6 +23,7 @@ struct Reach {
   /// The code picks among variables, or our own headers look into a table of theirs. That is how a
   /// value is selected, not how an address is made, so it may depend on an undefined one.
   bool selects = false;
+  bool absent = false;  ///< See `kAbsent`.
 };
 
 Update update_of(AtomicRMWInst::BinOp op) {
@@ -67,8 +68,7 @@ class SiteLowering : public InstVisitor<SiteLowering, bool> {
   void run() {
     SmallVector<Instruction*> originals;
     for (Instruction& instruction : instructions(lowering_.function)) {
-      if (isa<CallInst, AllocaInst, UnreachableInst>(instruction) ||
-          instruction.mayReadOrWriteMemory()) {
+      if (isa<CallInst, AllocaInst>(instruction) || instruction.mayReadOrWriteMemory()) {
         originals.emplace_back(&instruction);
       }
     }
@@ -148,22 +148,13 @@ class SiteLowering : public InstVisitor<SiteLowering, bool> {
       const Reach source = reach_of(copy->getRawSource(), false);
       reach = {.shared = reach.shared || source.shared,
                .recorded = reach.recorded || source.recorded,
-               .selects = source.selects};
+               .selects = source.selects,
+               .absent = source.absent};
     }
     Site site = access(copy != nullptr ? Op::Copy : Op::Fill, reach, builder_.getInt8Ty(),
                        block.getDestAlign().valueOrOne());
     site.source_alignment = copy != nullptr ? copy->getSourceAlign().valueOrOne().value() : 1;
     lowering_.operate(builder_, site, {block.getRawDest(), block.getOperand(1), block.getLength()});
-    return true;
-  }
-
-  bool visitUnreachableInst(UnreachableInst& end) {
-    const auto* before = dyn_cast_or_null<CallInst>(end.getPrevNode());
-    const Site* site = before != nullptr ? lowering_.site_of(*before) : nullptr;
-    if (site == nullptr || site->op != Op::Trap) {
-      lowering_.operate(builder_, {.op = Op::Unreachable});
-    }
-    builder_.CreateRet(builder_.getInt32(kEnded));
     return true;
   }
 
@@ -197,6 +188,9 @@ class SiteLowering : public InstVisitor<SiteLowering, bool> {
   Reach reach_of(Value* pointer, bool writes) {
     SmallVector<const Value*> objects;
     getUnderlyingObjects(pointer, objects, nullptr, 0);
+    if (!writes && all_of(objects, IsaPred<ConstantPointerNull>)) {
+      return {.undefined = true, .absent = true};
+    }
     Reach reach;
     for (const Value* object : objects) {
       const unsigned space = object->getType()->getPointerAddressSpace();
@@ -233,6 +227,7 @@ class SiteLowering : public InstVisitor<SiteLowering, bool> {
     Site site{.op = op,
               .suspends = reach.shared,
               .variant = reach.selects,
+              .code = reach.absent ? kAbsent : 0,
               .size = static_cast<std::uint32_t>(layout_.getTypeStoreSize(type)),
               .alignment = static_cast<std::uint32_t>(alignment.value())};
     if (reach.recorded && plan_.recorded.size() < kUnknownRecord) {

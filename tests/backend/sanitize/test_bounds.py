@@ -110,6 +110,19 @@ def test_a_pointer_from_an_argument_buffer_keeps_its_buffer():
     assert "no live buffer" in finding.message
 
 
+def test_an_argument_that_is_turned_off_may_be_read_but_not_used():
+    source = source_of(
+        "int bias = extra[1];\ny[tid] = tid < 2 ? 1 : bias;",
+        "device int* y, constant int* extra [[buffer(1), function_constant(on)]]",
+        "constant bool on [[function_constant(0)]];",
+    )
+    kernel = am.Device("sanitize").compile(source).kernel("k", {"on": False})
+    y = np.zeros(3, np.int32)
+    assert kernel.run([y], grid=2, threadgroup=2).findings == []
+    with pytest.raises(am.KernelFault, match=r"(?s)out-of-bounds.*argument that is turned off"):
+        kernel.run([y], grid=3, threadgroup=3)
+
+
 def test_an_argument_passed_by_value_has_bounds():
     kernel = am.Device("sanitize").compile(
         source_of("y[tid] = c[tid];", "device int* y, constant int* c")
@@ -123,7 +136,7 @@ MISALIGNED = {
     "a vector load": "int4 v = *(device int4*)(x + 2);  //!\ny[tid] = v.w;",
     "a vector store": "if (tid == 0) *(device int2*)(y + 1) = 1;  //!",
     "a scalar": "y[tid] = *(device int*)((device char*)x + 2);  //!",
-    "threadgroup memory": "threadgroup int s[8];\nif (tid == 0) *(threadgroup int4*)(s + 1) = 1; //!",
+    "threadgroup memory": "threadgroup int s[8];\nif (!tid) *(threadgroup int4*)(s + 1) = 1; //!",
 }
 
 

@@ -45,7 +45,8 @@ def test_continue_rejoins_at_the_end_of_the_turn():
 @pytest.mark.parametrize("width", WIDTHS)
 def test_scans_votes_and_shuffles_at_each_width(width):
     body = """int v = x[tid];
-        y[tid] = simd_prefix_exclusive_sum(v) + 10000 * simd_shuffle_xor(v, 1) + simd_any(v == 1);"""
+        y[tid] = simd_prefix_exclusive_sum(v) + 10000 * simd_shuffle_xor(v, 1);
+        y[tid] += simd_any(v == 1);"""
     result = run(body, simd_width=width)
     x = result.x.reshape(-1, width)
     expected = x.cumsum(1) - x + 10000 * x[:, np.arange(width) ^ 1] + (x == 1).any(1, keepdims=True)

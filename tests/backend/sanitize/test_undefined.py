@@ -58,8 +58,8 @@ DISCARDS = {
     "behind a guard": "if (tid < 32 && junk > 0) y[tid] = 1;",
     "stored back": "s[tid] = junk + 1;",
     "padding": "Padded p;\np.a = 1;\np.b = 2;\nif (tid < 32) ((device Padded*)y)[tid] = p;",
-    "the fourth of three": "int3 v;\nv.x = v.y = v.z = 1;\nif (tid < 16) ((device int3*)y)[tid] = v;",
-    "the fourth of three, shared": """threadgroup int3 t[16];
+    "three of four": "int3 v;\nv.x = v.y = v.z = 1;\nif (tid < 16) ((device int3*)y)[tid] = v;",
+    "three of four, shared": """threadgroup int3 t[16];
         if (tid < 16) { t[tid].x = t[tid].y = t[tid].z = 1; ((device int3*)y)[tid] = t[tid]; }""",
     "bit fields": "Bits b;\nb.low = tid;\nb.high = 2;\ny[tid] = b.low + b.high;",
     "the other field": "Pair p;\np.a = 1;\nPair q = p;\ny[tid] = q.a;",
@@ -77,7 +77,7 @@ VARIABLES = {
     "a field": ("variable 'p'", "Pair p;  //!\np.a = 1;\nif (!tid) *(device Pair*)y = p;  //!"),
     "an array": (
         "byte 12 of thread variable 'a'",
-        "int a[4];\nfor (int i = 0; i < 3; ++i) a[i] = i;\nint v = a[tid % 4]; //!\ny[tid] = v; //!",
+        "int a[4];\na[0] = a[1] = a[2] = 1;\nint v = a[tid % 4]; //!\ny[tid] = v; //!",
     ),
     "the next turn of a loop": (
         "variable 'v'",

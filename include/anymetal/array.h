@@ -1,0 +1,5 @@
+#pragma once
+
+#include "anymetal/anymetal.h"
+#include "anymetal/array/array.h"
+#include "anymetal/array/batch.h"

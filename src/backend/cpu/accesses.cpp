@@ -39,9 +39,7 @@ class BundleEmitter {
     if (const auto chunks = plan_chunks(bundle_, shape_, emitter_.target(), emitter_.is_full())) {
       emitter_.rely_on(shape_.exact);
       vectors = by_chunks(*chunks);
-    } else if (Value* entries = is_load() && bundle_.members.size() == 1
-                                    ? emit_lookup(emitter_, *cast<LoadInst>(bundle_.anchor()))
-                                    : nullptr) {
+    } else if (Value* entries = emit_lookup(emitter_, bundle_)) {
       vectors = {entries};
     } else {
       vectors = by_guess();
@@ -61,9 +59,17 @@ class BundleEmitter {
   }
   std::vector<Value*> by_lanes() { return is_load() ? gather() : scatter(); }
 
+  std::optional<Shape> guess_of(const Value* value) const {
+    return guess_shape(value, emitter_.analysis(), guessed_stride_);
+  }
+
   std::vector<Value*> by_guess() {
-    const std::optional<Shape> guess =
-        emitter_.is_full() ? guess_shape(pointer_, emitter_.analysis()) : std::nullopt;
+    std::optional<Shape> guess = emitter_.is_full() ? guess_of(pointer_) : std::nullopt;
+    // A stride counts elements, or else bytes.
+    if (guess && guess->distance(1) % bundle_.size != 0) {
+      guessed_stride_ = bundle_.size * bundle_.members.size();
+      guess = guess_of(pointer_);
+    }
     const auto chunks =
         guess ? plan_chunks(bundle_, *guess, emitter_.target(), true) : std::nullopt;
     if (!chunks) {
@@ -84,7 +90,7 @@ class BundleEmitter {
     if (is_extension ||
         (isa<GetElementPtrInst>(value) && count_if(instruction->operands(), varies) == 1)) {
       Value* source = *find_if(instruction->operands(), varies);
-      if (const std::optional<Shape> inner = guess_shape(source, emitter_.analysis());
+      if (const std::optional<Shape> inner = guess_of(source);
           inner && inner->leader == guess.leader) {
         emitter_.rely_on(is_extension ? 32 : 64);
         return has_shape(source, *inner);
@@ -273,6 +279,7 @@ class BundleEmitter {
   Type* type_;  ///< As which the elements move.
   std::array<Value*, kLanes> bases_{};
   bool is_guess_ = false;
+  std::int64_t guessed_stride_ = 1;
 };
 
 }  // namespace

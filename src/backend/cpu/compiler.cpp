@@ -6,6 +6,7 @@
 
 #include "backend/cpu/addresses.h"
 #include "backend/cpu/all_lanes.h"
+#include "backend/cpu/annotate.h"
 #include "backend/cpu/barriers.h"
 #include "backend/cpu/block_copies.h"
 #include "backend/cpu/control_flow.h"
@@ -17,6 +18,7 @@
 #include "backend/cpu/tiles.h"
 #include "ir/module.h"
 #include "ir/passes.h"
+#include "support/dump.h"
 #include "support/fail.h"
 
 namespace anymetal::backend::cpu {
@@ -88,7 +90,9 @@ Needs lower(llvm::Module& module, const Plan& plan, llvm::StringRef symbol) {
   reach = std::min(reach, merge_narrow_accesses(kernel, target, may_wrap));
   ir::run_passes(module, kDropDeadCode);
   canonicalize(kernel);
-  ir::dump(module, name, "scalar");
+  if (dumping()) {
+    dump(name, "shapes.ll", annotate(kernel, Analysis(kernel, may_wrap)));
+  }
   ir::verify(module, "scalarising");
 
   SimdGroup group = widen(kernel, target, may_wrap);

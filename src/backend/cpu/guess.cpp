@@ -1,6 +1,7 @@
 #include "backend/cpu/guess.h"
 
 #include <llvm/ADT/MapVector.h>
+#include <llvm/ADT/Sequence.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/Operator.h>
 
@@ -9,9 +10,15 @@ namespace {
 
 using namespace llvm;
 
+bool steps_by(const Shape& shape, unsigned bits) {
+  return bits != 0 && all_of(seq(kLanes), [&](unsigned lane) {
+           return shape.distance(lane) % (1 << bits) == 0;
+         });
+}
+
 class Guesser {
  public:
-  explicit Guesser(const Analysis& analysis) : analysis_(analysis) {}
+  Guesser(const Analysis& analysis, std::int64_t stride) : analysis_(analysis), stride_(stride) {}
 
   Shape guess(const Value* value) {
     const Shape& known = analysis_.shape(value);
@@ -81,7 +88,12 @@ class Guesser {
     const Shape left = guess(product.getOperand(0));
     const auto* factor = dyn_cast<ConstantInt>(product.getOperand(1));
     if (factor == nullptr || factor->getBitWidth() > 64) {
-      return Shape::opaque(bits, intersect(left.same, guess(product.getOperand(1)).same));
+      const Shape right = guess(product.getOperand(1));
+      const Shape unknown = Shape::opaque(bits, intersect(left.same, right.same));
+      const bool is_strided = product.getOpcode() == Instruction::Mul &&
+                              unknown.classes() == kLanes &&
+                              (left.is_uniform() || right.is_uniform());
+      return is_strided ? scale(left.is_uniform() ? right : left, stride_) : unknown;
     }
     return scale(left, product.getOpcode() == Instruction::Mul
                            ? factor->getSExtValue()
@@ -91,11 +103,19 @@ class Guesser {
   std::optional<Shape> of_division(const Instruction& division, unsigned bits) {
     const auto* constant = dyn_cast<ConstantInt>(division.getOperand(1));
     const unsigned least = division.isShift() ? Log2_32(kLanes) : kLanes;
-    if (!is_uniform(division.getOperand(1)) ||
-        (constant != nullptr && constant->getValue().ult(least))) {
+    if (!is_uniform(division.getOperand(1))) {
       return std::nullopt;
     }
-    const Shape dividend = guess(division.getOperand(0));
+    Shape dividend = guess(division.getOperand(0));
+    if (constant != nullptr && constant->getValue().ult(least)) {
+      // Lanes that lie whole multiples of the divisor apart stay in step.
+      const unsigned count = constant->getZExtValue();
+      dividend.align = std::min(count, bits);
+      return division.isShift() && count < bits && dividend.has_one_class() &&
+                     steps_by(dividend, count)
+                 ? std::optional(extend(drop_low_bits(dividend, count), bits, 0, false))
+                 : std::nullopt;
+    }
     const bool is_remainder =
         division.getOpcode() == Instruction::SRem || division.getOpcode() == Instruction::URem;
     return is_remainder ? dividend : Shape::opaque(bits, dividend.leader);
@@ -118,13 +138,15 @@ class Guesser {
   }
 
   const Analysis& analysis_;
+  std::int64_t stride_;
   std::unordered_map<const Value*, Shape> guesses_;
 };
 
 }  // namespace
 
-std::optional<Shape> guess_shape(const Value* value, const Analysis& analysis) {
-  const Shape guessed = Guesser(analysis).guess(value);
+std::optional<Shape> guess_shape(const Value* value, const Analysis& analysis,
+                                 std::int64_t stride) {
+  const Shape guessed = Guesser(analysis, stride).guess(value);
   return guessed.classes() < analysis.shape(value).classes() ? std::optional(guessed)
                                                              : std::nullopt;
 }

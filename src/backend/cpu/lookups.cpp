@@ -48,7 +48,11 @@ Value* permute_by_index(Emitter& emitter, Value* vector, Value* index) {
   return concatenateVectors(builder, parts);
 }
 
-Value* emit_lookup(Emitter& emitter, LoadInst& load) {
+Value* emit_lookup(Emitter& emitter, const Bundle& bundle) {
+  if (bundle.members.size() != 1 || !isa<LoadInst>(bundle.anchor())) {
+    return nullptr;
+  }
+  auto& load = *cast<LoadInst>(bundle.anchor());
   const DataLayout& layout = load.getDataLayout();
   const unsigned size = layout.getTypeStoreSize(load.getType());
   auto* address = dyn_cast<GetElementPtrInst>(load.getPointerOperand());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backend/cpu/bundles.h"
 #include "backend/cpu/emitter.h"
 
 namespace anymetal::backend::cpu {
@@ -8,6 +9,6 @@ namespace anymetal::backend::cpu {
 llvm::Value* permute_by_index(Emitter& emitter, llvm::Value* vector, llvm::Value* index);
 
 /// Does a load from a table of at most 32 entries as such a permutation; null if it is not one.
-llvm::Value* emit_lookup(Emitter& emitter, llvm::LoadInst& load);
+llvm::Value* emit_lookup(Emitter& emitter, const Bundle& bundle);
 
 }  // namespace anymetal::backend::cpu

@@ -155,6 +155,12 @@ CASE(clamped_neighbours) {
            7 * in[(i + n) / 64] + 9 * in[i & (n - 1)];
 }
 
+CASE(run_time_strides) {
+  const uint words = n % 2 + 1;
+  out[i * words] = in[i * words] + 3 * *(device const uint*)(as<char>(in) + ulong(i) * (4 * words)) +
+                   5 * in[(2 * i + n) >> 1];
+}
+
 // Private arrays.
 
 CASE(private_array) {

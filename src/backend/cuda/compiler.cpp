@@ -92,7 +92,7 @@ class Compiler final : public backend::Compiler {
 
     prepare_matrix_operands(entry, threads);
     widen_accesses(entry, signature, promises);
-    prefetch_tiles(entry, threads);
+    prefetch_tiles(entry, threads, promises.is_distinct);
     const LaneOrder order = settle_matrix_layout(entry, threads);
     exit_surplus_threads(entry, promises);
     lower_cross_lane(entry, target_, threads, order);

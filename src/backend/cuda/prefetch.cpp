@@ -1,5 +1,6 @@
 #include "backend/cuda/prefetch.h"
 
+#include <llvm/ADT/DepthFirstIterator.h>
 #include <llvm/ADT/MapVector.h>
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/LoopIterator.h>
@@ -156,13 +157,39 @@ unsigned registers_of(const llvm::Instruction& value) {
       load != nullptr ? std::min<std::uint64_t>(load->getAlign().value(), 4) : 4);
 }
 
-bool leaves_device_memory_alone(llvm::Instruction& instruction) {
-  return !llvm::isa<llvm::FenceInst>(instruction) &&
-         llvm::none_of(ir::shared_accesses(instruction), [&](const ir::SharedAccess& access) {
-           return (access.writes || instruction.isAtomic() || instruction.isVolatile()) &&
-                  access.pointer->getType()->getPointerAddressSpace() == ir::kDeviceSpace;
-         });
-}
+// The writes to device memory that come before some round of a loop. A barrier in the loop may be
+// what makes them visible, so a load that could see one has to stay where it is.
+class EarlierWrites {
+ public:
+  EarlierWrites(const llvm::Loop& loop, bool buffers_are_distinct) {
+    for (BasicBlock* block : llvm::inverse_depth_first(loop.getHeader())) {
+      for (llvm::Instruction& instruction : *block) {
+        anywhere_ = anywhere_ || llvm::isa<llvm::FenceInst>(instruction);
+        for (const ir::SharedAccess& access : ir::shared_accesses(instruction)) {
+          if (access.pointer->getType()->getPointerAddressSpace() != ir::kDeviceSpace) {
+            continue;
+          }
+          // These may be waiting for the writes of another threadgroup.
+          anywhere_ = anywhere_ || instruction.isAtomic() || instruction.isVolatile();
+          if (access.writes) {
+            anywhere_ = anywhere_ || !buffers_are_distinct || access.objects.empty();
+            buffers_.insert_range(access.objects);
+          }
+        }
+      }
+    }
+  }
+
+  bool may_reach(llvm::LoadInst& load) const {
+    const auto objects = ir::shared_accesses(load).front().objects;
+    return anywhere_ || (objects.empty() && !buffers_.empty()) ||
+           llvm::any_of(objects, [this](const llvm::Value* one) { return buffers_.contains(one); });
+  }
+
+ private:
+  bool anywhere_ = false;
+  llvm::SmallPtrSet<const llvm::Value*, 4> buffers_;
+};
 
 // The device loads of a loop, grouped by the next barrier that every round passes.
 llvm::MapVector<llvm::Instruction*, llvm::SmallVector<llvm::LoadInst*>> find_stages(
@@ -173,9 +200,6 @@ llvm::MapVector<llvm::Instruction*, llvm::SmallVector<llvm::LoadInst*>> find_sta
   order.perform(&loops);
   for (BasicBlock* block : order) {
     for (llvm::Instruction& instruction : *block) {
-      if (!leaves_device_memory_alone(instruction)) {
-        return {};
-      }
       auto* load = llvm::dyn_cast<llvm::LoadInst>(&instruction);
       if (load != nullptr && load->getPointerAddressSpace() == ir::kDeviceSpace) {
         loads.push_back(load);
@@ -190,7 +214,7 @@ llvm::MapVector<llvm::Instruction*, llvm::SmallVector<llvm::LoadInst*>> find_sta
 }
 
 void plan(llvm::Loop& loop, const llvm::LoopInfo& loops, const llvm::DominatorTree& dominators,
-          unsigned threads, std::vector<Prefetch>& prefetches) {
+          unsigned threads, bool buffers_are_distinct, std::vector<Prefetch>& prefetches) {
   int spare = std::min(kRegistersOfThread, kRegistersOfBlock / threads) - kRegistersForWork;
   for (const llvm::PHINode& carried : loop.getHeader()->phis()) {
     spare -= registers_of(carried);
@@ -200,12 +224,14 @@ void plan(llvm::Loop& loop, const llvm::LoopInfo& loops, const llvm::DominatorTr
   llvm::Instruction* start = loop.getLoopPreheader()->getTerminator();
   Forecast before(loop, loops, dominators, start);
   for (const auto& [barrier, loads] : find_stages(loop, loops, dominators)) {
+    const EarlierWrites writes(loop, buffers_are_distinct);
     Forecast within(loop, loops, dominators, barrier);
     std::vector<Prefetch> stage;
     int needed = 0;
     for (llvm::LoadInst* load : loads) {
       // A narrow load under a condition is the slow path of some edge.
-      if (load->getAlign() < 4 && !dominators.dominates(load, barrier)) {
+      if ((load->getAlign() < 4 && !dominators.dominates(load, barrier)) ||
+          writes.may_reach(*load)) {
         continue;
       }
       const auto early = [&](Forecast& forecast, llvm::Instruction* place, Forecast::Round round) {
@@ -250,7 +276,7 @@ class Loader {
 
 }  // namespace
 
-void prefetch_tiles(llvm::Function& function, unsigned threads) {
+void prefetch_tiles(llvm::Function& function, unsigned threads, bool buffers_are_distinct) {
   if (calls_of(function, ir::Intrinsic::Barrier).empty()) {
     return;
   }
@@ -260,7 +286,7 @@ void prefetch_tiles(llvm::Function& function, unsigned threads) {
   std::vector<Prefetch> prefetches;
   for (llvm::Loop* loop : loops.getLoopsInPreorder()) {
     if (loop->isLoopSimplifyForm() && loop->getExitingBlock() == loop->getLoopLatch()) {
-      plan(*loop, loops, dominators, threads, prefetches);
+      plan(*loop, loops, dominators, threads, buffers_are_distinct, prefetches);
     }
   }
 

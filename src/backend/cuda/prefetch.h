@@ -8,7 +8,7 @@ namespace anymetal::cuda {
 /// starts by waiting for memory. This issues the loads of the next round just before that barrier,
 /// and keeps their results in registers while the present round computes. A load runs early only
 /// if it would have run later.
-void prefetch_tiles(llvm::Function& function, unsigned threads);
+void prefetch_tiles(llvm::Function& function, unsigned threads, bool buffers_are_distinct);
 
 /// The metadata on an early load. It must not be marked invariant, or the assembler would move it
 /// back past the barrier.

@@ -117,6 +117,22 @@ TEST(CudaCompiler, LoadsTheNextTileBeforeTheBarrier) {
   EXPECT_EQ(count(ptx, "ld.global"), 2) << "one for the first round, one for the next:\n" << ptx;
 }
 
+TEST(CudaCompiler, KeepsLoadsBehindTheBarrierThatPublishesTheirData) {
+  const std::string ptx = ptx_of(R"(
+    kernel void k(device float* data, device float* out, constant uint& rounds,
+                  uint id [[thread_position_in_threadgroup]]) {
+      data[id] = id;
+      float sum = 0;
+      for (uint i = 0; i < rounds; ++i) {
+        threadgroup_barrier(mem_flags::mem_device);
+        sum += data[(id + 32 * i) % 128];
+        threadgroup_barrier(mem_flags::mem_device);
+      }
+      out[id] = sum;
+    })");
+  EXPECT_EQ(count(ptx, "ld.global"), 1) << ptx;
+}
+
 TEST(CudaCompiler, FlushesOnlyFloatDenormals) {
   const std::string ptx = ptx_of(R"(
     kernel void k(device half* h, device float* f) { h[0] *= h[1]; f[0] *= f[1]; })");

@@ -79,3 +79,22 @@ kernel void square_in_branch(const device T* a, const device T* b, device T* out
 
 template [[host_name("square_half")]] kernel decltype(square_in_branch<half>) square_in_branch<half>;
 template [[host_name("square_float")]] kernel decltype(square_in_branch<float>) square_in_branch<float>;
+
+// Cells are written before the loop that multiplies, and read after it.
+template <class T>
+kernel void cells_around_loop(const device half* a, device T* cells, constant uint& rounds,
+                              uint lane [[thread_index_in_simdgroup]]) {
+  simdgroup_matrix<T, 8, 8> sum;
+  sum.thread_elements() = vec<T, 2>(cells[2 * lane], cells[2 * lane + 1]);
+  for (uint i = 0; i < rounds; ++i) {
+    simdgroup_half8x8 left, right;
+    simdgroup_load(left, a + 64 * i);
+    simdgroup_load(right, a + 64 * (i + 1));
+    simdgroup_multiply_accumulate(sum, left, right, sum);
+  }
+  cells[2 * lane] = sum.thread_elements()[0];
+  cells[2 * lane + 1] = sum.thread_elements()[1];
+}
+
+template [[host_name("cells_half")]] kernel decltype(cells_around_loop<half>) cells_around_loop<half>;
+template [[host_name("cells_float")]] kernel decltype(cells_around_loop<float>) cells_around_loop<float>;

@@ -1,8 +1,13 @@
 """Thread inputs, arguments and accesses, across the variants that `cuda` compiles for them."""
 
+import subprocess
+import sys
+
 import ml_dtypes
 import numpy as np
 import pytest
+
+import anymetal as am
 
 SOURCE = """
 #include <metal_stdlib>
@@ -55,6 +60,19 @@ kernel void two_scratches(device uint* data, threadgroup uint* first [[threadgro
   second[id] = uint4(4 * data[id]);
   threadgroup_barrier(mem_flags::mem_threadgroup);
   data[id] = own[35 - id] + first[35 - id] + second[35 - id].w;
+}
+
+kernel void tiled_sums(const device uint* in, device uint* out, constant uint& length,
+                       uint id [[thread_position_in_threadgroup]]) {
+  threadgroup uint tile[64];
+  uint sum = 0;
+  for (uint start = 0, round = 1; start < length; start += 64, in += 64, ++round) {
+    tile[id] = start + id < length && round % 3 != 0 ? in[id] : 1;
+    threadgroup_barrier(mem_flags::mem_threadgroup);
+    sum += round * tile[63 - id];
+    threadgroup_barrier(mem_flags::mem_threadgroup);
+  }
+  out[id] = sum;
 }
 
 kernel void mirror(const device uint* in, device uint* out, uint id [[thread_position_in_grid]],
@@ -186,3 +204,49 @@ def test_each_dispatch_sees_all_of_the_one_before(device, library, rng, as_plan)
         commands = device.queue().commands().replay(commands.record())
     commands.commit().wait()
     np.testing.assert_array_equal(buffers[0].read(), values)
+
+
+@pytest.mark.parametrize("length", [0, 10, 64, 300])
+def test_tiles_are_read_under_their_own_conditions(library, rng, length):
+    values, out = rng.integers(2, 1000, 320, dtype=np.uint32), np.ones(64, np.uint32)
+    library.kernel("tiled_sums").run([values, out, length], grid=(64,), threadgroup=(64,))
+    tiles = np.where(np.arange(320) < length, values, 1).reshape(5, 64)[: -(-length // 64)]
+    tiles[2:3] = 1
+    np.testing.assert_array_equal(out, np.arange(1, len(tiles) + 1) @ tiles[:, ::-1])
+
+
+only_with_gpu = pytest.mark.skipif("cuda" not in am.devices(), reason="needs an NVIDIA GPU")
+
+
+@only_with_gpu
+def test_native_limits_allow_large_threadgroup_variables(rng):
+    source = """
+    kernel void k(device uint* data, threadgroup uint* extra, uint id [[thread_position_in_grid]]) {
+      threadgroup uint low[7000], high[7000];
+      low[6999 - id] = data[id], high[id] = 2 * data[id], high[6999 - id] = 0;
+      extra[id] = 4 * data[id];
+      metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+      data[id] = low[6936 + id] + high[63 - id] + extra[63 - id];
+    }"""
+    data = rng.integers(1, 1000, 64, dtype=np.uint32)
+    expected = 7 * data[::-1]
+    kernel = am.Device("cuda", limits="native").compile(source).kernel("k")
+    kernel.run([data], grid=(64,), threadgroup=(64,), threadgroup_memory={0: 256})
+    np.testing.assert_array_equal(data, expected)
+
+
+@only_with_gpu
+def test_a_fault_ends_the_context_and_says_so():
+    script = """
+import anymetal as am
+device = am.Device("cuda")
+kernel = device.compile("kernel void k(device int* x) { x[1ul << 40] = 1; }").kernel("k")
+for attempt in range(2):
+    try:
+        kernel.run([device.buffer(16, storage="private")], grid=(1,), threadgroup=(1,))
+    except am.KernelFault as fault:
+        print(fault)
+"""
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    assert result.stdout.count("That ends the CUDA context") == 2, result.stdout

@@ -96,3 +96,15 @@ def test_whole_simd_groups_may_branch_around_products(library, rng, name):
     product = a.astype(np.float64) @ b.astype(np.float64)
     np.testing.assert_array_equal(out[:3], (product @ product).transpose(0, 2, 1)[:3])
     assert not out[3].any()
+
+
+@pytest.mark.parametrize("name", ["half", "float"])
+@pytest.mark.parametrize("rounds", [0, 3])
+def test_cells_are_in_apples_layout_around_a_loop(library, rng, name, rounds):
+    a = rng.integers(-3, 4, (4, 8, 8)).astype(np.float16)
+    cells = rng.integers(-99, 99, (32, 2)).astype(DTYPES[name])
+    lane, element = np.indices(cells.shape)
+    row, column = lane // 16 * 4 + lane // 2 % 4, lane // 8 % 2 * 4 + lane % 2 * 2 + element
+    expected = cells + (a[:rounds] @ a[1 : rounds + 1]).sum(axis=0)[row, column]
+    library.kernel(f"cells_{name}").run([a, cells, rounds], grid=(32,), threadgroup=(32,))
+    np.testing.assert_array_equal(cells, expected)

@@ -71,6 +71,8 @@ void on_signal(int signal, siginfo_t* info, void* context) {
                                                 : Stop::Reason::Trap,
                  .address = is_access ? reinterpret_cast<std::uintptr_t>(info->si_addr) : 0,
                  .instruction = instruction};
+  // Whoever wraps our handler, as ThreadSanitizer does, may have blocked signals for its duration.
+  pthread_sigmask(SIG_SETMASK, &static_cast<ucontext_t*>(context)->uc_sigmask, nullptr);
   siglongjmp(frame->exit, 1);
 }
 

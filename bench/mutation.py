@@ -43,7 +43,7 @@ class Launch:
     outputs: dict[str, Any]  # What each must hold afterwards.
     shape: dict[str, Any]
     constants: dict[str, Any] = field(default_factory=dict)
-    tolerance: float = 1e-4
+    tolerance: float = 1e-5  # Of the largest element.
 
 
 def closing(text: str, start: int) -> int:
@@ -89,7 +89,7 @@ def run(program: am.Program, launch: Launch, mutant: int, seed: int = 0) -> tupl
     except am.KernelFault as fault:
         findings = fault.findings
     return findings, all(
-        np.allclose(outputs[name], want, launch.tolerance, launch.tolerance)
+        np.abs(outputs[name] - np.float64(want)).max() <= launch.tolerance * np.abs(want).max()
         for name, want in launch.outputs.items()
     )
 

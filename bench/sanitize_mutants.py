@@ -53,9 +53,9 @@ def softmax(x: Any) -> Any:
 
 
 def row_launches() -> Iterator[Launch]:
-    for suffix, length in (("", 301), ("_looped", 1001)):
+    for suffix, length, threads in (("", 301, 96), ("_looped", 4501, 1024)):
         x = normal(3, length)
-        arguments, shape = {"in": x, "axis_size": length}, {"groups": 3, "threadgroup": 96}
+        arguments, shape = {"in": x, "axis_size": length}, {"groups": 3, "threadgroup": threads}
         yield Launch("softmax" + suffix, arguments, {"out": softmax(x)}, shape)
         yield Launch("logsumexp" + suffix, arguments, {"out": np.log(np.exp(x).sum(1))}, shape)
     yield Launch("scan", arguments, {"out": x.cumsum(1)}, {"groups": (1, 3), "threadgroup": 96})

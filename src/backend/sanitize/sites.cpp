@@ -3,6 +3,7 @@
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/InstVisitor.h>
+#include <llvm/IR/PatternMatch.h>
 
 #include "backend/sanitize/non_finite.h"
 #include "backend/sanitize/scalars.h"
@@ -44,6 +45,14 @@ Update update_of(AtomicRMWInst::BinOp op) {
       {AtomicRMWInst::UMax, Update::UnsignedMax}};
   ensure(kUpdates.contains(op), "an atomic operation that MSL lacks");
   return kUpdates.lookup(op);
+}
+
+/// Also true of a field at a constant offset from null, which folds to a small integer.
+bool is_null(const Value* object) {
+  using namespace PatternMatch;
+  std::uint64_t offset = 0;
+  return isa<ConstantPointerNull>(object) ||
+         (match(object, m_IntToPtr(m_ConstantInt(offset))) && offset < (1U << 20));
 }
 
 Align alignment_of(Instruction& access) {
@@ -188,7 +197,7 @@ class SiteLowering : public InstVisitor<SiteLowering, bool> {
   Reach reach_of(Value* pointer, bool writes) {
     SmallVector<const Value*> objects;
     getUnderlyingObjects(pointer, objects, nullptr, 0);
-    if (!writes && all_of(objects, IsaPred<ConstantPointerNull>)) {
+    if (!writes && all_of(objects, is_null)) {
       return {.undefined = true, .absent = true};
     }
     Reach reach;

@@ -64,7 +64,7 @@ def candidates(text: str, sizes: str) -> Iterator[tuple[int, int, str]]:
     spans += [match.span(1) for pattern in (CHOICE, LOOP) for match in pattern.finditer(text)]
     for start, end in spans:
         if COMPARISON.search(text, start, end) and re.search(sizes, text[start:end]):
-            leaves = LEAVES.match(text, end + 1)
+            leaves = LEAVES.match(text, end + 1) or "<= 0" in text[start:end]
             yield start, end, " !MUTATED({n}) && ({0})" if leaves else " (MUTATED({n}) || ({0}))"
 
 
@@ -83,13 +83,17 @@ def run(program: am.Program, launch: Launch, mutant: int, seed: int = 0) -> tupl
     """The findings, and whether the outputs are right."""
     device = am.Device("sanitize", schedule_seed=seed, time_limit=20)
     kernel = device.library(program).kernel(launch.kernel, launch.constants | {"mutant": mutant})
-    outputs = {name: np.zeros(want.shape, want.dtype) for name, want in launch.outputs.items()}
+    outputs = {
+        name: device.buffer(np.zeros(want.shape, want.dtype))
+        for name, want in launch.outputs.items()
+    }
     try:
         findings = kernel.run(launch.arguments | outputs, **launch.shape).findings
     except am.KernelFault as fault:
         findings = fault.findings
     return findings, all(
-        np.abs(outputs[name] - np.float64(want)).max() <= launch.tolerance * np.abs(want).max()
+        np.abs(outputs[name].read() - np.float64(want)).max()
+        <= launch.tolerance * np.abs(want).max()
         for name, want in launch.outputs.items()
     )
 
@@ -98,13 +102,13 @@ def kinds(findings: Sequence[Any], severity: str) -> list[str]:
     return sorted({finding.kind for finding in findings if finding.severity == severity})
 
 
-def lines(findings: Sequence[Any]) -> set[frozenset[tuple[str, int]]]:
-    return {frozenset((at.file, at.line) for at in finding.locations) for finding in findings}
+def identity(finding: Any) -> tuple[str, str, frozenset[tuple[str, int]]]:
+    return finding.kind, finding.severity, frozenset((at.file, at.line) for at in finding.locations)
 
 
 def judge(program: am.Program, launch: Launch, mutant: int, known: Sequence[Any]) -> str:
     findings, is_right = run(program, launch, mutant)
-    new = [finding for finding in findings if not lines([finding]) <= lines(known)]
+    new = [finding for finding in findings if identity(finding) not in map(identity, known)]
     if kinds(new, "error"):
         return "error: " + ", ".join(kinds(new, "error"))
     if new:
@@ -120,10 +124,12 @@ def study(cases: Sequence[tuple[am.Program, Launch]], sites: Sequence[Site]) -> 
     for program, launch in cases:
         known, is_right = run(program, launch, len(sites))
         if not is_right:
-            raise SystemExit(f"{launch.kernel}: the unmodified kernel gives a wrong result")
+            raise SystemExit(f"{launch.kernel}: the unmodified kernel is wrong: {known}")
         print(
             f"{launch.kernel}: errors {kinds(known, 'error')}, warnings {kinds(known, 'warning')}"
         )
+        for finding in known:
+            print("  already:", finding.message.splitlines()[0])
         probes = "".join(finding.message for finding in run(program, launch, -1)[0])
         reached = {int(n) - 1 for n in re.findall(r"byte (\d+) of [^\n]*'mutant_probe'", probes)}
         for mutant in sorted(reached, reverse=True):

@@ -2,10 +2,11 @@
 
 #include <fmt/format.h>
 #include <llvm/Support/JSON.h>
-#include <llvm/Support/MemoryBuffer.h>
 
 #include <algorithm>
 #include <array>
+
+#include "support/files.h"
 
 namespace anymetal::backend::sanitize {
 namespace {
@@ -54,6 +55,23 @@ std::string describe_position(const Shape::Axes& position, const Shape::Axes& ex
                        : fmt::to_string(position[0]);
 }
 
+/// The last line of the file's text that has this location, once `#line` is honoured.
+std::optional<llvm::StringRef> find_line(llvm::StringRef text, llvm::StringRef file,
+                                         const SourceLocation& location) {
+  std::optional<llvm::StringRef> found;
+  for (std::uint32_t number = 1; !text.empty();) {
+    llvm::StringRef line;
+    std::tie(line, text) = text.split('\n');
+    llvm::StringRef directive = line.ltrim();
+    if (directive.consume_front("#line ") && !directive.consumeInteger(10, number)) {
+      file = directive.contains('"') ? directive.split('"').second.rsplit('"').first : file;
+    } else if (number++ == location.line && file == location.file) {
+      found = line;
+    }
+  }
+  return found;
+}
+
 SourceLocation location_of(const Plan& plan, std::uint32_t index) {
   const Place& place = plan.places[index];
   return {plan.strings[place.file], place.line, place.column};
@@ -94,22 +112,18 @@ bool Reporter::is_first(Problem problem, const Actor& a, const Actor& b, const O
 
 std::string_view Reporter::text_of(const SanitizePipeline& pipeline,
                                    const SourceLocation& location) {
-  llvm::StringRef rest;
-  if (pipeline.source != nullptr && location.file == pipeline.source->name) {
-    rest = pipeline.source->text;
-  } else {
+  std::optional<llvm::StringRef> found;
+  if (pipeline.source != nullptr) {
+    found = find_line(pipeline.source->text, pipeline.source->name, location);
+  }
+  if (!found) {
     const auto [file, is_new] = files_.try_emplace(location.file);
     if (is_new) {
-      if (const auto contents = llvm::MemoryBuffer::getFile(location.file)) {
-        file->second = (*contents)->getBuffer();
-      }
+      file->second = try_read_file(location.file).value_or("");
     }
-    rest = file->second;
+    found = find_line(file->second, location.file, location);
   }
-  for (std::uint32_t line = 1; line < location.line; ++line) {
-    rest = rest.split('\n').second;
-  }
-  const llvm::StringRef text = rest.split('\n').first.trim().take_front(kLongestLine);
+  const llvm::StringRef text = found.value_or("").trim().take_front(kLongestLine);
   return text.contains('\0') ? "" : text;
 }
 

@@ -112,6 +112,11 @@ def test_report_names_the_call_that_leads_to_a_helper():
     assert "called from test.metal:11:1" in message
 
 
+def test_report_quotes_lines_that_were_renumbered():
+    (finding,) = run('#line 1 "snippet"\nint v = tid;\ny[0] = v;', 32, 32).findings
+    assert "snippet:2:6: y[0] = v;" in finding.message
+
+
 def test_duplicates_merge():
     body = "if (lane == 0) y[group] = sg + 1;  //!"
     assert "seen 10 times" in run(body, threads=640).only("race")

@@ -19,8 +19,8 @@ struct swish_functor {
 struct erf_functor {
   float operator()(const float x) { return c10::metal::erf(x); }
 };
-struct gamma_functor {
-  float operator()(const float x) { return c10::metal::log_gamma(x); }
+struct i0_functor {
+  float operator()(const float x) { return c10::metal::i0(x); }
 };
 struct gap_functor {
   template <typename T>
@@ -38,7 +38,7 @@ REGISTER_UNARY_OP(swish, float, float);
 REGISTER_UNARY_OP(swish, half, half);
 REGISTER_UNARY_OP(swish, bfloat, bfloat);
 REGISTER_UNARY_OP(erf, float, float);
-REGISTER_UNARY_OP(gamma, float, float);
+REGISTER_UNARY_OP(i0, float, float);
 REGISTER_BINARY_OP(gap, float, float);
 REGISTER_BINARY_OP(gap, half, half);
 REGISTER_BINARY_OP(gap, bfloat, bfloat);
@@ -94,27 +94,32 @@ def byte_strides(tensor):
     return [stride * tensor.element_size() for stride in reversed(tensor.stride())]
 
 
+def is_recent(functors):
+    """Unlike 2.11's, these unary kernels take four elements a thread, or a 2-D grid and bytes."""
+    return "erf_dense_scalar_float_float" in dir(functors)
+
+
 @pytest.mark.parametrize("name", ["float", "half", "bfloat"])
 def test_dense_unary_functor(functors, random, name):
     x = random(1003, dtype=DTYPES[name])
     y = torch.empty_like(x)
     kernel = getattr(functors, f"swish_dense_{name}_{name}")
-    # From PyTorch 2.12 on, a thread takes four elements and is told how many there are.
-    if f"swish_dense_scalar_{name}_{name}" in dir(functors):
+    if is_recent(functors):
         kernel(y, x, 1003, threads=251)
     else:
         kernel(y, x)
     torch.testing.assert_close(y, torch.nn.functional.silu(x))
 
 
-@pytest.mark.parametrize(("name", "reference"), [("erf", torch.erf), ("gamma", torch.lgamma)])
+@pytest.mark.parametrize(("name", "reference"), [("erf", torch.erf), ("i0", torch.i0)])
 def test_strided_special_function(functors, random, name, reference):
     x = (random(9, 14, 5).abs() + 0.1)[1:, ::2].permute(2, 0, 1)
     y = x.new_empty(x.shape)
     kernel = getattr(functors, f"{name}_strided_float_float")
-    dense_has_ilp = f"{name}_dense_scalar_float_float" in dir(functors)
-    threads = (7, 40) if dense_has_ilp else 280
-    kernel(y, x, x.shape[::-1], byte_strides(x), byte_strides(y), 3, threads=threads)
+    if is_recent(functors):
+        kernel(y, x, x.shape[::-1], byte_strides(x), byte_strides(y), 3, threads=(7, 40))
+    else:
+        kernel(y, x, x.shape[::-1], x.stride()[::-1], y.stride()[::-1], 3)
     torch.testing.assert_close(y, reference(x), atol=1e-5, rtol=1e-5)
 
 
@@ -141,9 +146,8 @@ def test_binary_functor_that_casts_its_inputs(functors, random):
     a, b = random(500, dtype=torch.float16), random(500, dtype=torch.int32)
     c = random(500)
     strides = map(byte_strides, (c, a, b))
-    functors.gap_strided_cast_float_float(
-        c, a, b, [500], *strides, [1, HALF, INT, FLOAT], arg_casts={7: "int32"}
-    )
+    (name,) = (name for name in dir(functors) if name.startswith("gap_strided_cast_float"))
+    getattr(functors, name)(c, a, b, [500], *strides, [1, HALF, INT, FLOAT], arg_casts={7: "int32"})
     assert torch.equal(c, (a.float() - b.float()).abs())
 
 

@@ -28,6 +28,12 @@ void check_threadgroup(const KernelState& kernel, const Size& size, std::uint32_
   }
 }
 
+// An indirect dispatch has any number of whole threadgroups, and code for the most runs fewer too.
+backend::Grid largest_grid(const Size& threadgroup) {
+  const auto along = [&](int axis) { return kLongestAxis - kLongestAxis % threadgroup[axis]; };
+  return {{along(0), along(1), along(2)}, threadgroup};
+}
+
 }  // namespace
 
 void check_limits(const Signature& signature, const Limits& limits) {
@@ -89,9 +95,10 @@ const backend::Pipeline& pipeline_for(KernelState& kernel, const Launch& launch,
   if (const std::uint32_t declared = kernel.signature().max_threads_per_threadgroup) {
     check_threadgroup(kernel, grid.threadgroup, declared, "its max_total_threads_per_threadgroup");
   }
-  const backend::Pipeline& pipeline = kernel.pipeline(
-      launch.indirect ? backend::kGeneric : device.backend->compiler().variant_for(grid),
-      of_arguments);
+  const backend::Pipeline& pipeline =
+      kernel.pipeline(device.backend->compiler().variant_for(
+                          launch.indirect ? largest_grid(grid.threadgroup) : grid),
+                      of_arguments);
   check_threadgroup(kernel, grid.threadgroup, pipeline.max_threads_per_threadgroup(),
                     "its pipeline");
   return pipeline;

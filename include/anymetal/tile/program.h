@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "anymetal/export.h"
+#include "anymetal/size.h"
+
+namespace anymetal::tile {
+
+/// Integers by name: a kernel's run-time sizes, or its tile parameters.
+using Integers = std::map<std::string, std::int64_t>;
+
+/// A finished kernel: its MSL and how to launch it. Names here are as the MSL spells them.
+class ANYMETAL_API Program {
+ public:
+  const std::string& name() const;
+
+  /// A whole .metal file. Buffers are numbered in the order in which parameters were declared.
+  const std::string& source() const;
+
+  /// The `header` for `mx.fast.metal_kernel`.
+  const std::string& header() const;
+
+  /// The `source` for `mx.fast.metal_kernel`: the kernel's body alone.
+  const std::string& body() const;
+
+  /// The input tensors, sizes and scalars, in the order declared.
+  const std::vector<std::string>& inputs() const;
+
+  /// The output tensors, in the order declared.
+  const std::vector<std::string>& outputs() const;
+
+  /// The threads of one threadgroup.
+  Size threadgroup() const;
+
+  /// The bytes of threadgroup memory that the kernel declares.
+  std::size_t threadgroup_memory() const;
+
+  /// The threadgroups to launch for these run-time sizes. Throws if a size is missing, is not the
+  /// promised multiple, or makes a tensor too large for its offsets.
+  Size groups(const Integers& sizes = {}) const;
+
+ private:
+  friend class Builder;
+  struct State;
+  explicit Program(std::shared_ptr<const State> state);
+
+  std::shared_ptr<const State> state_;
+};
+
+}  // namespace anymetal::tile

@@ -1,0 +1,276 @@
+// The builder's declarations, control flow and thread-level code.
+
+#include "anymetal/tile/builder.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "tile/error.h"
+#include "tile/lower_reductions.h"
+#include "tile/names.h"
+#include "tile/program_state.h"
+#include "tile/recorder.h"
+
+namespace anymetal::tile {
+namespace {
+
+using ir::fail_at;
+using ir::Kind;
+using ir::Op;
+using ir::Origin;
+
+constexpr int kMostUnrolledSteps = 1024;
+
+// Whether constants alone show that offsets pass 32 bits.
+bool is_huge(const Shape& shape, const Shape& strides) {
+  double span = strides.empty() ? 1 : 0;
+  for (std::size_t i = 0; i < shape.size(); ++i) {
+    const auto extent = static_cast<double>(ir::as_integer(shape[i]).value_or(1));
+    span =
+        strides.empty()
+            ? span * extent
+            : span + extent * std::abs(static_cast<double>(ir::as_integer(strides[i]).value_or(1)));
+  }
+  return span >= INT32_MAX;
+}
+
+ir::BufferPtr device_tensor(std::string_view name, DataType type, const Shape& shape,
+                            const TensorOptions& options, const Where& where) {
+  ir::Buffer tensor{.name = ir::identifier(name),
+                    .where = where,
+                    .type = type,
+                    .space = ir::Space::Device,
+                    .alignment = options.alignment};
+  if (!options.strides.empty() && options.strides.size() != shape.size()) {
+    fail_at(where, "tensor '{}' has {} axes but {} strides", tensor.name, shape.size(),
+            options.strides.size());
+  }
+  if (options.alignment < 1 || !std::has_single_bit(static_cast<unsigned>(options.alignment))) {
+    fail_at(where, "the alignment of '{}' is {}, which is not a power of two", tensor.name,
+            options.alignment);
+  }
+  for (const Value& extent : shape) {
+    if (ir::is_true(extent < 0 || extent > INT32_MAX)) {
+      fail_at<LimitError>(where, "an axis of '{}' is {} long, but must be from 0 to {}",
+                          tensor.name, extent->integer, INT32_MAX);
+    }
+    tensor.shape.push_back(ir::as_index(extent));
+  }
+  tensor.wide = options.wide || is_huge(tensor.shape, options.strides);
+  const DataType offset = tensor.wide ? DataType::Int64 : DataType::Int32;
+  tensor.strides = ir::dense_strides(tensor.shape, offset);
+  for (std::size_t i = 0; i < options.strides.size(); ++i) {
+    const Value& stride = options.strides[i];
+    tensor.strides[i] =
+        is_floating_point(stride.type()) ? ir::as_index(stride) : cast(offset, stride);
+  }
+  return std::make_shared<ir::Buffer>(std::move(tensor));
+}
+
+}  // namespace
+
+Builder::Builder(std::string_view name, int threads, Where where)
+    : recorder_(std::make_unique<Recorder>(name, threads, where)) {}
+Builder::Builder(Builder&&) noexcept = default;
+Builder& Builder::operator=(Builder&&) noexcept = default;
+Builder::~Builder() = default;
+
+Builder::Recorder& Builder::recorder(const Where& where) const {
+  if (!recorder_) {
+    fail_at(where, "this builder has finished its kernel: start a new one");
+  }
+  return *recorder_;
+}
+
+Value Builder::size(std::string_view name, int multiple_of, Where where) {
+  if (multiple_of < 1) {
+    fail_at(where, "a size cannot be a multiple of {}", multiple_of);
+  }
+  Value value = scalar(name, DataType::Int32, where);
+  ir::Kernel& kernel = recorder_->kernel();
+  kernel.parameters.back().multiple_of = multiple_of;
+  kernel.facts.bound(value, std::nullopt, multiple_of);
+  return value;
+}
+
+Value Builder::scalar(std::string_view name, DataType type, Where where) {
+  Value value = ir::symbol(ir::identifier(name), Origin::User, type);
+  recorder(where).add_parameter({.name = value->text, .scalar = value}, where);
+  return value;
+}
+
+Tensor Builder::input(std::string_view name, DataType type, const Shape& shape,
+                      const TensorOptions& options, Where where) {
+  const ir::BufferPtr tensor = device_tensor(name, type, shape, options, where);
+  tensor->writable = false;
+  return recorder(where).add_tensor(tensor);
+}
+
+Tensor Builder::output(std::string_view name, DataType type, const Shape& shape,
+                       const TensorOptions& options, Where where) {
+  return recorder(where).add_tensor(device_tensor(name, type, shape, options, where));
+}
+
+Position Builder::grid(const Value& x, const Value& y, const Value& z, Where where) {
+  Recorder& r = recorder(where);
+  r.require_outermost("the grid", where);
+  if (std::exchange(r.has_grid, true)) {
+    fail_at(where, "kernel '{}' has a grid already", r.kernel().name);
+  }
+  r.kernel().grid = {ir::as_index(x), ir::as_index(y), ir::as_index(z)};
+  const auto position = [&](int axis) -> Value {
+    const Value& count = r.kernel().grid[axis];
+    r.require_from_host(count, where);
+    const Value input =
+        ir::thread_input(fmt::format("threadgroup_position_in_grid.{}", "xyz"[axis]));
+    r.introduce(input);
+    r.kernel().facts.bound(input, count);
+    return ir::as_integer(count) == 1 ? 0 : input;
+  };
+  return {position(0), position(1), position(2)};
+}
+
+Tensor Builder::threadgroup(std::string_view name, DataType type, const Shape& shape, Where where) {
+  Recorder& r = recorder(where);
+  r.require_outside_parallel("threadgroup()", where);
+  const std::vector<int> extents = r.extents("a threadgroup tile", shape, where);
+  if (extents.empty()) {
+    fail_at(where, "a threadgroup tile needs an axis: give it the shape {{1}}");
+  }
+  const ir::BufferPtr tile = add_tile(r.kernel(), {.name = ir::identifier(name),
+                                                   .where = where,
+                                                   .type = type,
+                                                   .shape = {extents.begin(), extents.end()}});
+  r.introduce(tile);
+  return Recorder::whole(tile);
+}
+
+Tensor Builder::fragment(std::string_view name, DataType type, const Shape& shape, Where where) {
+  Recorder& r = recorder(where);
+  const auto buffer = std::make_shared<ir::Buffer>(ir::Buffer{
+      .name = ir::identifier(name), .where = where, .type = type, .space = ir::Space::Fragment});
+  for (const ir::Axis& axis : r.operation(Kind::Parallel, "a fragment", shape, where).axes) {
+    buffer->shape.emplace_back(axis.extent);
+  }
+  r.add(declare(buffer), where);
+  r.introduce(buffer);
+  return Recorder::whole(buffer);
+}
+
+Value Builder::variable(std::string_view name, const Value& initial, Where where) {
+  const auto buffer = std::make_shared<ir::Buffer>(
+      ir::Buffer{.name = ir::identifier(name), .where = where, .type = initial.type()});
+  recorder(where).add(declare(buffer, {initial}), where);
+  recorder_->introduce(buffer);
+  return element(buffer);
+}
+
+Value Builder::let(std::string_view name, const Value& value, Where where) {
+  return recorder(where).name(name, Origin::User, value, where);
+}
+
+void Builder::serial(std::string_view name, const Value& count, const LoopBody& body, Where where) {
+  recorder(where).add_loop(ir::Loop::Serial, name, count, body, where);
+}
+
+void Builder::unrolled(std::string_view name, int count, const LoopBody& body, Where where) {
+  if (count > kMostUnrolledSteps) {
+    fail_at<LimitError>(where, "{} steps are too many to unroll, and the limit is {}: use serial()",
+                        count, kMostUnrolledSteps);
+  }
+  recorder(where).add_loop(ir::Loop::Unrolled, name, count, body, where);
+}
+
+void Builder::pipelined(std::string_view name, const Value& count, int stages, const LoopBody& body,
+                        Where where) {
+  recorder(where).require_outside_parallel("pipelined()", where);
+  if (stages != 1 && stages != 2) {
+    fail_at<LimitError>(where, "a pipelined loop has 1 or 2 stages, not {}", stages);
+  }
+  recorder(where).add_loop(stages == 1 ? ir::Loop::Serial : ir::Loop::Pipelined, name, count, body,
+                           where);
+}
+
+void Builder::when(const Value& condition, const Body& body, const Body& otherwise, Where where) {
+  Recorder& r = recorder(where);
+  Value test = cast(DataType::Bool, condition);
+  // As a statement of its own, the read can have a barrier between it and the body.
+  if (ir::any_of(test, [](const Value& e) { return ir::is_memory(e) && e->buffer->writable; })) {
+    test = r.name("condition", Origin::Compiler, test, where);
+  }
+  ir::Stmt stmt = ir::branch(test, {});
+  stmt.body = r.record(stmt, body);
+  stmt.otherwise = r.record(stmt, otherwise);
+  r.add(std::move(stmt), where);
+}
+
+void Builder::on_threads(int first, int count, const Body& body, Where where) {
+  Recorder& r = recorder(where);
+  r.require_outside_parallel("on_threads()", where);
+  if (r.is_confined()) {
+    fail_at(where, "on_threads() cannot stand inside another");
+  }
+  if (first < 0 || count < 1 || count > r.kernel().threads - first || first % ir::kSimdWidth != 0 ||
+      count % ir::kSimdWidth != 0) {
+    fail_at(where, "{} threads from {} on are not whole SIMD groups of {} among the kernel's {}",
+            count, first, ir::kSimdWidth, r.kernel().threads);
+  }
+  ir::Stmt stmt{.kind = Kind::OnThreads, .threads = {first, count}};
+  stmt.body = r.record(stmt, body);
+  r.add(std::move(stmt), where);
+}
+
+Value Builder::thread_index() const { return recorder().kernel().thread_index; }
+Value Builder::simdgroup_index() const { return recorder().kernel().simdgroup_index; }
+Value Builder::lane_index() const { return recorder().kernel().lane_index; }
+
+void Builder::assign(const Value& target, const Value& value, Where where) {
+  recorder(where).require_assignable(target, where);
+  recorder_->add(ir::assign(target, value), where);
+}
+
+Value Builder::atomic(Atomic operation, const Value& target, const Value& value, Where where) {
+  constexpr const char* kNames[] = {"fetch_add", "fetch_min", "fetch_max", "fetch_and",
+                                    "fetch_or",  "fetch_xor", "exchange"};
+  const char* name = kNames[static_cast<int>(operation)];
+  recorder(where).require_assignable(target, where);
+  const DataType type = target.type();
+  const bool takes_float = (operation == Atomic::Add || operation == Atomic::Exchange) &&
+                           target->buffer->space == ir::Space::Device;
+  if (!ir::is_memory(target) || !(type == DataType::Int32 || type == DataType::UInt32 ||
+                                  (type == DataType::Float32 && takes_float))) {
+    fail_at(where,
+            "Metal has no atomic {} on '{}': atomics take an int or uint in memory, and Add and "
+            "Exchange also a float in device memory",
+            name, target->buffer->name);
+  }
+  const Value update = ir::call(fmt::format("atomic_{}_explicit", name), type,
+                                {target, cast(type, value)}, Op::Atomic);
+  return recorder_->name("previous", Origin::Compiler, update, where);
+}
+
+void Builder::barrier(Where where) {
+  recorder(where).require_outside_parallel("barrier()", where);
+  recorder_->add({.kind = Kind::Barrier}, where);
+}
+
+Value Builder::simd_reduce(Reduction reduction, const Value& value, Where where) {
+  return recorder(where).across_lanes("reduced", ir::simd_function(reduction), {value}, where);
+}
+
+Value Builder::simd_prefix_sum(const Value& value, Where where) {
+  return recorder(where).across_lanes("prefix", "simd_prefix_exclusive_sum", {value}, where);
+}
+
+Value Builder::simd_shuffle(const Value& value, const Value& lane, Where where) {
+  return recorder(where).across_lanes("shuffled", "simd_shuffle",
+                                      {value, cast(DataType::UInt16, ir::as_index(lane))}, where);
+}
+
+Program Builder::finish(Where where) {
+  recorder(where).require_outermost("the end of the kernel", where);
+  const std::unique_ptr<Recorder> finished = std::move(recorder_);
+  return Program(std::make_shared<const Program::State>(std::move(finished->kernel())));
+}
+
+}  // namespace anymetal::tile

@@ -1,0 +1,162 @@
+#include "anymetal/tile.h"
+#include "support/scratch.h"
+
+namespace anymetal::tile {
+namespace {
+
+constexpr DataType kFloat = DataType::Float32;
+
+class TileErrors : public testing::Test {
+ protected:
+  static std::string at_line(int line) { return fmt::format("errors_test.cpp:{}: ", line); }
+
+  Builder k{"test", 64};
+  Tensor X = k.input("X", kFloat, {16, 16});
+  Tensor Y = k.output("Y", kFloat, {16, 16});
+  Tensor tile = k.threadgroup("tile", kFloat, {16, 16});
+  Tensor f = k.fragment("f", kFloat, {16, 16});
+};
+
+TEST_F(TileErrors, ALayoutThatCannotBeInferredPointsAtTheUsersLine) {
+  k.copy(X, f);
+  const int line = __LINE__ + 1;
+  k.parallel({16, 16}, [&](auto& i, auto& j) { k.assign(Y(i, j), f(i, j) + f(j, i)); });
+  try {
+    k.finish();
+    FAIL() << "the kernel was accepted";
+  } catch (const CompileError& error) {
+    EXPECT_THAT(error.what(),
+                testing::HasSubstr(at_line(line) + "cannot infer a layout for fragment 'f'"));
+    EXPECT_EQ(error.findings().at(0).locations.at(0).file, __FILE__);
+    EXPECT_EQ(error.findings().at(0).locations.at(0).line, line);
+  }
+}
+
+TEST_F(TileErrors, AFragmentIsNotIndexedFreely) {
+  k.parallel({16, 16}, [&](auto& i, auto& j) { k.assign(Y(i, j), f(i, 15 - j)); });
+  EXPECT_REFUSED(k.finish(), CompileError, at_line(__LINE__ - 1), "plus a constant");
+}
+
+TEST_F(TileErrors, AFragmentStaysOnItsThreads) {
+  k.fill(f, 0);
+  k.on_threads(32, 32, [&] { k.gemm(tile, tile, f); });
+  EXPECT_REFUSED(k.finish(), CompileError, at_line(__LINE__ - 1), "64 threads from 0",
+                 "32 from 32");
+}
+
+TEST_F(TileErrors, MatricesShiftOnlyByEights) {
+  k.gemm(tile, tile, f);
+  k.copy(f.tile({0, 3}, {16, 4}), f.tile({0, 8}, {16, 4}));
+  EXPECT_REFUSED(k.finish(), CompileError, at_line(__LINE__ - 1), "multiples of 8, not by 5");
+}
+
+TEST_F(TileErrors, ATileOfAFragmentStaysInside) {
+  k.fill(f.tile({8, 0}, {16, 16}), 0);
+  EXPECT_REFUSED(k.finish(), CompileError, "indices 8 to 23 are outside axis 0 of fragment 'f'");
+}
+
+TEST_F(TileErrors, AReductionIsNotWrittenAsALoop) {
+  const Tensor sums = k.fragment("sums", kFloat, {16});
+  k.parallel({16, 16}, [&](auto& i, auto& j) { k.assign(sums(i), sums(i) + X(i, j)); });
+  EXPECT_REFUSED(k.finish(), CompileError, "'sums'", "use reduce()");
+}
+
+TEST_F(TileErrors, TileOperationsNeedAllThreads) {
+  const Value late = k.variable("late", false);
+  k.serial("step", 2, [&](auto&) {
+    k.when(late, [&] { k.copy(X, tile); });
+    k.assign(late, k.thread_index() < 3);
+  });
+  EXPECT_REFUSED(k.finish(), CompileError, at_line(__LINE__ - 3), "may not agree on the condition");
+}
+
+TEST_F(TileErrors, TileOperationsTakeNoValuesOfOneThread) {
+  k.fill(tile, k.let("mine", k.lane_index()));
+  EXPECT_REFUSED(k.finish(), CompileError, "'mine', which may differ between threads");
+}
+
+TEST_F(TileErrors, ThreadgroupMemoryIsLimited) {
+  const Tensor large = k.threadgroup("large", kFloat, {128, 64});
+  k.copy(tile, large.tile({0, 0}, {16, 16}));
+  EXPECT_REFUSED(k.finish(), LimitError, at_line(__LINE__ - 2), "33792 bytes", "32768", "'large'");
+}
+
+TEST_F(TileErrors, APipelineNeedsSomethingToFetch) {
+  k.pipelined("step", 4, 2, [&](auto&) {
+    k.copy(Y, tile);
+    k.copy(tile.transposed(), Y);
+  });
+  EXPECT_REFUSED(k.finish(), CompileError, "nothing to fetch early");
+}
+
+TEST_F(TileErrors, GemmOperandsStayInside) {
+  k.gemm(tile.tile({8, 0}, {16, 16}), tile, f);
+  EXPECT_REFUSED(k.finish(), CompileError, "may reach outside 'tile'");
+}
+
+TEST_F(TileErrors, BadStatementsAreRefusedAtOnce) {
+  const Tensor halves = k.threadgroup("halves", DataType::Float16, {16, 16});
+  const Value n = k.size("n");
+  EXPECT_REFUSED(k.copy(X, tile.tile({0, 0}, {8, 16})), CompileError, "16x16 and 8x16");
+  EXPECT_REFUSED(k.copy(tile, X), CompileError, "'X' is an input");
+  EXPECT_REFUSED(k.fill(Y.tile({0, 0}, {n, 4}), 0), CompileError, "constant shape");
+  EXPECT_REFUSED(k.gemm(X, tile, f), CompileError, "cannot multiply 'X'");
+  EXPECT_REFUSED(k.gemm(tile, halves, f), CompileError, "not float by half");
+  EXPECT_REFUSED(k.gemm(tile, tile, Y), CompileError, "float fragment");
+  EXPECT_REFUSED(k.gemm(tile.tile({0, 0}, {16, 4}), tile.tile({0, 0}, {4, 16}), f), CompileError,
+                 "multiples of 8");
+  EXPECT_REFUSED(k.let("x", f(0, 0)), CompileError, "spread over the threads");
+  EXPECT_REFUSED(k.let("x", X(0)), CompileError, "2 axes is given 1 indices");
+  EXPECT_REFUSED(k.let("x", X(0.5, 0)), CompileError, "is a float");
+  EXPECT_REFUSED(k.let("x", 1 + X(0, 0) % 2), CompileError, "'%' takes integers");
+  EXPECT_REFUSED(k.atomic(Atomic::Max, Y(0, 0), 1), CompileError, "no atomic fetch_max");
+  EXPECT_REFUSED(k.on_threads(16, 32, {}), CompileError, "whole SIMD groups");
+  EXPECT_REFUSED(k.parallel({4}, [&](auto&) { k.barrier(); }), CompileError, "inside parallel()");
+  EXPECT_REFUSED(k.size("X"), CompileError, "has a parameter 'X' already");
+  EXPECT_REFUSED(k.grid(k.thread_index()), CompileError, "sizes and constants");
+  EXPECT_REFUSED(k.fragment("g", kFloat, {1 << 20, 1 << 20}), LimitError, "1 to 16777216");
+  EXPECT_REFUSED(X.decoded(Format::Int4), CompileError, "array of bytes");
+  EXPECT_REFUSED(Builder("wide", 2048), LimitError, "1 to 1024 threads, not 2048");
+
+  k.copy(X, Y);
+  EXPECT_THAT(k.finish().body(), testing::HasSubstr("Copy X to Y")) << "the builder stays usable";
+  EXPECT_REFUSED(k.barrier(), CompileError, "has finished");
+}
+
+TEST_F(TileErrors, NamesEndWithTheirScope) {
+  Value escaped;
+  k.serial("step", 4, [&](const Value& step) { escaped = step; });
+  EXPECT_REFUSED(k.let("x", escaped), CompileError, "'step' belongs to", "has ended");
+  EXPECT_REFUSED(Builder("other", 32).let("x", X(0, 0)), CompileError, "another kernel");
+}
+
+TEST_F(TileErrors, AValueThatDoublesIsRefusedQuickly) {
+  const auto square_often = [&] {
+    Value x = X(0, 0);
+    for (int i = 0; i < 100; ++i) {
+      x = x * x;
+    }
+  };
+  EXPECT_REFUSED(square_often(), LimitError, "let()");
+}
+
+TEST(TileLaunch, SizesAreChecked) {
+  const auto program = [](bool wide) {
+    Builder k("test", 32);
+    const Value m = k.size("m"), n = k.size("n", 8);
+    k.output("Y", kFloat, {m, n}, {.wide = wide});
+    k.grid(ceil_div(n, 32), m);
+    return k.finish();
+  };
+  EXPECT_EQ(program(false).groups({{"m", 3}, {"n", 72}}), (Size{3, 3, 1}));
+  EXPECT_EQ(program(false).groups({{"m", 0}, {"n", 0}}).volume(), 0);
+  EXPECT_REFUSED(program(false).groups({{"m", 3}}), BindingError, "size 'n'");
+  EXPECT_REFUSED(program(false).groups({{"k", 3}}), BindingError, "no size 'k'", "m, n");
+  EXPECT_REFUSED(program(false).groups({{"m", 3}, {"n", 12}}), BindingError, "12", "multiple of 8");
+  const Integers huge = {{"m", 1 << 16}, {"n", 1 << 16}};
+  EXPECT_REFUSED(program(false).groups(huge), LimitError, "'Y'", ".wide = true");
+  EXPECT_EQ(program(true).groups(huge), (Size{2048, 1 << 16, 1}));
+}
+
+}  // namespace
+}  // namespace anymetal::tile

@@ -48,3 +48,8 @@ foreach(name xcrun metal metallib)
     RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/apple-tools)
   install(TARGETS anymetal_${name} DESTINATION ${CMAKE_INSTALL_LIBDIR}/apple-tools)
 endforeach()
+
+foreach(name AppleFrameworks.cmake link-frameworks.sh)
+  configure_file(cmake/${name} ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/cmake/anymetal/${name} COPYONLY)
+  install(FILES cmake/${name} DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/anymetal)
+endforeach()

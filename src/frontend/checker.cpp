@@ -7,6 +7,7 @@
 #include <clang/Sema/Sema.h>
 #include <fmt/format.h>
 
+#include "frontend/constant_operands.h"
 #include "frontend/reflection.h"
 #include "frontend/target.h"
 #include "frontend/vocabulary.h"
@@ -121,6 +122,11 @@ class Rules final : public References {
     if (operation->getOpcode() == clang::UO_AddrOf) {
       check_not_component(*operation->getSubExpr());
     }
+    return true;
+  }
+
+  bool VisitBinaryOperator(clang::BinaryOperator* operation) override {
+    define_constant_operands(*operation, context_);
     return true;
   }
 

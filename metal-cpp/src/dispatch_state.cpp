@@ -41,29 +41,40 @@ void DispatchState::set_threadgroup_length(std::size_t length, std::size_t index
   threadgroup_lengths_[checked(index)] = length;
 }
 
-// Metal lets a parameter that the kernel never touches go unbound. Any other is left out here, for
-// the runtime to name.
+// Nothing for a parameter that is unbound, which the runtime will then name.
 std::optional<Value> DispatchState::value_for(const Parameter& parameter,
                                               const Kernel& kernel) const {
   if (parameter.space == AddressSpace::Threadgroup) {
     const std::size_t length = threadgroup_lengths_[checked(parameter.index)];
-    if (length == 0 && kernel.uses(parameter.name)) {
-      return std::nullopt;
-    }
-    return ThreadgroupMemory{length};
+    return length != 0 ? std::optional<Value>(ThreadgroupMemory{length}) : std::nullopt;
   }
   const Slot& slot = slots_[checked(parameter.index)];
   if (slot.buffer) {
     return slot.buffer.view(slot.offset);
   }
   if (!slot.holds_bytes) {
-    return kernel.uses(parameter.name) ? std::nullopt : std::optional<Value>(nullptr);
+    return std::nullopt;
   }
   if (parameter.is_writable) {
     return kernel.device().buffer(
         HostArray{.data = const_cast<std::byte*>(slot.bytes.data()), .length = slot.bytes.size()});
   }
   return Bytes{slot.bytes};
+}
+
+void DispatchState::encode(CommandBuffer& commands, const Kernel& kernel, const Launch& launch,
+                           bool skips_unused) {
+  arguments_.clear();
+  for (const Parameter& parameter : kernel.signature().parameters) {
+    if (skips_unused && !kernel.uses(parameter.name)) {
+      const bool is_threadgroup = parameter.space == AddressSpace::Threadgroup;
+      arguments_.push_back({parameter.index, is_threadgroup ? ThreadgroupMemory{0} : Value()});
+    } else if (std::optional<Value> value = value_for(parameter, kernel)) {
+      arguments_.push_back({parameter.index, std::move(*value)});
+    }
+  }
+  commands.dispatch(kernel, launch, arguments_);
+  arguments_.clear();
 }
 
 void DispatchState::dispatch(CommandBuffer& commands, const MTL::ComputePipelineState* pipeline,
@@ -77,14 +88,18 @@ void DispatchState::dispatch(CommandBuffer& commands, const MTL::ComputePipeline
     fail<LimitError>("kernel '{}' is given {} threads per threadgroup, and its pipeline allows {}",
                      kernel.name(), launch.threadgroup.volume(), limit);
   }
-  arguments_.clear();
-  for (const Parameter& parameter : kernel.signature().parameters) {
-    if (std::optional<Value> value = value_for(parameter, kernel)) {
-      arguments_.push_back({parameter.index, std::move(*value)});
+  // Metal checks only the parameters that a kernel touches, and MLX leaves anything in the others.
+  // Finding them takes a run of the optimiser, so it waits until a check has failed.
+  std::atomic<bool>& skips_unused = impl(pipeline).skips_unused;
+  if (!skips_unused) {
+    try {
+      encode(commands, kernel, launch, false);
+      return;
+    } catch (const BindingError&) {
+      skips_unused = true;
     }
   }
-  commands.dispatch(kernel, launch, arguments_);
-  arguments_.clear();
+  encode(commands, kernel, launch, true);
 }
 
 }  // namespace anymetal::metal_cpp

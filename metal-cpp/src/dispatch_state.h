@@ -35,6 +35,8 @@ class DispatchState {
 
   static std::size_t checked(std::size_t index);
   std::optional<Value> value_for(const Parameter& parameter, const Kernel& kernel) const;
+  void encode(CommandBuffer& commands, const Kernel& kernel, const Launch& launch,
+              bool skips_unused);
 
   NS::SharedPtr<MTL::ComputePipelineState> pipeline_;
   std::array<Slot, kSlots> slots_;

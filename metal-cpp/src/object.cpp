@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "support.h"
+#include "support/per_thread.h"
 
 namespace NS {
 namespace {
@@ -16,8 +17,6 @@ struct Pools {
   std::vector<const Object*> objects;
   std::size_t depth = 0;
 };
-
-thread_local Pools pools;
 
 }  // namespace
 
@@ -35,6 +34,7 @@ void detail::release(const Object* object) {
 
 // With no pool in place the object leaks, as it does on a Mac.
 void detail::autorelease(const Object* object) {
+  Pools& pools = anymetal::per_thread<Pools>();
   if (object != nullptr && pools.depth > 0 &&
       dynamic_cast<const AutoreleasePool*>(object) == nullptr) {
     pools.objects.push_back(object);
@@ -54,6 +54,7 @@ String* Object::describe() const {
 String* Object::description() const { return is_nil(this) ? nullptr : describe(); }
 
 AutoreleasePool* AutoreleasePool::init() {
+  Pools& pools = anymetal::per_thread<Pools>();
   first_ = pools.objects.size();
   ++pools.depth;
   return this;
@@ -63,6 +64,7 @@ AutoreleasePool::~AutoreleasePool() {
   if (first_ == SIZE_MAX) {
     return;
   }
+  Pools& pools = anymetal::per_thread<Pools>();
   // An object's destructor may autorelease others.
   while (pools.objects.size() > first_) {
     const Object* last = pools.objects.back();

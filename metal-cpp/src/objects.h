@@ -65,6 +65,7 @@ struct Impl<MTL::ComputePipelineState> final : MTL::ComputePipelineState {
 
   Kernel kernel;
   PipelineInfo info = kernel.pipeline();
+  std::atomic<bool> skips_unused = false;  ///< Whether dispatches ignore untouched parameters.
 };
 
 template <>

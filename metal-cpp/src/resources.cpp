@@ -1,6 +1,4 @@
 // Buffers, heaps and residency sets.
-#include <unistd.h>
-
 #include <mutex>
 #include <unordered_map>
 
@@ -104,10 +102,6 @@ Buffer* Device::newBuffer(const void* bytes, NS::UInteger length, ResourceOption
 
 Buffer* Device::newBuffer(const void* memory, NS::UInteger length, ResourceOptions options,
                           const std::function<void(void*, NS::UInteger)>& deallocator) {
-  // Programs try this with any pointer, and copy when it gives null.
-  if (reinterpret_cast<std::uintptr_t>(memory) % sysconf(_SC_PAGESIZE) != 0) {
-    return nullptr;
-  }
   return or_null(length, [&] {
     void* data = const_cast<void*>(memory);
     // The memory stays the caller's unless the buffer is made.

@@ -1,4 +1,4 @@
-#include <unistd.h>
+#include <thread>
 
 #include "metal_cpp/fixture.h"
 
@@ -78,6 +78,33 @@ TEST_F(MetalCpp, MistakesFailTheCommandBufferAndRunNothing) {
   EXPECT_EQ(contents(x), counting(9));
 }
 
+TEST_F(MetalCpp, AnythingMayBeBoundToAParameterThatIsNeverTouched) {
+  MTL::Buffer* x = buffer(counting(0));
+  EXPECT_EQ(run([&](auto* encoder) {
+              encoder->setBuffer(x, 1, 2);
+              add(encoder, x, 6);
+            }),
+            "");
+  EXPECT_EQ(contents(x), counting(6));
+}
+
+TEST_F(MetalCpp, AThreadMayRunItsLastCommandsWhileItExits) {
+  struct AtExit {
+    std::function<void()> call;
+    ~AtExit() { call(); }
+  };
+  MTL::Buffer* x = buffer(counting(0));
+  const auto work = [&] {
+    const auto pool = NS::TransferPtr(NS::AutoreleasePool::alloc()->init());
+    EXPECT_EQ(run([&](auto* encoder) { add(encoder, x, 1); }), "");
+  };
+  std::thread([&] {
+    thread_local const AtExit last{work};
+    work();
+  }).join();
+  EXPECT_EQ(contents(x), counting(2));
+}
+
 TEST_F(MetalCpp, ArgumentBuffersHoldAddresses) {
   MTL::Function* function = library_->newFunction(text("gather"))->autorelease();
   MTL::ArgumentEncoder* arguments = function->newArgumentEncoder(1)->autorelease();
@@ -149,7 +176,7 @@ TEST_F(MetalCpp, BorrowedMemoryIsHandedBackAfterItsLastUse) {
     last_value = static_cast<int*>(lent)[kCount - 1];
     std::free(lent);
   };
-  EXPECT_EQ(device_->newBuffer(memory + 1, kPage / 2, 0, hand_back), nullptr);
+  EXPECT_EQ(device_->newBuffer(memory + 1, 100, 0, nullptr)->autorelease()->contents(), memory + 1);
   MTL::Buffer* x = device_->newBuffer(memory, kPage, 0, hand_back);
   EXPECT_EQ(run([&](auto* encoder) { add(encoder, x, 3); }), "");
   EXPECT_EQ(last_value, 0);

@@ -9,6 +9,8 @@
 #include <mutex>
 #include <vector>
 
+#include "support/per_thread.h"
+
 #ifdef __x86_64__
 #include <xmmintrin.h>
 #endif
@@ -162,7 +164,7 @@ void install_handlers() {
 std::optional<Stop> run_guarded(const LoadedCode& code, llvm::function_ref<void()> body) {
   static std::once_flag once;
   std::call_once(once, install_handlers);
-  thread_local const SignalStack stack;
+  per_thread<SignalStack>();
   Frame frame;
   frame.code = &code;
   const GuardScope scope(frame);

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "support/fail.h"
+#include "support/per_thread.h"
 
 namespace anymetal::backend::host {
 namespace {
@@ -135,7 +136,7 @@ Block::~Block() {
 }
 
 std::byte* thread_scratch(std::size_t length) {
-  thread_local Block scratch;
+  Block& scratch = per_thread<Block>();
   if (scratch.data() == nullptr || scratch.size() < length) {
     scratch = Block(length);
   }

@@ -73,7 +73,7 @@ class ANYMETAL_NS_API Device : public NS::Referencing<Device> {
   /// These give null when the memory cannot be had, and for a length of 0.
   Buffer* newBuffer(NS::UInteger length, ResourceOptions options);
   Buffer* newBuffer(const void* bytes, NS::UInteger length, ResourceOptions options);
-  /// Without a copy. The memory must start on a page.
+  /// Without a copy. Metal documents that the memory must start on a page, but programs pass any.
   Buffer* newBuffer(const void* memory, NS::UInteger length, ResourceOptions options,
                     const std::function<void(void*, NS::UInteger)>& deallocator);
 #ifdef __BLOCKS__

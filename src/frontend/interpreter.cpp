@@ -8,6 +8,7 @@
 #include <map>
 
 #include "frontend/source_limits.h"
+#include "ir/arithmetic.h"
 #include "ir/kernel.h"
 
 namespace anymetal::frontend {
@@ -80,6 +81,9 @@ class Interpreter {
   Constant* call(llvm::Function& function, llvm::ArrayRef<Constant*> arguments, unsigned depth) {
     if (function.isDeclaration() || depth > kMaxCallDepth) {
       return nullptr;
+    }
+    if (entered_.insert(&function).second) {
+      ir::define_arithmetic(function);
     }
     Values values;
     for (const auto& [parameter, value] : llvm::zip(function.args(), arguments)) {
@@ -183,10 +187,7 @@ class Interpreter {
       llvm::Function* callee = site->getCalledFunction();
       return callee != nullptr ? call(*callee, operands, depth + 1) : nullptr;
     }
-    // Metal does not trap, nor leave anything undefined, on a division by zero.
-    if (instruction.isIntDivRem() && operands[1]->isNullValue()) {
-      return operands[1];
-    }
+
     return llvm::ConstantFoldInstOperands(&instruction, operands, layout_);
   }
 
@@ -280,6 +281,7 @@ class Interpreter {
   std::map<llvm::GlobalVariable*, Memory> written_;  ///< What the initialiser is there to set.
   std::map<llvm::GlobalVariable*, Memory> scratch_;
   std::vector<llvm::GlobalVariable*> locals_;
+  llvm::DenseSet<const llvm::Function*> entered_;
   std::uint64_t steps_ = 0;
 };
 

@@ -64,7 +64,6 @@ class CallChecker {
 
   // `caller` is the last place in the user's source on the way here.
   void visit(const llvm::Function& function, const llvm::Instruction* caller) {
-    is_active_[&function] = true;
     const llvm::DISubprogram* scope = function.getSubprogram();
     const bool is_users = scope != nullptr && !scope->getFilename().starts_with(ir::kStdlibDir);
     for (const llvm::Instruction& instruction : llvm::instructions(function)) {
@@ -73,12 +72,7 @@ class CallChecker {
       const llvm::Function* callee = call != nullptr ? call->getCalledFunction() : nullptr;
       if (call != nullptr && callee == nullptr) {
         report(Problem::Unsupported, *here, "calls through a function pointer are not supported");
-      } else if (callee != nullptr && is_active_.lookup(callee)) {
-        report(Problem::Unsupported, *here,
-               fmt::format("this call to '{}' is recursive; recursion is supported only where a "
-                           "function calls itself as its last act",
-                           source_name(*callee)));
-      } else if (callee != nullptr && !callee->isDeclaration() && !is_active_.contains(callee)) {
+      } else if (callee != nullptr && !callee->isDeclaration() && visited_.insert(callee).second) {
         visit(*callee, here);
       }
       for (const llvm::Value* operand : instruction.operands()) {
@@ -91,7 +85,6 @@ class CallChecker {
         }
       }
     }
-    is_active_[&function] = false;
   }
 
  private:
@@ -104,7 +97,7 @@ class CallChecker {
   }
 
   Diagnostics& diagnostics_;
-  llvm::DenseMap<const llvm::Function*, bool> is_active_;
+  llvm::DenseSet<const llvm::Function*> visited_;
 };
 
 }  // namespace

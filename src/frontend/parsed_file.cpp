@@ -6,6 +6,7 @@
 #include "frontend/entry.h"
 #include "frontend/log_buffer.h"
 #include "frontend/neutral_ir.h"
+#include "frontend/recursion.h"
 #include "frontend/specialize.h"
 #include "frontend/tail_calls.h"
 #include "frontend/transparent.h"
@@ -15,7 +16,7 @@
 namespace anymetal::frontend {
 namespace {
 
-// Clang's IR for some definitions, and where each of them went.
+// The IR for some definitions, and where each of them went.
 struct Generated {
   std::unique_ptr<llvm::Module> module;
   llvm::DenseMap<const clang::Decl*, llvm::GlobalValue*> values;
@@ -67,6 +68,9 @@ Generated generate(clang::CompilerInstance& compiler, llvm::LLVMContext& context
           module->getNamedValue(generator->GetMangledName(global_decl(*decl)));
     }
     result.module = generator->ReleaseModule();
+    neutralize(*module);
+    inline_transparent_functions(*module);
+    loop_tail_calls(*module);
   }
   return result;
 }
@@ -131,7 +135,12 @@ std::optional<ir::Kernel> ParsedFile::emit(const KernelDecl& kernel, const Const
   }
 
   llvm::LLVMContext context;
-  const Generated generated = generate(session_.compiler(), context, roots, definitions);
+  Generated generated = generate(session_.compiler(), context, roots, definitions);
+  if (generated.module != nullptr && has_recursion(*generated.module)) {
+    clang::ASTContext& ast = session_.compiler().getASTContext();
+    roots.push_back(ast.getTranslationUnitDecl()->lookup(&ast.Idents.get(kTooDeepName)).front());
+    generated = generate(session_.compiler(), context, roots, checker_.reachable_from(roots));
+  }
   if (problems.has_errors()) {
     return std::nullopt;
   }
@@ -148,18 +157,17 @@ std::optional<ir::Kernel> ParsedFile::emit(const KernelDecl& kernel, const Const
     }
   }
 
-  neutralize(module);
-  inline_transparent_functions(module);
   apply_math_mode(module, session_.math());
   Specializer specializer(module, used, values, missing, problems);
   resolve_arguments(interface, generated, specializer);
+  unroll_recursion(module);
   if (missing == MissingConstants::Undefined) {
     check_indices(interface, is_bound, problems);
   }
   add_entry(*generated.find<llvm::Function>(*definition), interface);
   internalize(module);
   specializer.finish();
-  loop_tail_calls(module);
+  warn_of_recursion(module, problems);
   for (Argument& argument : llvm::make_filter_range(interface.arguments, is_bound)) {
     signature.parameters.push_back(std::move(argument.parameter));
   }

@@ -22,6 +22,8 @@ inline constexpr unsigned kMaxInstantiations = 100'000;
 inline constexpr unsigned kMaxReflectedFields = 65536;
 /// Instructions run to fold one program-scope initialiser.
 inline constexpr unsigned kMaxInitializerSteps = 1'000'000;
+/// Nested recursive calls in a running kernel, other than a function's tail calls to itself.
+inline constexpr unsigned kMaxRecursionDepth = 4;
 inline constexpr unsigned kMaxErrors = 20;
 
 /// Enough for Clang's recursion within the limits above. Only the pages touched cost anything.

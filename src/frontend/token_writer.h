@@ -42,9 +42,9 @@ class TokenWriter {
   }
 
   TokenWriter& literal(clang::tok::TokenKind kind, const std::string& text) {
-    const llvm::StringRef terminated(text.c_str(), text.size() + 1);
-    add(kind, text.size())
-        .setLiteralData(terminated.copy(preprocessor_.getPreprocessorAllocator()).data());
+    char* copy = preprocessor_.getPreprocessorAllocator().Allocate<char>(text.size() + 1);
+    std::copy_n(text.c_str(), text.size() + 1, copy);
+    add(kind, text.size()).setLiteralData(copy);
     return *this;
   }
 

@@ -12,6 +12,7 @@
 #include <llvm/Transforms/Scalar/SROA.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
+#include "ir/arithmetic.h"
 #include "ir/kernel.h"
 
 namespace anymetal::frontend {
@@ -43,6 +44,10 @@ class Inliner {
   void expand(llvm::Function& function) {
     if (!started_.insert(&function).second) {
       return;
+    }
+    // Inlining folds constants, and would make poison of a vector divided by a literal zero.
+    if (is_transparent(&function)) {
+      ir::define_arithmetic(function);
     }
     std::vector<llvm::CallInst*> calls;
     for (llvm::Instruction& instruction : llvm::instructions(function)) {

@@ -70,6 +70,17 @@ TEST(Diagnostics, AThreadgroupInitializerIsAWarning) {
   EXPECT_THAT(unit.warnings()[0].message, HasSubstr("the initializer of 'sums' has no effect"));
 }
 
+TEST(Diagnostics, RecursionIsAWarningUnlessItIsALoop) {
+  Unit unit(source_of(R"(int gcd(int a, int b) { return b == 0 ? a : gcd(b, a % b); }
+      int product(int n) { return n < 2 ? 1 : n * product(n - 1); }
+      kernel void k(device int* p) { *p = gcd(product(p[0]), p[1]); })"),
+            {});
+  unit.emit("k", {});
+  ASSERT_EQ(unit.warnings().size(), 1);
+  EXPECT_THAT(unit.warnings()[0].message, StartsWith("this call is recursive"));
+  EXPECT_EQ(unit.warnings()[0].locations[0].line, 2);
+}
+
 TEST(Diagnostics, ADefineStaysOneMacro) {
   EXPECT_THAT(error_in("", {.defines = {{"A", "1\n#error"}}}), HasSubstr("a single line"));
   EXPECT_THAT(error_in("", {.defines = {{"A B", "1"}}}), HasSubstr("not the name of a macro"));

@@ -38,7 +38,7 @@ std::vector<std::string> flags_of(const std::string& ir, const std::string& opco
   return flags;
 }
 
-constexpr const char* kFast = "reassoc nsz arcp contract afn ";
+constexpr const char* kFast = "nsz arcp contract afn ";
 
 TEST(KernelIr, TheMathModeReachesVectorOperators) {
   const std::string text = "kernel void k(device float2* p) { p[0] = p[1] / p[2]; }";

@@ -127,10 +127,6 @@ TEST(Strictness, RefusesWhatIsUnsupportedByName) {
       {"2.21", "#include <MetalPerformancePrimitives/MetalPerformancePrimitives.h>", "tensors"},
       {"5.2.1", "struct A { device int* p [[buffer(0)]]; }; kernel void k(A a) {}",
        "a struct of kernel arguments"},
-      {"1.5.4",
-       "int f(int n) { return n < 2 ? 1 : n * f(n - 1); } "
-       "kernel void k(device int* p) { *p = f(*p); }",
-       "this call to 'f(int)' is recursive"},
       {"2.15", "void a() {} void b() {} kernel void k(device int* p) { (*p ? a : b)(); }",
        "function pointer"},
   });

@@ -45,6 +45,8 @@ int gcd(int a, int b) { return b == 0 ? a : gcd(b, a % b); }
 void halve(thread float& x, int times) { if (times > 0) { x /= 2; halve(x, times - 1); } }
 int count(constant char* text) { int n = 0; while (text[n]) { ++n; } return n; }
 typedef threadgroup float Shared;
+int shift(int count) { return 1 << count; }
+constant int kShifted = shift(33);
 constant Pair kPair = {5, 6};
 constant Boxed kBoxed(4);
 constant float4 kRamp = float4(float2(1, 2), 3, 4) * 2;
@@ -134,6 +136,10 @@ CASES = {
     "tail_recursion": (
         "float v = 24; halve(v, n); return float4(gcd(6 * n, 9 * n), v, 0, 0);",
         [6, 6, 0, 0],
+    ),
+    "division_by_a_literal_zero_goes_on": (
+        "int4 v = int4(x) / 0; return float4(v * 0 + kShifted);",
+        [2, 2, 2, 2],
     ),
     "strings": (
         'return float4(count("ab" "c"), count(__func__), sizeof("ab"), 0);',
@@ -284,6 +290,19 @@ def test_function_constants(device, constants):
     kernel = device.compile(PRELUDE + source).kernel("k", constants)
     kernel.run([y, 10.0] if tinted else [y], grid=1, threadgroup=1)
     assert y.tolist() == ([16, 15] if tinted else [6, 10])
+
+
+def test_recursion_has_a_limit(device):
+    source = """int down(int n);
+    int up(int n) { return n == 0 ? 0 : 10 + down(n - 1); }
+    int down(int n) { return n == 0 ? 0 : 1 + up(n - 1); }
+    kernel void k(device int* p, uint i [[thread_position_in_grid]]) { p[i] = up(p[i]); }"""
+    library = device.compile(source, "k.metal")
+    values = np.arange(5, dtype=np.int32)
+    library.kernel("k").run([values], grid=5, threadgroup=5)
+    assert values.tolist() == [0, 10, 11, 21, 22]
+    with pytest.raises(am.KernelFault, match=r"(?s)at most 4 calls deep.*k\.metal:2:46"):
+        library.kernel("k").run([np.int32([5])], grid=1, threadgroup=1)
 
 
 def test_the_example_in_the_manual(capsys):

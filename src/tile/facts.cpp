@@ -192,7 +192,7 @@ bool Facts::prove(Sum sum, int& budget) const {
   const auto newest = std::ranges::max_element(sum.terms, {}, [](const Term& term) {
     return std::pair(term.atom->newest, term.atom->size);
   });
-  const Term term = *newest;
+  const Term& term = *newest;
   for (const Sum& fact : assumed_) {
     const std::int64_t factor = fact.factor_of(term.atom);
     if (factor * term.factor > 0 && std::ranges::none_of(fact.terms, is_huge) &&
@@ -200,8 +200,7 @@ bool Facts::prove(Sum sum, int& budget) const {
       return true;
     }
   }
-  sum.terms.erase(newest);
-  return eliminate(sum, term, budget);
+  return eliminate(Sum(sum).add({.terms = {term}}, -1), term, budget);
 }
 
 // Whether `rest + term` is not negative, judged by the term's least value.

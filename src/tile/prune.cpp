@@ -1,6 +1,7 @@
 #include "tile/prune.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 namespace anymetal::tile::ir {
@@ -13,19 +14,19 @@ class Pruner {
   // Backwards, so that every use is seen before its name.
   void prune(Block& block) {
     Block kept;
-    for (auto stmt = block.rbegin(); stmt != block.rend(); ++stmt) {
-      if (stmt->kind == Kind::Let && symbols_.erase(stmt->symbol->integer) == 0) {
-        *stmt = effect_of(stmt->operands[0]);
+    for (Stmt& stmt : std::views::reverse(block)) {
+      if (stmt.kind == Kind::Let && symbols_.erase(stmt.symbol->integer) == 0) {
+        stmt = effect_of(stmt.operands[0]);
       }
-      prune(stmt->otherwise);
-      prune(stmt->body);
-      if (is_idle(*stmt)) {
+      prune(stmt.otherwise);
+      prune(stmt.body);
+      if (is_idle(stmt)) {
         continue;
       }
-      for (const Expr& operand : stmt->operands) {
+      for (const Expr& operand : stmt.operands) {
         visit(operand, [&](const Expr& e) { note(e); });
       }
-      kept.push_back(std::move(*stmt));
+      kept.push_back(std::move(stmt));
     }
     std::ranges::reverse(kept);
     block = std::move(kept);

@@ -37,7 +37,7 @@ class TileSimplify : public testing::Test {
             {offset, below(60) - 30}};
   }
 
-  std::mt19937 random{1};
+  std::mt19937 random{1};  // NOLINT(bugprone-random-generator-seed): failures must repeat.
   Facts facts;
   Expr size = symbol("size"), offset = symbol("offset"), step = symbol("step");
   Expr start = symbol("start"), place = symbol("place"), position = symbol("position");

@@ -141,13 +141,13 @@ def measure_shadow(element: str) -> None:
     }}"""
     kernel = am.Device("sanitize").compile(source).kernel("k")
     size = kernel.signature.parameters[0].type.size
-    x = np.ones(16 << 20, np.uint8)
-    kernel.run([am.Untyped(x)], grid=THREADGROUP, threadgroup=THREADGROUP)
+    x = kernel.device.buffer(16 << 20)
+    kernel.run([x], grid=THREADGROUP, threadgroup=THREADGROUP)
     status = Path("/proc/self/status")
     before = int(re.findall(r"VmRSS:\s*(\d+)", status.read_text())[0])
-    kernel.run([am.Untyped(x)], grid=x.size // size, threadgroup=THREADGROUP)
+    kernel.run([x], grid=x.length // size, threadgroup=THREADGROUP)
     peak = int(re.findall(r"VmHWM:\s*(\d+)", status.read_text())[0])
-    print(f"| {element} | {(peak - before) * 1024 / x.size:.1f}x |")
+    print(f"| {element} | {(peak - before) * 1024 / x.length:.1f}x |")
 
 
 def main() -> None:

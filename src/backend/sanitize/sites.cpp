@@ -1,8 +1,9 @@
 #include "backend/sanitize/sites.h"
 
+#include <llvm/ADT/TypeSwitch.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/InstIterator.h>
-#include <llvm/IR/InstVisitor.h>
+#include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/PatternMatch.h>
 
 #include "backend/sanitize/non_finite.h"
@@ -63,8 +64,7 @@ Align alignment_of(Instruction& access) {
              : stated;
 }
 
-/// Each `visit` emits what takes the place of an instruction, and says whether it did.
-class SiteLowering : public InstVisitor<SiteLowering, bool> {
+class SiteLowering {
  public:
   SiteLowering(Lowering& lowering, unsigned simd_width, std::string_view kernel)
       : lowering_(lowering),
@@ -83,15 +83,20 @@ class SiteLowering : public InstVisitor<SiteLowering, bool> {
     }
     for (Instruction* instruction : originals) {
       builder_.SetInsertPoint(instruction);
-      if (visit(instruction)) {
+      if (TypeSwitch<Instruction*, bool>(instruction)
+              .Case<AllocaInst, LoadInst, StoreInst, AtomicRMWInst, AtomicCmpXchgInst, FenceInst,
+                    MemIntrinsic, IntrinsicInst, CallInst>(
+                  [&](auto* exact) { return replace(*exact); })
+              .Default(false)) {
         instruction->eraseFromParent();
       }
     }
   }
 
-  static bool visitInstruction(Instruction& /*instruction*/) { return false; }
+ private:
+  // Each `replace` emits what takes the place of an instruction, and says whether it did.
 
-  bool visitAllocaInst(AllocaInst& variable) {
+  bool replace(AllocaInst& variable) {
     const auto opens = [](User* user) { return starts_scope(*cast<Instruction>(user)); };
     if (none_of(variable.users(), opens)) {
       builder_.SetInsertPoint(variable.getNextNode());
@@ -100,7 +105,7 @@ class SiteLowering : public InstVisitor<SiteLowering, bool> {
     return false;
   }
 
-  bool visitLoadInst(LoadInst& load) {
+  bool replace(LoadInst& load) {
     Value* address = load.getPointerOperand();
     if (lowering_.parameters.contains(&load) ||
         getUnderlyingObject(address) == lowering_.function.getArg(0)) {
@@ -121,7 +126,7 @@ class SiteLowering : public InstVisitor<SiteLowering, bool> {
     return true;
   }
 
-  bool visitStoreInst(StoreInst& store) {
+  bool replace(StoreInst& store) {
     llvm::Type* type = store.getValueOperand()->getType();
     SmallVector<Value*> operands = {store.getPointerOperand()};
     append_range(operands, split(builder_, store.getValueOperand()));
@@ -135,22 +140,22 @@ class SiteLowering : public InstVisitor<SiteLowering, bool> {
     return true;
   }
 
-  bool visitAtomicRMWInst(AtomicRMWInst& update) {
+  bool replace(AtomicRMWInst& update) {
     return atomic(update, Op::Update, static_cast<unsigned>(update_of(update.getOperation())),
                   update.getOrdering(), update.getAlign());
   }
 
-  bool visitAtomicCmpXchgInst(AtomicCmpXchgInst& exchange) {
+  bool replace(AtomicCmpXchgInst& exchange) {
     return atomic(exchange, Op::CompareExchange, 0, exchange.getMergedOrdering(),
                   exchange.getAlign());
   }
 
-  bool visitFenceInst(FenceInst& /*fence*/) {
+  bool replace(FenceInst& /*fence*/) {
     fence_if(true);
     return true;
   }
 
-  bool visitMemIntrinsic(MemIntrinsic& block) {
+  bool replace(MemIntrinsic& block) {
     Reach reach = reach_of(block.getRawDest(), true);
     auto* copy = dyn_cast<MemTransferInst>(&block);
     if (copy != nullptr) {
@@ -167,7 +172,7 @@ class SiteLowering : public InstVisitor<SiteLowering, bool> {
     return true;
   }
 
-  bool visitIntrinsicInst(IntrinsicInst& call) {
+  bool replace(IntrinsicInst& call) {
     if (starts_scope(call) && isa<AllocaInst>(call.getArgOperand(0))) {
       lowering_.operate(builder_, {.op = Op::Declare}, call.getArgOperand(0));
     } else if (call.getIntrinsicID() == llvm::Intrinsic::trap) {
@@ -177,7 +182,7 @@ class SiteLowering : public InstVisitor<SiteLowering, bool> {
     return call.isAssumeLikeIntrinsic() && call.use_empty();
   }
 
-  bool visitCallInst(CallInst& call) {
+  bool replace(CallInst& call) {
     if (const auto intrinsic = ir::intrinsic_of(&call)) {
       lower(call, *intrinsic);
       return true;
@@ -193,7 +198,6 @@ class SiteLowering : public InstVisitor<SiteLowering, bool> {
     return false;
   }
 
- private:
   Reach reach_of(Value* pointer, bool writes) {
     SmallVector<const Value*> objects;
     getUnderlyingObjects(pointer, objects, nullptr, 0);

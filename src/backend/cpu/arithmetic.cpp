@@ -205,6 +205,12 @@ Value* emit_operation(IRBuilderBase& builder, const Instruction& instruction,
   if (is_short_float(type) && (is_abs || isa<UnaryOperator>(instruction))) {
     return is_abs ? builder.CreateAnd(operands[0], 0x7fff) : builder.CreateXor(operands[0], 0x8000);
   }
+  // A subnormal half would be a normal float.
+  if (call != nullptr && call->getIntrinsicID() == Intrinsic::is_fpclass &&
+      call->getArgOperand(0)->getType()->isHalfTy()) {
+    Value* half = builder.CreateBitCast(operands[0], with_length(builder.getHalfTy(), length));
+    return emit_plain(builder, instruction, {half, operands[1]}, lowered_type(type, length));
+  }
   SmallVector<Value*> floats;
   for (const auto [input, operand] : zip(inputs_of(instruction), operands)) {
     floats.push_back(to_float(builder, operand, input->getType()));

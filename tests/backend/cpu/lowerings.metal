@@ -218,6 +218,7 @@ CASE(short_floats) {
   as<half>(out)[i] = h;
   as<bfloat>(out + 1024)[i] = b;
   out[2048 + i] = (h < half(y)) + 2 * (b > bfloat(x)) + 4 * int(b);
+  out[4096 + i] = isnormal(as_type<half>(ushort(in[i] % 2048)));
 }
 
 CASE(bits) {

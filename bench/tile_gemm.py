@@ -20,7 +20,8 @@ def blas(device: am.Device, a: Any, b: Any) -> tuple[str, harness.Timer, Any]:
     """The library's name, its timer and its product."""
     if device.name != "cuda":
         c = a @ b
-        return "OpenBLAS", harness.wall_timer(lambda: np.matmul(a, b, out=c)), c.copy()
+        name = "OpenBLAS" if a.dtype == np.float32 else "NumPy, which has no BLAS for half"
+        return name, harness.wall_timer(lambda: np.matmul(a, b, out=c)), c.copy()
     import torch
 
     x, y = torch.from_numpy(a).cuda(), torch.from_numpy(b).cuda()
@@ -45,17 +46,20 @@ def measure(device: am.Device, dtype: str, n: int, folder: Path) -> None:
 
     a, b = np.random.default_rng(0).standard_normal((2, n, n), np.float32).astype(dtype)
     peer, peer_timer, reference = blas(device, a, b)
-    inputs = [device.buffer(x, storage="private") for x in (a, b)]
+    # Untyped, because TileLang declares pointers to the vectors that it copies.
+    inputs = [device.buffer(x, storage="private").as_type(None) for x in (a, b)]
 
     def checked(name: str, source: str, tiles: list[str], sizes: list[int], result: str) -> Any:
         rows, columns, _, threads = map(int, tiles[:4])
         library = device.compile(source)
         kernel = library.kernel(library.kernel_names[0])
-        c = device.buffer(np.zeros((n, n), result), storage="private")
+        c = device.buffer(np.zeros((n, n), result), storage="private").as_type(None)
         arguments = [*sizes, *inputs, c]
         launch: Any = {"groups": (-(-n // columns), -(-n // rows)), "threadgroup": threads}
         kernel.run(arguments, **launch)
-        harness.check(name, c.read().reshape(n, n), reference, 1e-3 if dtype == "float16" else 1e-5)
+        harness.check(
+            name, c.read(result).reshape(n, n), reference, 1e-3 if dtype == "float16" else 1e-5
+        )
         return harness.dispatch_timer(
             device,
             lambda commands: commands.dispatch(kernel, arguments, **launch),
@@ -83,13 +87,14 @@ def main() -> None:
     harness.use_native_blas()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--dtype", choices=["float16", "float32"])
     parser.add_argument("--size", type=int)
     parser.add_argument("--tilelang", type=Path, help="a folder that tile_tilelang.py has filled")
     options = parser.parse_args()
     dtype, size = ("float16", 4096) if options.device == "cuda" else ("float32", 1024)
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.tilelang or Path(scratch)
-        measure(am.Device(options.device), dtype, options.size or size, folder)
+        measure(am.Device(options.device), options.dtype or dtype, options.size or size, folder)
 
 
 if __name__ == "__main__":

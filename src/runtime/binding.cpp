@@ -103,12 +103,15 @@ struct Binder {
     const std::size_t alignment =
         std::max(parameter.type.alignment,
                  parameter.space == AddressSpace::Constant ? kConstantAlignment : 1);
+    if (buffer.offset() % alignment != 0) {
+      place.refuse("the offset {} is misaligned: `{}` needs a multiple of {} bytes",
+                   buffer.offset(), declaration(parameter), alignment);
+    }
+    // Wrapped memory, such as a row of a tensor, may start wherever an element can.
     if (const std::uint64_t address = view.memory->address() + view.offset;
-        (address & (alignment - 1)) != 0) {
-      place.refuse("the {} is misaligned: `{}` needs a multiple of {} bytes",
-                   buffer.offset() % alignment != 0 ? fmt::format("offset {}", buffer.offset())
-                                                    : fmt::format("address {:#x}", address),
-                   declaration(parameter), alignment);
+        (address & (parameter.type.alignment - 1)) != 0) {
+      place.refuse("the address {:#x} is misaligned: `{}` needs a multiple of {} bytes", address,
+                   declaration(parameter), parameter.type.alignment);
     }
     return view;
   }

@@ -11,6 +11,7 @@
 #include "backend/cpu/block_copies.h"
 #include "backend/cpu/control_flow.h"
 #include "backend/cpu/narrow_accesses.h"
+#include "backend/cpu/prefetch.h"
 #include "backend/cpu/private_arrays.h"
 #include "backend/cpu/scalarize.h"
 #include "backend/cpu/thread_inputs.h"
@@ -101,6 +102,7 @@ Needs lower(llvm::Module& module, const Plan& plan, llvm::StringRef symbol) {
   ir::run_passes(module, kDropDeadCode);
   ir::dump(module, name, "widened");
   suspend_at_barriers(group);
+  prefetch_while_computing(group);
   Needs needs = add_threadgroup_loop(group, known, symbol);
   needs.reach = std::min(needs.reach, reach);
   ir::verify(module, "adding the threadgroup loop");

@@ -1,7 +1,8 @@
 # The `apple` device. On a Mac it joins the library, built with Apple's metal-cpp. Elsewhere it is
 # built for the tests alone, on our own metal-cpp, into a second copy of the library: a program run
 # with that copy's folder in LD_LIBRARY_PATH has the device.
-set(ANYMETAL_METAL_CPP_DIR "" CACHE PATH "On a Mac, the folder of Apple's metal-cpp")
+set(ANYMETAL_METAL_CPP_DIR "$ENV{ANYMETAL_METAL_CPP_DIR}" CACHE PATH
+  "On a Mac, the folder of Apple's metal-cpp")
 if(APPLE AND NOT ANYMETAL_METAL_CPP_DIR)
   message(WARNING "Building without the apple device: set ANYMETAL_METAL_CPP_DIR to have it")
   return()
@@ -25,4 +26,7 @@ else()
     anymetal_objects anymetal_backend_apple anymetal_metal_cpp_objects)
   set_target_properties(anymetal_with_apple PROPERTIES
     OUTPUT_NAME anymetal LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/with-apple)
+  # `anymetal config` looks for the tools beside the library.
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/lib/with-apple)
+  file(CREATE_LINK ../apple-tools ${PROJECT_BINARY_DIR}/lib/with-apple/apple-tools SYMBOLIC)
 endif()

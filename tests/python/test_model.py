@@ -106,7 +106,10 @@ def test_a_plan_replays_without_compiling(device, step, values):
     queue.commands().replay(plan).update(fence).wait_for(fence).replay(plan).commit()
     assert queue.wait()
     after = am.counters()
-    assert (after.compilations, after.dispatches) == (before.compilations, before.dispatches + 4)
+    # On our own metal-cpp, the device below `apple` counts each dispatch again.
+    layers = 2 if device.info.description.startswith("anymetal ") else 1
+    assert after.compilations == before.compilations
+    assert after.dispatches == before.dispatches + 4 * layers
     np.testing.assert_array_equal(x.read(), 16 * values + 5)
 
 

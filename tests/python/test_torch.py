@@ -125,7 +125,7 @@ def test_strided_special_function(functors, random, name, reference):
 
 @pytest.mark.parametrize("name", DTYPES)
 def test_dense_binary_functor(functors, random, name):
-    a, b = random(2, 777, dtype=DTYPES[name])
+    a, b = (random(777, dtype=DTYPES[name]) for _ in range(2))
     c = torch.empty_like(a)
     getattr(functors, f"gap_dense_{name}_{name}")(c, a, b)
     assert torch.equal(c, (a - b).abs())

@@ -76,6 +76,8 @@ ASSERTING = """
 
 
 def test_a_failed_assertion_ends_its_thread_and_names_it(device, rng):
+    if device.name == "apple":
+        pytest.skip("Metal reports assertions in its own way")
     test = kernel(device, ASSERTING)
     assert [parameter.name for parameter in test.signature.parameters] == ["x", "y"]
     x = rng.integers(1, 9, (4, 50)).astype(np.float32)

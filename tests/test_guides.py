@@ -1,0 +1,34 @@
+"""The examples in the guides that belong to no one part."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).parents[1]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def test_the_testing_guides_test_passes(tmp_path):
+    (tmp_path / "test_guide.py").write_text(blocks("docs/testing.md", "python")[0])
+    output = subprocess.check_output(
+        [sys.executable, "-m", "pytest", "-q"], cwd=tmp_path, text=True
+    )
+    assert "8 passed" in output
+
+
+def test_the_ported_kernel_sums_its_blocks(device, rng):
+    kernel = device.compile(blocks("docs/porting.md", "metal")[0]).kernel("block_sums")
+    x, sums = rng.uniform(1, 2, 250).astype(np.float32), np.zeros(3, np.float32)
+    kernel.run([x, sums, x.size], groups=(3,), threadgroup=(96,))
+    np.testing.assert_allclose(sums, np.add.reduceat(x.astype(np.float64), [0, 96, 192]), 1e-6)
+
+
+def test_the_demo_checks_its_result():
+    output = subprocess.check_output([sys.executable, ROOT / "examples/python/quickstart.py"])
+    assert b"matches NumPy" in output

@@ -5,6 +5,7 @@ target_link_libraries(anymetal_support PRIVATE anymetal_llvm)
 set_property(SOURCE support/build_id.cpp
   PROPERTY COMPILE_DEFINITIONS ANYMETAL_VERSION="${PROJECT_VERSION}")
 anymetal_component(ir USES llvm)
+anymetal_component(ir/advice USES llvm)
 anymetal_component(frontend USES clang)
 add_subdirectory(frontend/precompile)
 anymetal_component(backend)

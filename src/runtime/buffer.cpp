@@ -1,8 +1,10 @@
 #include <algorithm>
 
 #include "runtime/access.h"
+#include "runtime/activity.h"
 #include "runtime/allocation.h"
 #include "runtime/device.h"
+#include "runtime/trace.h"
 
 namespace anymetal {
 namespace runtime {
@@ -110,15 +112,19 @@ void upload(const Queue& queue, std::span<const std::byte> from, const Buffer& t
   if (from.empty()) {
     return;
   }
+  const double start = trace::is_on() ? now() : 0;
+  const Buffer part = to.view(0, from.size());
   if (to.storage() == Storage::Private) {
     transfer(queue, {const_cast<std::byte*>(from.data()), from.size()}, to, false);
-    return;
+  } else {
+    check_host_access(part, Effect::Write);
+    std::ranges::copy(from, host_pointer(part));
   }
-  const Buffer part = to.view(0, from.size());
-  check_host_access(part, Effect::Write);
-  std::ranges::copy(from, host_pointer(part));
   if (to.storage() == Storage::Managed) {
     send_to_device(queue, part);
+  }
+  if (trace::is_on()) {
+    trace::copied(start, from, to, false);
   }
 }
 
@@ -182,14 +188,18 @@ void Buffer::read(std::span<std::byte> to) const {
     return;
   }
   const Buffer part = view(0, to.size());
-  if (storage() == Storage::Private) {
-    runtime::transfer(device().queue(), to, part, true);
-    return;
-  }
+  const double start = runtime::trace::is_on() ? runtime::now() : 0;
   if (storage() == Storage::Managed) {
     runtime::blit(device().queue(), [&](CommandBuffer& commands) { commands.synchronize(part); });
   }
-  std::ranges::copy(part.contents(), to.begin());
+  if (storage() == Storage::Private) {
+    runtime::transfer(device().queue(), to, part, true);
+  } else {
+    std::ranges::copy(part.contents(), to.begin());
+  }
+  if (runtime::trace::is_on()) {
+    runtime::trace::copied(start, to, *this, true);
+  }
 }
 
 void Buffer::write(std::span<const std::byte> from) const {

@@ -13,6 +13,7 @@
 #include "runtime/event.h"
 #include "runtime/process.h"
 #include "runtime/sanitizer_session.h"
+#include "runtime/trace.h"
 #include "support/build_id.h"
 
 namespace anymetal {
@@ -144,6 +145,7 @@ std::vector<std::string> devices() {
 }
 
 Device Device::open(std::string_view name, const DeviceOptions& requested) {
+  runtime::trace::begin();
   DeviceOptions options = requested;
   runtime::sanitizer_session::redirect(name, options);
   if (!(options.time_limit >= 0)) {
@@ -226,6 +228,9 @@ Queue Device::queue() const { return runtime::handle_of(*this, state_of(*this).q
 Queue Device::new_queue(const QueueOptions& options) const {
   if (options.max_in_flight == 0) {
     fail<LimitError>("a queue needs room for at least one command buffer; max_in_flight is 0");
+  }
+  if (runtime::trace::is_on()) {
+    runtime::trace::made_queue(name());
   }
   return Access::make<Queue>(
       std::make_shared<runtime::QueueState>(state_of(*this), options, Access::shared(*this)));

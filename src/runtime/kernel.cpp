@@ -9,6 +9,7 @@
 #include "runtime/archive.h"
 #include "runtime/binding.h"
 #include "runtime/device.h"
+#include "runtime/trace.h"
 #include "support/files.h"
 
 namespace anymetal {
@@ -40,18 +41,6 @@ void require_archived(const Module& module, const DeviceState& device, std::stri
         fmt::format("the archive has no machine code of kernel '{}' for {} '{}'", name,
                     has_device ? "this model of device" : "device", device.info.name));
   }
-}
-
-PipelineInfo describe(const KernelState& kernel, const backend::Pipeline& pipeline,
-                      std::optional<std::uint32_t> threads) {
-  const std::uint32_t most = kernel.max_threads(pipeline);
-  const backend::Footprint footprint = pipeline.footprint(threads.value_or(most));
-  return {.max_threads_per_threadgroup = most,
-          .simd_width = kernel.device()->info.simd_width,
-          .static_threadgroup_memory = kernel.signature().static_threadgroup_memory,
-          .registers = footprint.registers,
-          .spilled_bytes = footprint.spilled_bytes,
-          .threadgroups = footprint.threadgroups};
 }
 
 Library library_of(const Device& device, Program program, bool is_archive_only) {
@@ -99,11 +88,15 @@ const KernelState::Built& KernelState::build(backend::Variant variant, backend::
     pipeline = build(archived(of_grid) != nullptr ? of_grid : backend::kGeneric, of_grid).pipeline;
   } else {
     backend::Device& backend = *device_->backend;
+    const double start = now();
     pipeline = backend.load(
         specialization_.program,
         code != nullptr ? code->bytes
                         : specialization_.compile(device_->info.name, backend.compiler(), variant));
     count(&Counters::pipelines);
+    if (trace::is_on()) {
+      trace::loaded(start, *this, variant);
+    }
   }
   built_ = std::make_unique<const Built>(Built{variant, std::move(pipeline), std::move(built_)});
   newest_.store(built_.get(), std::memory_order_release);
@@ -122,6 +115,18 @@ std::uint32_t KernelState::max_threads(const backend::Pipeline& pipeline) const 
   const std::uint32_t declared = signature().max_threads_per_threadgroup;
   return std::min({device_->info.limits.threads_per_threadgroup,
                    pipeline.max_threads_per_threadgroup(), declared != 0 ? declared : UINT32_MAX});
+}
+
+PipelineInfo KernelState::describe(const backend::Pipeline& pipeline,
+                                   std::optional<std::uint32_t> threads) const {
+  const std::uint32_t most = max_threads(pipeline);
+  const backend::Footprint footprint = pipeline.footprint(threads.value_or(most));
+  return {.max_threads_per_threadgroup = most,
+          .simd_width = device()->info.simd_width,
+          .static_threadgroup_memory = signature().static_threadgroup_memory,
+          .registers = footprint.registers,
+          .spilled_bytes = footprint.spilled_bytes,
+          .threadgroups = footprint.threadgroups};
 }
 
 std::shared_ptr<KernelState> LibraryState::kernel(std::string_view name,
@@ -163,7 +168,7 @@ bool Kernel::uses(std::string_view parameter) const {
 
 PipelineInfo Kernel::pipeline() const {
   runtime::KernelState& kernel = state_of(*this);
-  return runtime::describe(kernel, kernel.pipeline(backend::kGeneric, backend::kGeneric), {});
+  return kernel.describe(kernel.pipeline(backend::kGeneric, backend::kGeneric), {});
 }
 
 PipelineInfo Kernel::pipeline(const Launch& launch, Arguments arguments) const {
@@ -176,7 +181,7 @@ PipelineInfo Kernel::pipeline(const Launch& launch, Arguments arguments) const {
   const backend::Pipeline& chosen =
       arguments.empty() ? runtime::pipeline_for(kernel, launch, *grid, backend::kGeneric)
                         : *runtime::bind(kernel, launch, arguments, scratch)->pipeline;
-  return runtime::describe(kernel, chosen, launch.threadgroup.volume());
+  return kernel.describe(chosen, launch.threadgroup.volume());
 }
 
 Device Library::device() const { return Access::make<Device>(state_of(*this).device); }

@@ -20,6 +20,7 @@ class KernelState {
 
   const std::shared_ptr<DeviceState>& device() const { return device_; }
   const Signature& signature() const { return signature_; }
+  const Specialization& specialization() const { return specialization_; }
 
   /// The signature as the back end has it, which may end in the log buffer.
   const Signature& full_signature() const { return specialization_.program.kernel.signature; }
@@ -29,6 +30,9 @@ class KernelState {
 
   /// The most threads in a threadgroup that the device, the source and the pipeline all allow.
   std::uint32_t max_threads(const backend::Pipeline& pipeline) const;
+
+  PipelineInfo describe(const backend::Pipeline& pipeline,
+                        std::optional<std::uint32_t> threads) const;
 
   /// By position in the signature. The first call optimises the kernel to find out.
   bool uses(std::size_t parameter);

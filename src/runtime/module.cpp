@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/activity.h"
+#include "runtime/trace.h"
 #include "runtime/wire.h"
 #include "support/build_id.h"
 #include "support/disk_cache.h"
@@ -70,6 +71,7 @@ std::string Specialization::compile(std::string_view device, const backend::Comp
 Module::Module(frontend::Source source, CompileOptions options, std::optional<Outline> outline,
                std::shared_ptr<const Archived> archived)
     : options_(std::move(options)), archived_(std::move(archived)) {
+  trace::begin();
   if (outline) {
     outline_ = std::move(*outline);
   } else {

@@ -7,6 +7,7 @@
 #include "runtime/activity.h"
 #include "runtime/device.h"
 #include "runtime/kernel.h"
+#include "runtime/trace.h"
 #include "support/fail.h"
 
 namespace anymetal::runtime {
@@ -90,7 +91,7 @@ void publish_work(const Submission& submission, const Step& step,
     activity.seconds = share;
     publish(activity);
   };
-  if (step.plan != nullptr) {
+  if (step.plan != nullptr && !trace::is_on()) {
     publish_at({.kind = Activity::Kind::Replay, .name = submission.label}, seconds);
     return;
   }
@@ -100,7 +101,9 @@ void publish_work(const Submission& submission, const Step& step,
   const double share = seconds / static_cast<double>(std::ranges::count_if(commands, is_work));
   for (const backend::Command& command : commands) {
     if (is_work(command)) {
-      publish_at(describe(*submission.recording, command), share);
+      publish_at(
+          describe(*(step.plan != nullptr ? step.plan->recording : submission.recording), command),
+          share);
     }
   }
 }

@@ -5,6 +5,7 @@
 
 #include "runtime/access.h"
 #include "runtime/activity.h"
+#include "runtime/trace.h"
 
 namespace anymetal::runtime {
 namespace {
@@ -75,6 +76,9 @@ Pool::Block Pool::allocate(std::size_t size, Storage storage) {
 void Pool::give_back(Block block) {
   const std::lock_guard lock(mutex_);
   usage_.allocated -= block.size;
+  if (trace::is_on()) {
+    trace::allocated(name_, usage_.allocated);
+  }
   if (block.size <= usage_.pool_limit) {
     usage_.pooled += block.size;
     ++idle_count_;
@@ -97,6 +101,9 @@ MemoryUsage Pool::usage() const {
 
 void Pool::charge(std::size_t size) {
   usage_.allocated += size;
+  if (trace::is_on()) {
+    trace::allocated(name_, usage_.allocated);
+  }
   usage_.peak = std::max(usage_.peak, usage_.allocated);
 }
 

@@ -9,6 +9,7 @@
 #include "runtime/device.h"
 #include "runtime/kernel.h"
 #include "runtime/scheduler.h"
+#include "runtime/trace.h"
 
 namespace anymetal {
 namespace runtime {
@@ -114,9 +115,18 @@ CommandBuffer& CommandBuffer::dispatch(const Kernel& kernel, const Launch& launc
                                        Arguments arguments) {
   Submission& submission = encoding(*this);
   runtime::check_device(submission, *state_of(kernel).device(), "kernel");
+  const bool is_traced = runtime::trace::is_on();
+  const double start = is_traced ? runtime::now() : 0;
+  const std::size_t first_use = submission.recording->uses.size();
   if (const auto command =
           runtime::bind(state_of(kernel), launch, arguments, *submission.recording)) {
     runtime::add(submission, *command, Access::shared(kernel));
+    if (is_traced) {
+      runtime::trace::encoded(
+          start, kernel, launch, arguments,
+          state_of(kernel).describe(*command->pipeline, launch.threadgroup.volume()),
+          std::span(submission.recording->uses).subspan(first_use));
+    }
   }
   return *this;
 }

@@ -11,6 +11,7 @@
 #include "runtime/process.h"
 #include "runtime/sanitizer_session.h"
 #include "runtime/shader_log.h"
+#include "runtime/trace.h"
 
 namespace anymetal::runtime {
 namespace {
@@ -283,15 +284,17 @@ void Scheduler::start_work(Lock& lock, Submission& submission, const Step& step)
       submission.report.findings.push_back(std::move(*hazard));
     }
   }
-  const std::size_t first = std::max(step.first_command, next_command_);
+  // A trace shows the dispatches of a plan, at the price of its graph.
+  const bool is_whole_plan = step.plan != nullptr && !trace::is_on();
+  const std::size_t first = std::max(step.plan != nullptr ? 0 : step.first_command, next_command_);
   std::span<const backend::Command> commands =
       step.plan != nullptr
-          ? std::span(step.plan->recording->commands)
+          ? std::span(step.plan->recording->commands).subspan(first)
           : std::span(submission.recording->commands).subspan(first, step.end_command - first);
   const bool is_timed = observed();
   next_command_ = 0;
   // On `sanitize`, separate submissions would hide a missing barrier.
-  if (is_timed && !finds_hazards_ && step.plan == nullptr && commands.size() > 1) {
+  if (is_timed && !finds_hazards_ && !is_whole_plan && commands.size() > 1) {
     next_command_ = first + (std::holds_alternative<backend::Barrier>(commands[1]) ? 2 : 1);
     commands = commands.first(1);
   } else {
@@ -307,7 +310,7 @@ void Scheduler::start_work(Lock& lock, Submission& submission, const Step& step)
   }
   is_starting_ = true;
   std::exception_ptr error = unlocked(lock, [&] {
-    started.work = step.plan != nullptr && step.plan->graph != nullptr
+    started.work = is_whole_plan && step.plan->graph != nullptr
                        ? stream_->replay(*step.plan->graph)
                        : stream_->submit(commands, submission.cancelled);
   });

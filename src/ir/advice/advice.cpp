@@ -1,0 +1,52 @@
+#include "ir/advice/advice.h"
+
+#include <fmt/format.h>
+#include <llvm/IR/Dominators.h>
+
+#include "anymetal/error.h"
+#include "ir/advice/analyses.h"
+#include "ir/module.h"
+#include "ir/passes.h"
+
+namespace anymetal::ir::advice {
+
+void Notes::add(std::string_view kind, const SourceLocation& location, std::string_view text) {
+  const SourceLocation& at = location.line != 0 ? location : signature_.location;
+  Finding finding = {.kind = std::string(kind),
+                     .severity = Severity::Warning,
+                     .message = fmt::format("kernel '{}' {}", signature_.name, text),
+                     .locations = {at}};
+  if (llvm::none_of(findings_, [&](const Finding& other) {
+        return other.kind == kind && other.locations[0].line == at.line &&
+               other.locations[0].file == at.file;
+      })) {
+    findings_.push_back(std::move(finding));
+  }
+}
+
+std::vector<Finding> on_code(const Kernel& kernel, MathMode math_mode) {
+  // Not 32, so that a 32 in the result is the author's and not `threads_per_simdgroup`.
+  constexpr unsigned kOtherSimdWidth = 64;
+  const Module loaded = load(kernel);
+  Notes notes(kernel.signature);
+  if (math_mode == MathMode::Fast) {
+    find_nan_tests(*loaded.module, notes);
+  }
+  try {
+    flatten(*loaded.module, kOtherSimdWidth);
+  } catch (const LimitError&) {
+    return notes.take();  // Whoever builds the kernel reports that it is too large.
+  }
+  run_passes(*loaded.module, "function(sroa<preserve-cfg>,early-cse,simplifycfg,adce)");
+  llvm::Function& entry = loaded.entry();
+  const llvm::DominatorTree dominators(entry);
+  const llvm::LoopInfo loops(dominators);
+  const LaneStrides strides(entry);
+  for (const auto find : {find_hard_coded_simd_width, find_uncoalesced_accesses,
+                          find_half_accumulation, find_constant_candidates}) {
+    find({kernel.signature, entry, loops, strides}, notes);
+  }
+  return notes.take();
+}
+
+}  // namespace anymetal::ir::advice

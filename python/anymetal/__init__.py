@@ -31,10 +31,16 @@ from anymetal.errors import (
 from anymetal.records import Finding, Report, Signature, SourceLocation
 
 # These need NumPy, which takes longer to import than everything else, so they load at first use.
-_LAZY = {"compile_shader": "shader", "metal_kernel": "custom_kernel", "mlx": "mlx"}
+_LAZY = {
+    "check_parity": "parity",
+    "compile_shader": "shader",
+    "metal_kernel": "custom_kernel",
+    "mlx": "mlx",
+}
 
 if TYPE_CHECKING:
     from anymetal.custom_kernel import metal_kernel
+    from anymetal.parity import check_parity
     from anymetal.shader import compile_shader
 else:
 
@@ -69,6 +75,7 @@ __all__ = [
     "Signature",
     "SourceLocation",
     "__version__",
+    "check_parity",
     "compile_shader",
     "counters",
     "devices",

@@ -41,6 +41,23 @@ def counters() -> records.Counters:
 def preprocess(source: str | bytes, name: str = ..., **options: Unpack[_CompileOptions]) -> str:
     """The source after preprocessing, as `metal -E` prints it."""
 
+def _check_parity(
+    program: Program,
+    kernel: str,
+    arguments: _Values,
+    expected: _Values | None,
+    grid: _Size | None,
+    groups: _Size | None,
+    threadgroup: _Size,
+    threadgroup_memory: _Lengths | None,
+    constants: _Values | None,
+    devices: Sequence[str],
+    atol: float,
+    rtol: float,
+    ulps: int,
+    equal_nan: bool,
+) -> records.Parity: ...
+
 class Device:
     """Compiles and runs kernels. The same name and options give the same device."""
 

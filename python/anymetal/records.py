@@ -152,3 +152,42 @@ class Counters:
     dispatches: int
     commits: int
     waits: int
+
+
+@dataclass(slots=True)
+class Difference:
+    """One number that does not agree. `field` is its place within the element, such as ".x[2]"."""
+
+    index: int
+    field: str
+    actual: str
+    expected: str
+    error: float
+    ulps: int
+
+
+@dataclass(slots=True)
+class Comparison:
+    """How one array, as one device left it, compares with what was expected."""
+
+    name: str
+    device: str
+    compared: int
+    mismatches: int
+    first: Difference | None
+    worst: Difference | None
+
+
+@dataclass(slots=True, repr=False)
+class Parity:
+    """True if everything agrees with the baseline, which is a device or "the reference"."""
+
+    baseline: str
+    comparisons: list[Comparison]
+    report: str
+
+    def __bool__(self) -> bool:
+        return not any(comparison.mismatches for comparison in self.comparisons)
+
+    def __repr__(self) -> str:
+        return self.report

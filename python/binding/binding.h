@@ -79,5 +79,6 @@ void bind_programs(nb::module_& module);
 void bind_kernels(nb::module_& module);
 void bind_queues(nb::module_& module);
 void bind_devices(nb::module_& module);
+void bind_parity(nb::module_& module);
 
 }  // namespace anymetal::python

@@ -12,6 +12,7 @@ NB_MODULE(_core, module) {
            bind_kernels,
            bind_queues,
            bind_devices,
+           bind_parity,
        }) {
     bind(module);
   }

@@ -5,8 +5,10 @@
 #include <memory>
 #include <set>
 
+#include "anymetal/advice.h"
 #include "anymetal/layout.h"
 #include "anymetal/program.h"
+#include "cli/advice.h"
 #include "cli/command.h"
 #include "cli/flags.h"
 #include "support/fail.h"
@@ -21,6 +23,7 @@ struct CheckFlags {
   std::vector<std::string> constants;
   bool prints_declarations = false;
   CompileFlags compile;
+  Adviser adviser;
 };
 
 class Checker {
@@ -89,6 +92,9 @@ class Checker {
         types_.push_back(parameter.type);
       }
     }
+    if (adviser_.is_on()) {
+      adviser_.give(advise(program, name, values), output_);
+    }
     return signature;
   }
 
@@ -142,6 +148,7 @@ class Checker {
   const CheckFlags& flags_;
   CompileOptions options_;
   Output& output_;
+  Adviser adviser_ = flags_.adviser;
   Json constants_ = Json::object();
   std::set<std::string> used_patterns_;
   std::set<std::string> used_constants_;
@@ -165,6 +172,7 @@ Action define_check(CLI::App& command) {
   command.add_flag("--declarations", flags->prints_declarations,
                    "Print C++ structs with the layout of the kernels' own");
   flags->compile.add_to(command);
+  flags->adviser.add_to(command);
   return [flags](Output& output) { Checker(*flags, output).run(); };
 }
 

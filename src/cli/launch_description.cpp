@@ -14,15 +14,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-Size size_from(const std::string& text, std::string_view what) {
-  std::vector<std::size_t> extents = extents_from(text, what);
-  if (extents.size() > 3) {
-    fail<UsageError>("{} has {} extents; give one, two or three", what, extents.size());
-  }
-  extents.resize(3, 1);
-  return {extents[0], extents[1], extents[2]};
-}
-
 std::size_t count_from(const std::string& text, std::string_view what) {
   const Json number = literal_from(text);
   if (!number.is_number_unsigned() || number > UINT32_MAX) {
@@ -106,6 +97,15 @@ void anchor_files(Json& value, const fs::path& folder) {
 }
 
 }  // namespace
+
+Size size_from(const std::string& text, std::string_view what) {
+  std::vector<std::size_t> extents = extents_from(text, what);
+  if (extents.size() > 3) {
+    fail<UsageError>("{} has {} extents; give one, two or three", what, extents.size());
+  }
+  extents.resize(3, 1);
+  return {extents[0], extents[1], extents[2]};
+}
 
 void LaunchFlags::add_to(CLI::App& command) {
   command.add_option("FILE", file_, "A .metal file, an archive, or a .json file of these options")

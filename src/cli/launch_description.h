@@ -25,6 +25,9 @@ struct LaunchDescription {
   std::map<std::string, std::filesystem::path> outputs;
 };
 
+/// From X[,Y[,Z]]. Throws UsageError, about `what`.
+Size size_from(const std::string& text, std::string_view what);
+
 /// The options of `run`, for any command that takes a launch.
 class LaunchFlags {
  public:

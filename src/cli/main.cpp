@@ -24,6 +24,8 @@ constexpr auto kCommands = std::to_array<Command>({
     {"check", "Compile every kernel in some files", define_check},
     {"run", "Run a kernel once", define_run},
     {"compile", "Write an archive with machine code for chosen devices", define_compile},
+    {"bench", "Time a kernel, sweep its threadgroup size or compare two versions", define_bench},
+    {"profile", "Run a program and tell where its time goes", define_profile},
     {"sanitize", "Run a program with all its kernels checked", define_sanitize},
     {"config", "Print where the headers, library and CMake files are", define_config},
 });

@@ -169,6 +169,16 @@ std::string format_seconds(double seconds) {
                          : fmt::format("{:.1f} us", seconds * 1e6);
 }
 
+std::string format_bytes(std::size_t bytes) {
+  auto amount = static_cast<double>(bytes);
+  std::string text = fmt::format("{} B", bytes);
+  for (const char* unit : {"KiB", "MiB", "GiB", "TiB"}) {
+    amount /= 1024;
+    text = amount >= 1 ? fmt::format("{:.1f} {}", amount, unit) : text;
+  }
+  return text;
+}
+
 std::string count_of(std::size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }

@@ -64,6 +64,9 @@ Json to_json(const Size& size);
 /// Such as "12.3 ms".
 std::string format_seconds(double seconds);
 
+/// Such as "1.5 MiB".
+std::string format_bytes(std::size_t bytes);
+
 /// Such as "1 kernel" or "2 kernels".
 std::string count_of(std::size_t count, std::string_view noun);
 

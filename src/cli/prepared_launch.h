@@ -23,6 +23,7 @@ class PreparedLaunch {
   const Kernel& kernel() const { return kernel_; }
   const Launch& launch() const { return launch_; }
   const std::vector<Argument>& arguments() const { return arguments_; }
+  const std::map<std::string, DeviceArray>& arrays() const { return arrays_; }
 
   Report run() const { return kernel_.run(launch_, arguments_); }
 

@@ -1,5 +1,7 @@
 #include <memory>
 
+#include "anymetal/advice.h"
+#include "cli/advice.h"
 #include "cli/command.h"
 #include "cli/prepared_launch.h"
 
@@ -7,8 +9,10 @@ namespace anymetal::cli {
 
 Action define_run(CLI::App& command) {
   const auto flags = std::make_shared<LaunchFlags>();
+  const auto adviser = std::make_shared<Adviser>();
   flags->add_to(command);
-  return [flags](Output& output) {
+  adviser->add_to(command);
+  return [flags, adviser](Output& output) {
     const PreparedLaunch prepared(flags->description(), output);
     const Kernel& kernel = prepared.kernel();
     output["kernel"] = kernel.name();
@@ -16,6 +20,9 @@ Action define_run(CLI::App& command) {
     const Report report = prepared.run();
     output["seconds"] = report.seconds;
     output.warnings(report.findings);
+    if (adviser->is_on()) {
+      adviser->give(advise(kernel, prepared.launch(), prepared.arguments()), output);
+    }
     output.line("{} ran on {} in {}", kernel.name(), kernel.device().name(),
                 format_seconds(report.seconds));
     prepared.save_outputs(output);

@@ -25,3 +25,9 @@ def test_command_line_page(anymetal, monkeypatch):
     subprocess.run(["bash", "-ec", examples("command-line.md", "sh")], check=True)
     assert np.load("y.npy").any()
     np.testing.assert_array_equal(np.load("z.npy"), 0.5 * np.load("y.npy") + 1)
+
+
+def test_profiler_page(anymetal, monkeypatch):
+    monkeypatch.setenv("PATH", str(anymetal.path.parent), prepend=os.pathsep)
+    assert b"B is " in subprocess.check_output(["bash", "-ec", examples("profiler.md", "sh")])
+    subprocess.run([sys.executable, "-c", examples("profiler.md", "python")], check=True)

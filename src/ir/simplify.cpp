@@ -7,6 +7,7 @@
 #include <llvm/Passes/PassBuilder.h>
 
 #include "ir/convergence.h"
+#include "ir/guard_private_stores.h"
 #include "ir/intrinsics.h"
 #include "ir/kernel.h"
 #include "ir/passes.h"
@@ -149,6 +150,9 @@ void simplify(llvm::Module& module) {
   order_lanes(entry);
   mark_constant_loads(entry);
   run_passes(module, kOptimise);
+  if (has_variables(entry)) {
+    guard_private_stores(entry);
+  }
 }
 
 }  // namespace anymetal::ir

@@ -96,6 +96,11 @@ template <class T>
 struct without_space<constant T> {
   using type = T;
 };
+// `constant` includes `const`, which deduction from a `const T&` has already taken off.
+template <class T>
+struct without_space<__attribute__((address_space(2))) T> {
+  using type = T;
+};
 
 // The type without reference, address space, const and volatile.
 template <class T>

@@ -1,4 +1,4 @@
-"""The examples on the pages about Python and the command line run, each page as one script."""
+"""The examples on the pages of the manual run, each page as one script."""
 
 import os
 import re
@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -18,6 +19,13 @@ def examples(page, language):
 def test_python_page():
     output = subprocess.check_output([sys.executable, "-c", examples("python.md", "python")])
     assert b" us on " in output
+
+
+@pytest.mark.parametrize("page", ["sanitizer.md", "compatibility.md"])
+def test_page_shows_what_its_example_prints(page):
+    output = subprocess.check_output([sys.executable, "-c", examples(page, "python")], text=True)
+    assert output.strip()
+    assert output.strip() in (DOCS / page).read_text()
 
 
 def test_command_line_page(anymetal, monkeypatch):

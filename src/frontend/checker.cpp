@@ -22,6 +22,13 @@ bool is_ours(const clang::Decl& decl) {
   return decl.getASTContext().getSourceManager().isInSystemHeader(decl.getLocation());
 }
 
+bool is_kernel_argument(const clang::Decl& decl) {
+  return llvm::any_of(decl.specific_attrs<clang::AnnotateAttr>(), [](const auto* attribute) {
+    llvm::StringRef name = attribute->getAnnotation();
+    return name.consume_front(kAnnotationPrefix) && (name == "buffer" || thread_input_named(name));
+  });
+}
+
 struct SpaceChange {
   clang::LangAS from;
   clang::LangAS to;
@@ -193,6 +200,7 @@ class Rules final : public References {
   }
 
   bool VisitVarDecl(clang::VarDecl* variable) override {
+    check_name(*variable);
     check_space_is_written(*variable);
     if (variable->isLocalVarDecl() && !variable->isImplicit()) {
       check_binding(variable->getType(), variable->getInit());
@@ -200,7 +208,12 @@ class Rules final : public References {
     const AddressSpace space =
         space_of(context_.getBaseElementType(variable->getType()).getAddressSpace());
     const std::string name = variable->getNameAsString();
-    if (variable->isFileVarDecl() && space != AddressSpace::Constant) {
+    if (variable->isFileVarDecl() && is_kernel_argument(*variable)) {
+      diagnostics_.report(Problem::Unsupported, variable->getLocation(),
+                          fmt::format("buffers and thread positions at program scope are not "
+                                      "supported; make '{}' a parameter of the kernel",
+                                      name));
+    } else if (variable->isFileVarDecl() && space != AddressSpace::Constant) {
       diagnostics_.error(variable->getLocation(),
                          fmt::format("the program-scope variable '{}' must be declared in the "
                                      "'constant' address space",
@@ -212,6 +225,15 @@ class Rules final : public References {
           clang::AnnotateAttr::CreateImplicit(context_, kVariablePrefix.str() + name, nullptr, 0));
     }
     return true;
+  }
+
+  // To Clang these are a typedef and plain words.
+  void check_name(const clang::NamedDecl& decl) {
+    const std::string name = decl.getNameAsString();
+    if (name == "half" || name == "vertex" || name == "fragment") {
+      diagnostics_.error(decl.getLocation(),
+                         fmt::format("'{}' is a keyword of MSL and cannot be a name", name));
+    }
   }
 
   // A pointer or reference must say where it points (MSL 4). A type that comes from `auto` or from
@@ -412,7 +434,9 @@ void Checker::check_declaration(clang::Decl& decl) {
     return;
   }
   if (const auto* field = dyn_cast<clang::FieldDecl>(&decl)) {
-    Rules(session_).check_space_is_written(*field);
+    Rules rules(session_);
+    rules.check_name(*field);
+    rules.check_space_is_written(*field);
   } else if (isa<clang::FunctionDecl, clang::VarDecl>(decl)) {
     if (definition_of(decl) == &decl) {
       inspect(decl);

@@ -1,6 +1,7 @@
 #include "frontend/decl_hooks.h"
 
 #include <clang/AST/ASTContext.h>
+#include <clang/AST/ASTMutationListener.h>
 #include <clang/Sema/ParsedAttr.h>
 #include <clang/Sema/Sema.h>
 #include <fmt/format.h>
@@ -40,28 +41,73 @@ void record_kernel(clang::Sema& sema, clang::Decl& decl, const clang::ParsedAttr
   declarations_of(sema).kernels.push_back({decl.getAsFunction(), attribute.getLoc()});
 }
 
-template <unsigned Space>
-void qualify_this(clang::Sema& sema, clang::Decl& decl, const clang::ParsedAttr& /*attribute*/) {
-  auto* method = llvm::dyn_cast<clang::CXXMethodDecl>(&decl);
-  const auto* type = method ? method->getType()->getAs<clang::FunctionProtoType>() : nullptr;
-  if (type == nullptr) {
-    return;
-  }
+void set_qualifiers(clang::CXXMethodDecl& method, clang::Qualifiers qualifiers) {
+  const auto* type = method.getType()->castAs<clang::FunctionProtoType>();
   clang::FunctionProtoType::ExtProtoInfo info = type->getExtProtoInfo();
-  info.TypeQuals.setAddressSpace(clang::getLangASFromTargetAS(Space));
-  if (Space == ir::kConstantSpace && !llvm::isa<clang::CXXConstructorDecl>(method)) {
-    info.TypeQuals.addConst();
-  }
+  info.TypeQuals = qualifiers;
   // Templates are instantiated from the type as written, whose layout must stay as it is.
   const auto requalified = [&](const clang::FunctionProtoType& from) {
-    return sema.Context.getFunctionType(from.getReturnType(), from.getParamTypes(), info);
+    return method.getASTContext().getFunctionType(from.getReturnType(), from.getParamTypes(), info);
   };
-  method->setType(requalified(*type));
-  if (clang::TypeSourceInfo* written = method->getTypeSourceInfo()) {
+  method.setType(requalified(*type));
+  if (clang::TypeSourceInfo* written = method.getTypeSourceInfo()) {
     if (const auto* plain = llvm::dyn_cast<clang::FunctionProtoType>(written->getType())) {
       written->overrideType(requalified(*plain));
     }
   }
+}
+
+// Clang lets a thread object call a method of any space, unless their other qualifiers differ too.
+// `restrict` on all the overloads makes them differ, ranks none above another, and is dropped from
+// the IR. A definition outside the struct would no longer match, so it leaves its overloads alone.
+void separate_overloads_by_space(const clang::CXXRecordDecl& record) {
+  llvm::DenseMap<clang::DeclarationName, llvm::SmallVector<clang::CXXMethodDecl*>> overloads;
+  for (clang::Decl* member : record.decls()) {
+    auto* method = llvm::dyn_cast_or_null<clang::CXXMethodDecl>(member->getAsFunction());
+    if (method != nullptr && method->isImplicitObjectMemberFunction() && !method->isImplicit() &&
+        !llvm::isa<clang::CXXConstructorDecl, clang::CXXDestructorDecl>(method)) {
+      overloads[method->getDeclName()].push_back(method);
+    }
+  }
+  const auto has_space = [](auto* method) {
+    return method->getMethodQualifiers().hasAddressSpace();
+  };
+  const auto has_body = [](auto* method) {
+    return !method->isDefaulted() && method->isThisDeclarationADefinition();
+  };
+  for (const auto& methods : llvm::make_second_range(overloads)) {
+    if (llvm::any_of(methods, has_space) && llvm::all_of(methods, has_body)) {
+      for (clang::CXXMethodDecl* method : methods) {
+        set_qualifiers(*method, method->getMethodQualifiers().withRestrict());
+      }
+    }
+  }
+}
+
+// Hears of a struct once its members are declared, and before their bodies are parsed.
+class StructListener final : public clang::ASTMutationListener {
+ public:
+  void CompletedTagDefinition(const clang::TagDecl* tag) override {
+    if (const auto* record = llvm::dyn_cast<clang::CXXRecordDecl>(tag)) {
+      separate_overloads_by_space(*record);
+    }
+  }
+};
+
+template <unsigned Space>
+void qualify_this(clang::Sema& sema, clang::Decl& decl, const clang::ParsedAttr& /*attribute*/) {
+  auto* method = llvm::dyn_cast<clang::CXXMethodDecl>(&decl);
+  if (method == nullptr || method->getType()->getAs<clang::FunctionProtoType>() == nullptr) {
+    return;
+  }
+  clang::Qualifiers qualifiers = method->getMethodQualifiers();
+  qualifiers.setAddressSpace(clang::getLangASFromTargetAS(Space));
+  if (Space == ir::kConstantSpace && !llvm::isa<clang::CXXConstructorDecl>(method)) {
+    qualifiers.addConst();
+  }
+  set_qualifiers(*method, qualifiers);
+  static StructListener listener;
+  sema.Context.setASTMutationListener(&listener);
 }
 
 template <const char* const& Name, Action Run>

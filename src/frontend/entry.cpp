@@ -90,23 +90,32 @@ class ThreadInputs {
   llvm::IRBuilder<>& builder_;
 };
 
-// A vector is a struct to Clang, and is passed by address.
+llvm::Value* new_variable(llvm::IRBuilder<>& builder, std::uint64_t size, std::uint64_t alignment,
+                          llvm::StringRef name) {
+  llvm::BasicBlock* block = builder.GetInsertBlock();
+  llvm::AllocaInst* variable =
+      llvm::IRBuilder<>(block, block->begin())
+          .CreateAlloca(llvm::ArrayType::get(builder.getInt8Ty(), size), nullptr, name);
+  variable->setAlignment(llvm::Align(alignment));
+  return variable;
+}
+
+// Stores the input at `place`, if there is one. A vector is a struct to Clang, and is passed by
+// address, so it always needs a place.
 llvm::Value* thread_input(llvm::IRBuilder<>& builder, const Argument& argument,
-                          llvm::Type* passed) {
+                          llvm::Value* place) {
   const Type& type = argument.parameter.type;
   llvm::Type* element = builder.getIntNTy(8 * size_of(type.scalar));
   const auto component = [&](unsigned axis) {
     return builder.CreateTrunc(ThreadInputs(builder).component(*argument.input, axis), element);
   };
-  if (!passed->isPointerTy()) {
-    return component(0);
+  if (type.kind == Type::Kind::Scalar) {
+    return place == nullptr ? component(0) : builder.CreateStore(component(0), place);
   }
   const std::size_t slots = type.size / size_of(type.scalar);
-  llvm::BasicBlock* block = builder.GetInsertBlock();
-  llvm::AllocaInst* vector =
-      llvm::IRBuilder<>(block, block->begin())
-          .CreateAlloca(llvm::ArrayType::get(element, slots), nullptr, argument.parameter.name);
-  vector->setAlignment(llvm::Align(type.alignment));
+  llvm::Value* vector =
+      place != nullptr ? place
+                       : new_variable(builder, type.size, type.alignment, argument.parameter.name);
   for (unsigned axis = 0; axis < slots; ++axis) {
     llvm::Value* value = axis < type.length ? component(axis) : llvm::ConstantInt::get(element, 0);
     builder.CreateStore(value, builder.CreateConstInBoundsGEP1_32(element, vector, axis));
@@ -129,10 +138,13 @@ llvm::DILocation* give_location(llvm::Function& entry, const llvm::Function& ker
 
 void add_entry(llvm::Function& kernel, const KernelInterface& interface) {
   llvm::LLVMContext& context = kernel.getContext();
+  const auto pointer_to = [&](const Argument& argument) {
+    return llvm::PointerType::get(context, static_cast<unsigned>(argument.parameter.space));
+  };
   std::vector<llvm::Type*> buffers;
-  for (const auto& [argument, passed] : llvm::zip(interface.arguments, kernel.args())) {
+  for (const Argument& argument : interface.arguments) {
     if (!argument.input && argument.is_enabled) {
-      buffers.push_back(passed.getType());
+      buffers.push_back(pointer_to(argument));
     }
   }
   llvm::Function* entry = llvm::Function::Create(
@@ -143,16 +155,30 @@ void add_entry(llvm::Function& kernel, const KernelInterface& interface) {
   llvm::IRBuilder<> builder(llvm::BasicBlock::Create(context, "entry", entry));
   builder.SetCurrentDebugLocation(give_location(*entry, kernel));
 
-  std::vector<llvm::Value*> values;
+  std::vector<llvm::Value*> values(kernel.arg_size());
   llvm::Argument* buffer = entry->arg_begin();
-  for (const auto& [argument, passed] : llvm::zip(interface.arguments, kernel.args())) {
+  for (const Argument& argument : interface.arguments) {
+    llvm::Value*& passed = values[argument.position];
+    llvm::Value* place = nullptr;
+    if (const std::optional<Member>& member = argument.member) {
+      if (passed == nullptr) {
+        passed = new_variable(builder, member->struct_size, member->struct_alignment, "arguments");
+      }
+      place = builder.CreateConstInBoundsGEP1_64(builder.getInt8Ty(), passed, member->offset);
+    }
+    llvm::Value* value = nullptr;
     if (argument.input) {
-      values.push_back(thread_input(builder, argument, passed.getType()));
+      value = thread_input(builder, argument, place);
     } else if (argument.is_enabled) {
       buffer->setName(argument.parameter.name);
-      values.push_back(buffer++);
+      value = buffer++;
     } else {
-      values.push_back(llvm::Constant::getNullValue(passed.getType()));
+      value = llvm::Constant::getNullValue(pointer_to(argument));
+    }
+    if (place == nullptr) {
+      passed = value;
+    } else if (!argument.input) {
+      builder.CreateStore(value, place);
     }
   }
   builder.CreateCall(&kernel, values);

@@ -93,8 +93,8 @@ std::string host_name_of(Session& session, const clang::FunctionDecl& function) 
   return name.value_or("");
 }
 
-void check_thread_input(Session& session, const clang::ParmVarDecl& decl, const Argument& argument,
-                        llvm::StringRef attribute) {
+void check_thread_input(Session& session, const clang::DeclaratorDecl& decl,
+                        const Argument& argument, llvm::StringRef attribute) {
   const Type& type = argument.parameter.type;
   const bool is_unsigned = type.scalar == DataType::UInt32 || type.scalar == DataType::UInt16;
   const bool fits =
@@ -109,20 +109,11 @@ void check_thread_input(Session& session, const clang::ParmVarDecl& decl, const 
   }
 }
 
-void describe_buffer(Session& session, const clang::ParmVarDecl& decl, Argument& argument) {
+void describe_buffer(Session& session, const clang::DeclaratorDecl& decl, Argument& argument) {
   Parameter& parameter = argument.parameter;
   const clang::QualType type = decl.getType();
   if (type->isPointerOrReferenceType()) {
     parameter.space = space_of(type->getPointeeType().getAddressSpace());
-  }
-  if (const clang::RecordDecl* record = type->getAsRecordDecl();
-      record != nullptr && llvm::any_of(record->fields(), [](const clang::FieldDecl* field) {
-        return field->hasAttr<AnnotateAttr>();
-      })) {
-    session.diagnostics().report(
-        Problem::Unsupported, decl.getLocation(),
-        "a struct of kernel arguments is not supported; make its members parameters");
-    return;
   }
   if (!type->isPointerOrReferenceType() || parameter.space == AddressSpace::Thread) {
     session.diagnostics().error(
@@ -153,7 +144,7 @@ void describe_buffer(Session& session, const clang::ParmVarDecl& decl, Argument&
   }
 }
 
-Argument describe_argument(Session& session, const clang::ParmVarDecl& decl) {
+Argument describe_argument(Session& session, const clang::DeclaratorDecl& decl) {
   Diagnostics& diagnostics = session.diagnostics();
   Argument argument{.parameter = {.name = decl.getNameAsString(),
                                   .location = diagnostics.resolve(decl.getLocation())}};
@@ -176,6 +167,43 @@ Argument describe_argument(Session& session, const clang::ParmVarDecl& decl) {
     describe_buffer(session, decl, argument);
   }
   return argument;
+}
+
+// The type, if it is a struct that gathers buffers or thread inputs (MSL 2.12.2).
+const clang::CXXRecordDecl* as_struct_of_arguments(clang::QualType type) {
+  const clang::CXXRecordDecl* record = type->getAsCXXRecordDecl();
+  const auto is_argument = [](const clang::FieldDecl* field) {
+    return field->hasAttr<AnnotateAttr>() || field->getType()->isPointerOrReferenceType() ||
+           as_struct_of_arguments(field->getType()) != nullptr;
+  };
+  return record != nullptr && llvm::any_of(record->fields(), is_argument) ? record : nullptr;
+}
+
+void add_arguments(Session& session, const clang::DeclaratorDecl& decl, unsigned position,
+                   std::optional<Member> member, std::vector<Argument>& arguments) {
+  const clang::CXXRecordDecl* record = as_struct_of_arguments(decl.getType());
+  if (record == nullptr) {
+    Argument& argument = arguments.emplace_back(describe_argument(session, decl));
+    argument.position = position;
+    argument.member = member;
+    return;
+  }
+  if (decl.hasAttr<AnnotateAttr>() || record->getNumBases() > 0 || record->isUnion()) {
+    session.diagnostics().report(Problem::Unsupported, decl.getLocation(),
+                                 "a struct of kernel arguments with an attribute of its own or a "
+                                 "base, or a union of them, is not supported");
+    return;
+  }
+  const clang::ASTContext& context = decl.getASTContext();
+  const clang::TypeInfoChars layout = context.getTypeInfoInChars(decl.getType());
+  const Member whole =
+      member.value_or(Member{.struct_size = static_cast<std::uint64_t>(layout.Width.getQuantity()),
+                             .struct_alignment = layout.Align.getAsAlign().value()});
+  for (const clang::FieldDecl* field : record->fields()) {
+    Member part = whole;
+    part.offset += context.getFieldOffset(field) / context.getCharWidth();
+    add_arguments(session, *field, position, part, arguments);
+  }
 }
 
 // Buffers and threadgroup memory are numbered separately.
@@ -298,7 +326,8 @@ KernelInterface describe_kernel(Session& session, const clang::FunctionDecl& ker
                                 "a kernel must return void and have a fixed list of parameters");
   }
   for (const clang::ParmVarDecl* parameter : kernel.parameters()) {
-    interface.arguments.push_back(describe_argument(session, *parameter));
+    add_arguments(session, *parameter, parameter->getFunctionScopeIndex(), std::nullopt,
+                  interface.arguments);
   }
   assign_indices(interface.arguments);
   check_axes_agree(interface.arguments, session.diagnostics());

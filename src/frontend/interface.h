@@ -26,7 +26,14 @@ struct ConstantDecl {
   clang::VarDecl* variable;
 };
 
-/// One parameter of a kernel function.
+/// Where an argument lies in a struct of arguments, and that struct's own layout, in bytes.
+struct Member {
+  std::uint64_t offset = 0;
+  std::uint64_t struct_size = 0;
+  std::uint64_t struct_alignment = 1;
+};
+
+/// One parameter of a kernel function, or one member of a parameter that is a struct of arguments.
 struct Argument {
   Parameter parameter;  ///< Of a thread input, only the name, type and location.
   std::optional<ThreadInput> input;
@@ -34,6 +41,8 @@ struct Argument {
   clang::VarDecl* index_constant = nullptr;  ///< The function constant that gives the index.
   clang::VarDecl* condition = nullptr;       ///< From `[[function_constant(condition)]]`.
   bool is_enabled = true;
+  unsigned position = 0;  ///< Among the function's parameters.
+  std::optional<Member> member;
 };
 
 struct KernelInterface {

@@ -118,11 +118,13 @@ class Filter {
     return at(index).is(tok::l_square) && at(index + 1).is(tok::l_square);
   }
 
-  // The index after the parenthesis that closes the one at `open`.
-  std::size_t after_parentheses(std::size_t open) const {
+  // The index after the parenthesis or square bracket that closes the one at `open`.
+  std::size_t after_brackets(std::size_t open) const {
+    const tok::TokenKind left = at(open).getKind();
+    const tok::TokenKind right = left == tok::l_paren ? tok::r_paren : tok::r_square;
     std::size_t index = open;
     for (int depth = 0; at(index).isNot(tok::eof);) {
-      depth += at(index).is(tok::l_paren) - at(index).is(tok::r_paren);
+      depth += at(index).is(left) - at(index).is(right);
       ++index;
       if (depth == 0) {
         break;
@@ -205,7 +207,7 @@ class Filter {
       gnu_attribute("annotate", [&] { annotation_name(word); });
       hook(kKernelHook);
     } else if (word == "coherent" && is_coherent_qualifier()) {
-      next_ = at(next_).is(tok::l_paren) ? after_parentheses(next_) : next_;
+      next_ = at(next_).is(tok::l_paren) ? after_brackets(next_) : next_;
     } else if (version_ < kBfloatVersion && is_bfloat_name(word) && is_users(token)) {
       out_ << (kHiddenPrefix + word).str();
     } else if (is_unsafe_builtin(word) && is_users(token)) {
@@ -224,7 +226,7 @@ class Filter {
 
   // All memory is coherent here. The word is an ordinary name anywhere but next to a type.
   bool is_coherent_qualifier() const {
-    const std::size_t after = at(next_).is(tok::l_paren) ? after_parentheses(next_) : next_;
+    const std::size_t after = at(next_).is(tok::l_paren) ? after_brackets(next_) : next_;
     return !word_of(at(after)).empty() || word_of(at(next_ - 2)) == "device";
   }
 
@@ -264,7 +266,7 @@ class Filter {
         break;
       }
       angles += angle_step(at(index));
-      index = at(index).is(tok::l_paren) ? after_parentheses(index) : index + 1;
+      index = at(index).is(tok::l_paren) ? after_brackets(index) : index + 1;
     }
     return next_;
   }
@@ -318,10 +320,7 @@ class Filter {
         at(index - 1).isNot(tok::identifier)) {
       return;
     }
-    std::size_t end = index + 1;
-    for (int depth = 1; depth > 0 && at(end).isNot(tok::eof); ++end) {
-      depth += at(end).is(tok::l_square) - at(end).is(tok::r_square);
-    }
+    const std::size_t end = after_brackets(index);
     // In a lambda that is an argument, this may be a local variable.
     if (at(end).is(tok::semi)) {
       return;
@@ -388,7 +387,7 @@ class Filter {
     while (!word_of(at(index)).empty()) {
       const std::size_t start = index;
       index += at(index + 1).is(tok::coloncolon) ? 3 : 1;
-      index = at(index).is(tok::l_paren) ? after_parentheses(index) : index;
+      index = at(index).is(tok::l_paren) ? after_brackets(index) : index;
       items.emplace_back(start, index);
       index += at(index).is(tok::comma) ? 1 : 0;
     }
@@ -407,12 +406,29 @@ class Filter {
         out_ << tok::r_square << tok::r_square;
       }
     }
+    // In `name [[id(0)]] [2]`, what we write has to come after the bounds.
+    next_ = index + 2;
+    while (subject.is(tok::identifier) && at(next_).is(tok::l_square) && !opens_attribute(next_)) {
+      copy_until(after_brackets(next_));
+    }
+    const std::size_t rest = next_;
     for (const auto& [start, end] : items) {
       if (!is_cpp(start)) {
+        check_placement(at(start), subject, at(rest));
         msl_attribute(start, end, subject);
       }
     }
-    next_ = index + 2;
+    next_ = rest;
+  }
+
+  // Clang takes what we write for an attribute in more places than Apple's compiler takes it.
+  void check_placement(const Token& name, const Token& before, const Token& after) {
+    if (word_of(before) == "kernel" || (before.is(tok::r_paren) && after.is(tok::l_brace))) {
+      diagnostics_.error(name.getLocation(),
+                         fmt::format("the attribute '{}' cannot stand here; put it at the start of "
+                                     "the declaration",
+                                     word_of(name).str()));
+    }
   }
 
   bool is_valid_attribute(const Token& name, bool has_arguments) {
@@ -421,8 +437,12 @@ class Filter {
     if (const std::optional<std::string> refusal = arity ? std::nullopt : refusal_of(word)) {
       diagnostics_.report(Problem::Unsupported, name.getLocation(), *refusal);
     } else if (!arity) {
-      diagnostics_.error(name.getLocation(),
-                         fmt::format("unknown attribute '{}'{}", word, suggest_attribute(word)));
+      // Apple's compiler only warns, and shipped kernels count on that. A misspelling is a bug.
+      const std::string suggestion = suggest_attribute(word);
+      diagnostics_.report(suggestion.empty() ? Problem::Warning : Problem::Invalid,
+                          name.getLocation(),
+                          fmt::format("unknown attribute '{}'{}", word,
+                                      suggestion.empty() ? " is ignored" : suggestion));
     } else if ((*arity > 0) != has_arguments) {
       diagnostics_.error(name.getLocation(), fmt::format("the attribute '{}' takes {} argument{}",
                                                          word, *arity, *arity == 1 ? "" : "s"));
@@ -463,6 +483,9 @@ class Filter {
       if (subject.is(tok::identifier)) {
         function_constants_.insert(word_of(subject));
       }
+    } else if (name == "buffer" && open_parentheses_.empty()) {
+      // At program scope this too is a declaration, which the checker then refuses by name.
+      hook(kFunctionConstantHook);
     } else if (name == "kernel" || name == "host_name") {
       hook(kKernelHook);
     }

@@ -1,4 +1,4 @@
-// What Apple's compiler rejects, by the section of the MSL specification that says so.
+// What Apple's compiler rejects, by the section of the MSL 4.0 specification that says so.
 #include "frontend/compile.h"
 
 namespace anymetal::frontend {
@@ -38,6 +38,9 @@ TEST(Strictness, CppThatMslLacks) {
       {"1.5.4", "void f(int n) { __builtin_alloca(n); }", "'__builtin_alloca' is not part of MSL"},
       {"1.5.4", "void f(int n) { int a[n]; }", "variable length array"},
       {"1.5.4", "int f() { return [] { return 1; }(); }", "lambdas need -std=metal3.2", "metal3.1"},
+      {"2.1", "void f(uint n) { uint half = n / 2; }", "'half' is a keyword of MSL"},
+      {"5.1.1", "void f(float3 vertex) {}", "'vertex' is a keyword of MSL"},
+      {"5.1.2", "struct S { int fragment; };", "'fragment' is a keyword of MSL"},
       {"2.1", "bfloat f();", "'bfloat' needs -std=metal3.1", "metal3.0"},
   });
 }
@@ -65,10 +68,10 @@ TEST(Strictness, AddressSpaces) {
 
 TEST(Strictness, Conversions) {
   expect_rejected({
-      {"2.24", "bfloat f(float x) { return x; }", "does not convert to 'bfloat' implicitly"},
-      {"2.24", "bfloat f(half x) { return x; }", "'bfloat'"},
-      {"2.24", "float4 f(int4 v) { return v; }", "no viable conversion"},
-      {"2.24", "float4 f(half4 a, float4 b) { return a + b; }", "('half4' and 'float4')"},
+      {"2.23", "bfloat f(float x) { return x; }", "does not convert to 'bfloat' implicitly"},
+      {"2.23", "bfloat f(half x) { return x; }", "'bfloat'"},
+      {"2.23", "float4 f(int4 v) { return v; }", "no viable conversion"},
+      {"2.23", "float4 f(half4 a, float4 b) { return a + b; }", "('half4' and 'float4')"},
       {"2.2.2", "float4 f(float2 v) { return float4(v, 1); }", "no matching constructor"},
       {"2.2.2", "float2 f() { return {1, 2, 3}; }", "'float2' has 2 components, but 3 are given"},
       {"2.2.1", "float2 f(float2 v) { return v.xz; }", "a component that the vector lacks"},
@@ -79,7 +82,7 @@ TEST(Strictness, Conversions) {
        "a component of a vector has no address"},
       {"2.2.1", "void g(thread int&); void f(int2 v) { g(v[1]); }", "has no address"},
       {"2.2.1", "void f(const float4 v) { v.xy = 1; }", "cannot assign to 'xy'"},
-      {"2.23", "int f(half x) { return as_type<int>(x); }", "two types of the same size"},
+      {"2.22", "int f(half x) { return as_type<int>(x); }", "two types of the same size"},
       {"3.1", "float4 f(float4 v) { return v % v; }", "invalid operands"},
       {"3.1", "int f(bool2 c) { return c ? 1 : 2; }", "'bool2'"},
   });
@@ -88,6 +91,12 @@ TEST(Strictness, Conversions) {
 TEST(Strictness, KernelsAndAttributes) {
   expect_rejected({
       {"5.1.3", "kernel int k() { return 0; }", "a kernel must return void"},
+      {"5.1.3", "kernel void k() [[max_total_threads_per_threadgroup(64)]] {}",
+       "cannot stand here"},
+      {"5.1.3", "kernel [[max_total_threads_per_threadgroup(64)]] void k() {}",
+       "cannot stand here"},
+      {"2.12.2", "struct A { device int* p; int n; }; kernel void k(A a) {}",
+       "parameter 'n' has the type"},
       {"5.2", "kernel void k(float a) {}", "the kernel parameter 'a' has the type 'float'"},
       {"5.2", "kernel void k(thread int* p) {}", "device, constant or threadgroup memory"},
       {"5.2.1", "kernel void k(device int* a [[buffer(1)]], constant int& b [[buffer(1)]]) {}",
@@ -125,8 +134,10 @@ TEST(Strictness, RefusesWhatIsUnsupportedByName) {
       {"2.17", "using namespace raytracing;", "without ray tracing"},
       {"2.21", "#include <metal_tensor>", "without Metal 4 tensors", "metal4.0"},
       {"2.21", "#include <MetalPerformancePrimitives/MetalPerformancePrimitives.h>", "tensors"},
-      {"5.2.1", "struct A { device int* p [[buffer(0)]]; }; kernel void k(A a) {}",
+      {"2.12.2", "struct A { device int* p; }; kernel void k(A a [[buffer(1)]]) {}",
        "a struct of kernel arguments"},
+      {"5.9", "uint i [[thread_position_in_grid]];", "at program scope are not supported"},
+      {"5.9", "device int* constant p [[buffer(0)]];", "at program scope are not supported"},
       {"2.15", "void a() {} void b() {} kernel void k(device int* p) { (*p ? a : b)(); }",
        "function pointer"},
   });
@@ -135,7 +146,7 @@ TEST(Strictness, RefusesWhatIsUnsupportedByName) {
 TEST(Strictness, TheSameWordsRemainFreeAsNames) {
   EXPECT_NO_THROW(check_all(source_of(R"(
       struct S { S(const thread S&) = delete; };
-      kernel void k(device int* vertex) { int sampler = 1, coherent = 2; *vertex = sampler + coherent; }
+      kernel void k(device int* mesh) { int sampler = 1, coherent = 2; *mesh = sampler + coherent; }
   )")));
   EXPECT_NO_THROW(check_all(source_of("struct bfloat { short bits; }; bfloat f() { return {}; }"),
                             {.std = "metal3.0"}));

@@ -20,6 +20,22 @@ struct Pair {
   float where() constant { return 2; }
   auto where() const threadgroup -> float { return 3; }
 };
+template <class T, int N> struct Row {
+  T items[N];
+  thread T& operator[](int i) thread { return items[i]; }
+  device T& operator[](int i) device { return items[i]; }
+  threadgroup T& operator[](int i) threadgroup { return items[i]; }
+  const thread T& operator[](int i) const thread { return items[i]; }
+  const device T& operator[](int i) const device { return items[i]; }
+  constant T& operator[](int i) const constant { return items[i]; }
+};
+struct Place {
+  float where() const device { return 1; }
+  float where() const { return 0; }
+  float next() const device { return where() + 1; }
+  float next() const { return where() + 5; }
+};
+struct Slots { device float* rows [[id(0)]] [2]; float scale [[id(2), maybe_unused]] [1][2]; };
 struct Boxed {
   float value;
   Boxed(float x) thread : value(x) {}
@@ -50,6 +66,9 @@ constant int kShifted = shift(33);
 constant Pair kPair = {5, 6};
 constant Boxed kBoxed(4);
 constant float4 kRamp = float4(float2(1, 2), 3, 4) * 2;
+constant Row<float, 2> kRow = {{7, 8}};
+constant float2x2 kTurn = float2x2(0, 1, -1, 0);
+constant packed_float3 kPacked = {4, 5, 6};
 constant array<int, 3> kPrimes = {2, 3, 5};
 """
 
@@ -63,6 +82,11 @@ CASES = {
     "swizzle_write": ("x.xy = x.yx; x.ab += 10; return x;", [2, 1, 13, 14]),
     "swizzle_of_swizzle": ("x.zw.x = 9; x.wyx.xz = float2(7, 8); return x;", [8, 2, 9, 7]),
     "swizzle_in_memory": ("p->yw *= 2; p[0].r = 5; return *p;", [5, 4, 3, 8]),
+    "swizzle_of_constant": ("return float4(kRamp.wz, kRamp.g, kTurn[1].yx.y);", [8, 6, 4, -1]),
+    "constant_packed": (
+        "float3 v = kPacked; return float4(v + kPacked, kPacked.b);",
+        [8, 10, 12, 6],
+    ),
     "subscript": ("x[n] = x[n + 1]; (*p)[n] += x[2]; return *p;", [1, 2, 7, 4]),
     "increment": ("int4 v = int4(x); int4 w = v++; --v.x; return float4(w + ++v);", [3, 6, 8, 10]),
     "comparison": ("return float4(x > n && x != 4 || !bool4(x - 1));", [1, 0, 1, 0]),
@@ -104,6 +128,20 @@ CASES = {
         "threadgroup Pair t; Pair l; "
         "return float4(l.where(), ((device Pair*)p)->where(), kPair.where(), t.where());",
         [0, 1, 2, 3],
+    ),
+    "methods_that_differ_in_space_alone": (
+        "Row<float, 2> l; threadgroup Row<float, 2> t; l[1] = x.w; t[0] = x.z; const auto c = l; "
+        "return float4(c[1], t[0], (*(device Row<float, 4>*)p)[1], kRow[n - 1]);",
+        [4, 3, 2, 8],
+    ),
+    "method_without_a_space": (
+        "const Place l{}; auto d = (const device Place*)p; "
+        "return float4(l.where(), d->where(), d->next(), l.next());",
+        [0, 1, 2, 5],
+    ),
+    "attribute_before_bounds": (
+        "Slots s = {{nullptr, (device float*)p}, {{5, 6}}}; return s.rows[1][n] * s.scale[0][1];",
+        [18, 18, 18, 18],
     ),
     "constructors_by_space": (
         "threadgroup Boxed t; Boxed l(x.z); t = l; return float4(l, float(t), kBoxed.value, 0);",
@@ -177,6 +215,30 @@ def test_construct(library, name):
     assert values.tolist() == CASES[name][1]
 
 
+def test_struct_of_arguments(device, rng):
+    """MSL 2.12.2."""
+    source = """
+        struct Where {
+          ushort lane [[thread_index_in_simdgroup]];
+          uint2 at [[thread_position_in_grid]];
+        };
+        struct Inputs { constant int& scale [[buffer(2)]]; Where where; const device int* x; };
+        kernel void k(Inputs in, device int* y) {
+          uint i = in.where.at.y * 40 + in.where.at.x;
+          y[i] = in.scale * in.x[i] + in.where.lane;
+        }"""
+    kernel = device.compile(source).kernel("k")
+    x, y = rng.integers(1, 99, (3, 40), dtype=np.int32), np.zeros((3, 40), np.int32)
+    kernel.run([x, y, 3], grid=(40, 3), threadgroup=40)
+    np.testing.assert_array_equal(y, 3 * x + np.arange(40) % 32)
+
+
+def test_unknown_attribute_is_a_warning():
+    program = am.Program.compile("kernel void k(device int* p [[buffer(3), access(read)]]) {}")
+    assert [w.message for w in program.warnings] == ["unknown attribute 'access' is ignored"]
+    assert program.check("k").parameters[0].index == 3
+
+
 def failed_assertions(facts):
     source = PRELUDE + "".join(f'static_assert({fact}, "");\n' for fact in facts)
     try:
@@ -200,6 +262,15 @@ def test_sizes_and_alignments():
             layouts |= {f"{name}{c}x{n}": (c * padded, padded) for c in (2, 3, 4)}
     facts = [f"sizeof({t}) == {s} && alignof({t}) == {a}" for t, (s, a) in layouts.items()]
     assert failed_assertions(facts) is None
+
+
+def test_headers_shared_with_the_host():
+    am.Program.compile("""
+        #include <TargetConditionals.h>
+        #include <simd/matrix_types.h>
+        #include <simd/vector_types.h>
+        static_assert(TARGET_OS_OSX && !TARGET_OS_IPHONE && !TARGET_OS_SIMULATOR, "");
+        static_assert(sizeof(vector_float3) + sizeof(matrix_float4x4) == 80, "");""")
 
 
 def test_limits_match_numpy():

@@ -15,6 +15,8 @@ anymetal_component(backend/cuda USES llvm)
 anymetal_component(backend/sanitize USES llvm)
 anymetal_component(runtime)
 anymetal_component(tile)
+anymetal_component(array)
+anymetal_embed(anymetal_array array_files ${CMAKE_CURRENT_SOURCE_DIR}/array *.metal)
 
 get_property(objects GLOBAL PROPERTY anymetal_objects)
 

@@ -22,6 +22,8 @@ struct HostTensor {
   DataType type = DataType::Float32;
   std::vector<std::size_t> shape;
   std::vector<std::byte> data;
+  /// Whether the file has complex64, whose two parts are the last axis here.
+  bool is_complex = false;
 
   friend bool operator==(const HostTensor&, const HostTensor&) = default;
 };

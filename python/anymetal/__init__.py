@@ -4,31 +4,48 @@ import importlib
 from typing import TYPE_CHECKING
 
 from anymetal._core import (
-    Buffer,
-    CommandBuffer,
-    Device,
-    Event,
-    Fence,
-    Heap,
-    Kernel,
-    Library,
-    Plan,
-    Program,
-    Queue,
-    __version__,
-    counters,
-    devices,
-    preprocess,
+    Buffer as Buffer,
+    CommandBuffer as CommandBuffer,
+    Device as Device,
+    Event as Event,
+    Fence as Fence,
+    Heap as Heap,
+    Kernel as Kernel,
+    Library as Library,
+    Plan as Plan,
+    Program as Program,
+    Queue as Queue,
+    __version__ as __version__,
+    counters as counters,
+    devices as devices,
+    preprocess as preprocess,
 )
+
+# isort: split
+# The extension module has defined `_arrays` by now.
+from anymetal import arrays, random as random
+from anymetal._arrays import *  # noqa: F403
+from anymetal.arrays import *  # noqa: F403
 from anymetal.errors import (
-    BindingError,
-    CompileError,
-    Error,
-    InternalError,
-    KernelFault,
-    LimitError,
+    BindingError as BindingError,
+    CompileError as CompileError,
+    Error as Error,
+    InternalError as InternalError,
+    KernelFault as KernelFault,
+    LimitError as LimitError,
+    OperandError as OperandError,
+    OutOfRangeError as OutOfRangeError,
+    PerformanceWarning as PerformanceWarning,
 )
-from anymetal.records import Finding, Report, Signature, SourceLocation
+from anymetal.records import (
+    Finding as Finding,
+    Report as Report,
+    Signature as Signature,
+    SourceLocation as SourceLocation,
+)
+
+__array_api_version__ = "2024.12"
+__array_namespace_info__ = arrays.NamespaceInfo
 
 # These need NumPy, which takes longer to import than everything else, so they load at first use.
 _LAZY = {
@@ -36,12 +53,13 @@ _LAZY = {
     "compile_shader": "shader",
     "metal_kernel": "custom_kernel",
     "mlx": "mlx",
+    "torch": "torch",
 }
 
 if TYPE_CHECKING:
-    from anymetal.custom_kernel import metal_kernel
-    from anymetal.parity import check_parity
-    from anymetal.shader import compile_shader
+    from anymetal.custom_kernel import metal_kernel as metal_kernel
+    from anymetal.parity import check_parity as check_parity
+    from anymetal.shader import compile_shader as compile_shader
 else:
 
     def __getattr__(name):
@@ -50,35 +68,3 @@ else:
         module = importlib.import_module(f"anymetal.{_LAZY[name]}")
         globals()[name] = module if name == _LAZY[name] else getattr(module, name)
         return globals()[name]
-
-
-__all__ = [
-    "BindingError",
-    "Buffer",
-    "CommandBuffer",
-    "CompileError",
-    "Device",
-    "Error",
-    "Event",
-    "Fence",
-    "Finding",
-    "Heap",
-    "InternalError",
-    "Kernel",
-    "KernelFault",
-    "Library",
-    "LimitError",
-    "Plan",
-    "Program",
-    "Queue",
-    "Report",
-    "Signature",
-    "SourceLocation",
-    "__version__",
-    "check_parity",
-    "compile_shader",
-    "counters",
-    "devices",
-    "metal_kernel",
-    "preprocess",
-]

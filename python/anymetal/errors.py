@@ -34,3 +34,15 @@ class KernelFault(Error):
 
 class InternalError(Error):
     """A bug in anymetal."""
+
+
+class OperandError(Error, ValueError, TypeError):
+    """The shapes, types or devices of an operator's operands do not fit."""
+
+
+class OutOfRangeError(OperandError, IndexError):
+    """An index or an axis is outside its array."""
+
+
+class PerformanceWarning(UserWarning):
+    """The program works, but far more slowly than it could."""

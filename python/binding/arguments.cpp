@@ -1,5 +1,6 @@
 #include "arguments.h"
 
+#include "anymetal/array/array.h"
 #include "buffer.h"
 
 namespace anymetal::python {
@@ -110,6 +111,10 @@ std::vector<Argument> Converter::bindings(nb::handle values, nb::handle threadgr
 Value Converter::value(nb::handle object, const std::string& what, int depth) {
   if (nb::isinstance<ShapedBuffer>(object)) {
     return nb::cast<const ShapedBuffer&>(object).buffer;
+  }
+  if (nb::isinstance<Array>(object)) {
+    const auto& array = nb::cast<const Array&>(object);
+    return unlocked([&]() -> Value { return array; });
   }
   if (object.is_none()) {
     return nullptr;

@@ -80,5 +80,6 @@ void bind_kernels(nb::module_& module);
 void bind_queues(nb::module_& module);
 void bind_devices(nb::module_& module);
 void bind_parity(nb::module_& module);
+void bind_arrays(nb::module_& module);
 
 }  // namespace anymetal::python

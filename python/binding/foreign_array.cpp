@@ -99,33 +99,69 @@ ElementType ElementType::of(nb::handle dtype, std::string_view what) {
   return {.layout = std::move(layout)};
 }
 
-std::optional<ForeignArray> ForeignArray::of(nb::handle object, std::string_view what) {
+bool ForeignArray::take(nb::handle object) {
   const bool untyped = nb::isinstance<Untyped>(object);
   if (untyped) {
     object = nb::cast<const Untyped&>(object).array;
   }
-  ForeignArray array;
-  array.what_ = what;
   if (is_numpy(object, "ndarray")) {
-    array.numpy_dtype_ = object.attr("dtype");
-    array.element_ = ElementType::of(array.numpy_dtype_, what);
-    array.take_buffer(object, untyped);
+    numpy_dtype_ = object.attr("dtype");
+    element_ = ElementType::of(numpy_dtype_, what_);
+    take_buffer(object, untyped);
   } else if (nb::hasattr(object, "__dlpack_device__")) {
-    array.take_dlpack(object, untyped);
+    take_dlpack(object, untyped);
   } else if (PyObject_CheckBuffer(object.ptr()) != 0) {
     // The view stops a bytearray from being resized under the kernel.
     const nb::object view = nb::module_::import_("builtins").attr("memoryview")(object);
-    array.take_buffer(view, untyped);
-    array.shape_ = {array.length_};
+    take_buffer(view, untyped);
+    shape_ = {length_};
   } else {
-    return std::nullopt;
+    return false;
   }
   if (untyped) {
-    array.element_ = {};
-    array.numpy_dtype_.reset();
-    array.shape_ = {array.length_};
+    element_ = {};
+    numpy_dtype_.reset();
+    shape_ = {length_};
+  }
+  return true;
+}
+
+std::optional<ForeignArray> ForeignArray::of(nb::handle object, std::string_view what) {
+  ForeignArray array;
+  array.what_ = what;
+  return array.take(object) ? std::optional(std::move(array)) : std::nullopt;
+}
+
+ForeignArray ForeignArray::strided(nb::handle object, std::string_view what) {
+  ForeignArray array;
+  array.what_ = what;
+  array.is_strided_ = true;
+  if (!nb::hasattr(object, "__dlpack_device__") || !array.take(object)) {
+    fail<BindingError>("{} is a {}; pass a NumPy or DLPack array", what,
+                       nb::inst_name(object).c_str());
   }
   return array;
+}
+
+std::string ForeignArray::type_name() const {
+  return element_.name.empty() && element_.type ? std::string(name_of(*element_.type))
+                                                : element_.name;
+}
+
+void ForeignArray::measure_strided(std::span<const std::int64_t> strides, std::int64_t item_size) {
+  length_ = item_size;
+  for (std::size_t axis = 0; axis < shape_.size(); ++axis) {
+    const std::int64_t stride = shape_[axis] > 1 ? strides[axis] : 0;
+    if (stride % item_size != 0) {
+      fail<BindingError>("{} has a stride of {} bytes, which is no whole element; pass a copy",
+                         what_, stride);
+    }
+    const std::int64_t reach = stride * static_cast<std::int64_t>(shape_[axis] - 1);
+    strides_.push_back(stride / item_size);
+    length_ += std::abs(reach);
+    offset_ -= std::min<std::int64_t>(reach, 0) / item_size;
+  }
+  data_ = static_cast<std::byte*>(data_) - offset_ * item_size;
 }
 
 ForeignArray ForeignArray::expect(nb::handle object, std::string_view what) {
@@ -191,6 +227,10 @@ void ForeignArray::take_dlpack(nb::handle object, bool any_strides) {
 void ForeignArray::measure(std::span<const std::int64_t> strides, std::size_t item_size,
                            bool any_strides) {
   if (std::ranges::find(shape_, 0) != shape_.end()) {
+    return;
+  }
+  if (is_strided_ && item_size > 0) {
+    measure_strided(strides, static_cast<std::int64_t>(item_size));
     return;
   }
   length_ = item_size;

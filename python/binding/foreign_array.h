@@ -36,6 +36,16 @@ class ForeignArray {
   /// The same, for an object that has to be an array.
   static ForeignArray expect(nb::handle object, std::string_view what);
 
+  /// The same with any strides. Its memory then runs from its lowest element to its highest.
+  static ForeignArray strided(nb::handle object, std::string_view what);
+
+  /// NumPy's name for the element type.
+  std::string type_name() const;
+
+  /// In elements; only `strided` sets them.
+  const std::vector<std::int64_t>& strides() const { return strides_; }
+  std::int64_t offset() const { return offset_; }
+
   bool is_on_host() const { return !cuda_index_; }
   std::size_t length() const { return length_; }
   const std::vector<std::size_t>& shape() const { return shape_; }
@@ -50,6 +60,8 @@ class ForeignArray {
   Buffer wrap(const Device& device) const;
 
  private:
+  bool take(nb::handle object);
+  void measure_strided(std::span<const std::int64_t> strides, std::int64_t item_size);
   void take_buffer(nb::handle object, bool any_strides);
   void take_dlpack(nb::handle object, bool any_strides);
   void measure(std::span<const std::int64_t> strides, std::size_t item_size, bool any_strides);
@@ -63,6 +75,9 @@ class ForeignArray {
   std::optional<int> cuda_index_;
   std::vector<std::size_t> shape_;
   ElementType element_;
+  bool is_strided_ = false;
+  std::vector<std::int64_t> strides_;
+  std::int64_t offset_ = 0;
 };
 
 /// Whether the object is an instance of this class of NumPy's, without importing NumPy.

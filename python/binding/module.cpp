@@ -13,6 +13,7 @@ NB_MODULE(_core, module) {
            bind_queues,
            bind_devices,
            bind_parity,
+           bind_arrays,
        }) {
     bind(module);
   }

@@ -1,5 +1,7 @@
 #include "records.h"
 
+#include "anymetal/array/types.h"
+
 namespace anymetal::python {
 namespace {
 
@@ -20,6 +22,8 @@ const char* class_name(const Error& error) {
       {dynamic_cast<const LimitError*>(&error), "LimitError"},
       {dynamic_cast<const KernelFault*>(&error), "KernelFault"},
       {dynamic_cast<const InternalError*>(&error), "InternalError"},
+      {dynamic_cast<const OutOfRangeError*>(&error), "OutOfRangeError"},
+      {dynamic_cast<const OperandError*>(&error), "OperandError"},
   };
   for (const auto& [matches, name] : classes) {
     if (matches) {

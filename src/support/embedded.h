@@ -15,4 +15,7 @@ struct EmbeddedFile {
 /// The headers under stdlib/.
 std::span<const EmbeddedFile> stdlib_files();
 
+/// The .metal files in src/array/.
+std::span<const EmbeddedFile> array_files();
+
 }  // namespace anymetal

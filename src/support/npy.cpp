@@ -225,6 +225,7 @@ HostTensor read_npy(const std::filesystem::path& path) {
   const TypeCode& code = type_code(file, header.descr);
 
   HostTensor tensor{code.type, header.shape};
+  tensor.is_complex = code.is_complex;
   if (code.is_complex) {
     tensor.shape.push_back(2);
   }
@@ -246,11 +247,12 @@ HostTensor read_npy(const std::filesystem::path& path) {
 
 void write_npy(const std::filesystem::path& path, const HostTensor& tensor) {
   const std::string_view data = checked_data(tensor);
-  std::string header =
-      fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                  size_of(tensor.type) == 1 ? '|' : '<',
-                  std::ranges::find(kTypeCodes, tensor.type, &TypeCode::type)->code,
-                  fmt::join(tensor.shape, ", "), tensor.shape.size() == 1 ? "," : "");
+  const std::vector<std::size_t> shape = shape_in_file(tensor);
+  std::string header = fmt::format(
+      "{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
+      size_of(tensor.type) == 1 ? '|' : '<',
+      tensor.is_complex ? "c8" : std::ranges::find(kTypeCodes, tensor.type, &TypeCode::type)->code,
+      fmt::join(shape, ", "), shape.size() == 1 ? "," : "");
   std::string prefix = std::string(kMagic) + std::string("\x01\x00\x00\x00", 4);
   // The format asks for data that starts on a multiple of 64 bytes.
   header.append(63 - (prefix.size() + header.size()) % 64, ' ').push_back('\n');

@@ -117,7 +117,8 @@ class Reader {
                    excerpt(type_name));
     }
     HostTensor tensor{type->type, sizes(what, entry, "shape")};
-    if (type_name == "C64") {
+    tensor.is_complex = type_name == "C64";
+    if (tensor.is_complex) {
       tensor.shape.push_back(2);
     }
     const std::size_t size = file_.byte_size(tensor.type, tensor.shape);
@@ -162,11 +163,13 @@ void write_safetensors(const std::filesystem::path& path,
   // The format allows no padding, so wide types go first to keep every tensor aligned.
   for (const std::size_t width : {8, 4, 2, 1}) {
     for (const auto& [name, tensor] : tensors) {
-      if (size_of(tensor.type) == width) {
+      if (size_of(tensor.type) * (tensor.is_complex ? 2 : 1) == width) {
         parts.push_back(checked_data(tensor));
         header[name] = {
-            {"dtype", std::ranges::find(kTypeNames, tensor.type, &TypeName::type)->name},
-            {"shape", tensor.shape},
+            {"dtype", tensor.is_complex
+                          ? "C64"
+                          : std::ranges::find(kTypeNames, tensor.type, &TypeName::type)->name},
+            {"shape", shape_in_file(tensor)},
             {"data_offsets", {offset, offset + tensor.data.size()}}};
         offset += tensor.data.size();
       }

@@ -93,4 +93,12 @@ std::string_view checked_data(const HostTensor& tensor) {
   return {reinterpret_cast<const char*>(tensor.data.data()), tensor.data.size()};
 }
 
+std::vector<std::size_t> shape_in_file(const HostTensor& tensor) {
+  if (tensor.is_complex &&
+      (tensor.type != DataType::Float32 || tensor.shape.empty() || tensor.shape.back() != 2)) {
+    fail("a complex tensor must be float32, with a last axis of 2");
+  }
+  return {tensor.shape.begin(), tensor.shape.end() - (tensor.is_complex ? 1 : 0)};
+}
+
 }  // namespace anymetal

@@ -52,4 +52,7 @@ std::string excerpt(std::string_view text);
 /// The tensor's bytes. Throws Error unless they are as many as its type and shape call for.
 std::string_view checked_data(const HostTensor& tensor);
 
+/// Without the axis that holds the parts of a complex tensor. Throws Error if it has no such axis.
+std::vector<std::size_t> shape_in_file(const HostTensor& tensor);
+
 }  // namespace anymetal

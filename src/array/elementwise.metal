@@ -1,0 +1,21 @@
+// An item is one chunk of one line.
+kernel void elementwise(constant Iteration& it, device Out* out INPUT_PARAMETERS, POSITION) {
+  Index row = item_of(group, local);
+  if (row >= it.items) {
+    return;
+  }
+  const Index begin = split_off(row, it.chunks) * it.span;
+  const Index end = min(begin + it.span, it.line.extent);
+  const Offsets at = kept_row(it, row);
+  for (Index base = begin; base < end; base += kLanes * kWidth) {
+    const Index i = base + lane_of(local) * kWidth;
+    if (i < end) {
+      store<kOutStep>(out, at.of[0], it.line.stride.of[0], i, end - i,
+                      evaluate<Out>(it, at, i, end - i INPUTS));
+    }
+    // A thread on its own has a chunk of one pack.
+    if (kLanes == 1) {
+      break;
+    }
+  }
+}

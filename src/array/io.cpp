@@ -1,0 +1,143 @@
+#include <ostream>
+
+#include "anymetal/array/functions.h"
+#include "anymetal/tensor_file.h"
+#include "array/store.h"
+
+/// \file
+/// Arrays as text and as files.
+
+namespace anymetal {
+namespace {
+
+using namespace array;
+
+constexpr std::int64_t kMostPrinted = 1000;
+constexpr std::int64_t kEdge = 3;
+constexpr std::size_t kLineWidth = 80;
+
+/// With no more digits than the type has.
+std::string text_of(const Scalar& element, DType type) {
+  const auto real = [&](double value) {
+    std::string text = type.scalar == DataType::Float32
+                           ? fmt::format("{}", static_cast<float>(value))
+                           : fmt::format("{:.{}g}", value, type == bfloat16 ? 3 : 4);
+    return value != value ? "nan" : text;
+  };
+  if (kind_of(type) < Kind::Float) {
+    return array::to_string(element);
+  }
+  const auto value = element.as<std::complex<double>>();
+  if (!type.is_complex) {
+    return real(value.real());
+  }
+  const std::string imaginary = real(value.imag());
+  return fmt::format("{}{}{}j", real(value.real()), imaginary[0] == '-' ? "" : "+", imaginary);
+}
+
+struct Printer {
+  const Shape& whole;
+  Shape shown;
+  std::vector<std::string> elements;
+  std::size_t width = 0;
+  std::size_t next = 0;
+  std::string text;
+
+  void print(int axis) {
+    if (axis == shown.size()) {
+      text += fmt::format("{:>{}}", elements[next++], width);
+      return;
+    }
+    const auto separate = [&] {
+      const std::size_t column = text.size() - (text.rfind('\n') + 1);
+      const bool continues = axis + 1 == shown.size() && column + width + 3 <= kLineWidth;
+      text += continues ? ", "
+                        : (axis + 2 < shown.size() ? ",\n\n" : ",\n") + std::string(axis + 1, ' ');
+    };
+    text += '[';
+    for (std::int64_t i = 0; i < shown[axis]; ++i) {
+      if (i == kEdge && shown[axis] < whole[axis]) {
+        separate();
+        text += "...";
+      }
+      if (i > 0) {
+        separate();
+      }
+      print(axis + 1);
+    }
+    text += ']';
+  }
+};
+
+Array from_tensor(const HostTensor& tensor, const ArrayOptions& options) {
+  const std::vector<std::int64_t> shape(tensor.shape.begin(),
+                                        tensor.shape.end() - (tensor.is_complex ? 1 : 0));
+  return asarray(tensor.data, {tensor.type, tensor.is_complex}, shape, options);
+}
+
+HostTensor to_tensor(const Array& x) {
+  if (x.dtype() == complex32) {
+    fail<OperandError>("save: files have no type for complex32; convert to complex64 with astype");
+  }
+  HostTensor tensor{x.dtype().scalar,
+                    {x.shape().begin(), x.shape().end()},
+                    std::vector<std::byte>(x.nbytes()),
+                    x.dtype().is_complex};
+  if (tensor.is_complex) {
+    tensor.shape.push_back(2);
+  }
+  x.read(tensor.data);
+  return tensor;
+}
+
+}  // namespace
+
+std::string to_string(const Array& x) {
+  if (x.size() == 0) {
+    return "[]";
+  }
+  Array edges = x;
+  for (int axis = 0; axis < x.ndim() && x.size() > kMostPrinted; ++axis) {
+    if (x.shape()[axis] > 2 * kEdge) {
+      edges =
+          concat({edges.slice(axis, {.stop = kEdge}), edges.slice(axis, {.start = -kEdge})}, axis);
+    }
+  }
+  std::vector<std::byte> bytes(edges.nbytes());
+  edges.read(bytes);
+  Printer printer{x.shape(), edges.shape()};
+  for (std::size_t at = 0; at < bytes.size(); at += size_of(x.dtype())) {
+    printer.elements.push_back(text_of(decode_element(&bytes[at], x.dtype()), x.dtype()));
+    printer.width = std::max(printer.width, printer.elements.back().size());
+  }
+  printer.print(0);
+  return printer.text;
+}
+
+std::ostream& operator<<(std::ostream& stream, const Array& x) { return stream << to_string(x); }
+
+Array load(const std::filesystem::path& path, const ArrayOptions& options) {
+  return from_tensor(read_npy(path), options);
+}
+
+void save(const std::filesystem::path& path, const Array& x) { write_npy(path, to_tensor(x)); }
+
+std::map<std::string, Array> load_safetensors(const std::filesystem::path& path,
+                                              const ArrayOptions& options) {
+  std::map<std::string, Array> arrays;
+  for (auto& [name, tensor] : read_safetensors(path)) {
+    arrays[name] = from_tensor(std::exchange(tensor, {}), options);
+  }
+  return arrays;
+}
+
+void save_safetensors(const std::filesystem::path& path,
+                      const std::map<std::string, Array>& arrays) {
+  std::map<std::string, HostTensor> tensors;
+  for (const auto& [name, x] : arrays) {
+    tensors[name] = to_tensor(x);
+  }
+  write_safetensors(path, tensors);
+}
+
+}  // namespace anymetal

@@ -1,0 +1,303 @@
+#include "array/kernels.h"
+
+#include "array/iteration.h"
+
+namespace anymetal::array {
+namespace {
+
+// On `cpu` an item is a SIMD group's loop over this many elements, which pays for finding its row.
+constexpr std::int64_t kCpuSpan = 4096;
+constexpr int kCpuLanes = 32;
+
+// Along a shorter line, most lanes of a SIMD group would idle.
+constexpr std::int64_t kShortestLine = 12;
+
+// Threads that keep a GPU's memory busy, for each of its compute units.
+constexpr std::int64_t kThreadsPerUnit = 4096;
+
+/// Threads run along the line, each on its own elements.
+Schedule along_line(std::string_view kernel, const Context& context, const Iteration& iteration,
+                    DType out_type) {
+  Schedule schedule{.kernel = kernel, .is_general = iteration.is_small()};
+  schedule.width = iteration.width_for(size_of(out_type));
+  if (context.is_cpu()) {
+    schedule.is_general |= iteration.line.extent < kShortestLine;
+    schedule.threads = kCpuLanes;
+    schedule.lanes = schedule.is_general ? 1 : kCpuLanes;
+  } else if (schedule.is_general) {
+    schedule.threads = 64;
+  }
+  schedule.span = std::int64_t{schedule.lanes} * schedule.width;
+  return schedule;
+}
+
+/// A SIMD group or a threadgroup shares each chunk of the line.
+Schedule across_line(std::string_view kernel, const Context& context, const Iteration& iteration,
+                     std::size_t out_size) {
+  const auto lanes = static_cast<int>(context.device().info().simd_width);
+  return {.kernel = kernel,
+          .threads = context.is_cpu() || iteration.is_small() ? lanes : 256,
+          .lanes = lanes,
+          .width = iteration.width_for(out_size),
+          .is_general = iteration.is_small()};
+}
+
+std::int64_t chunks_of(const Iteration& iteration, const Schedule& schedule) {
+  return ceil_div(iteration.line.extent, schedule.span);
+}
+
+/// Into how many parts to cut the folded rows of a kernel whose line is kept.
+std::int64_t column_splits(const Context& context, const Iteration& iteration,
+                           const Schedule& schedule) {
+  constexpr std::int64_t kFewestRows = 32;
+  constexpr std::int64_t kMostRows = 1024;
+  const std::int64_t depth = iteration.depth();
+  if (iteration.is_small() || depth <= 2 * kFewestRows) {
+    return 1;
+  }
+  // A processor prefetches only so many rows, and a GPU needs many threads.
+  if (context.is_cpu()) {
+    return ceil_div(depth, kFewestRows);
+  }
+  const std::int64_t threads = iteration.rows() * chunks_of(iteration, schedule);
+  const std::int64_t wanted = context.device().info().compute_units * kThreadsPerUnit / threads;
+  return std::clamp(wanted, ceil_div(depth, kMostRows), ceil_div(depth, kFewestRows));
+}
+
+/// The kept axis along which every input that moves in both is contiguous, if the line is not.
+std::optional<std::size_t> transposed_axis(const Fusion& fusion, const Iteration& iteration) {
+  constexpr std::int64_t kShortestSide = 16;
+  for (std::size_t axis = 0; axis < iteration.kept.size(); ++axis) {
+    int votes = 0;
+    for (std::size_t operand = 1; operand <= fusion.leaves().size(); ++operand) {
+      const std::int64_t along = std::abs(iteration.line.strides[operand]);
+      const std::int64_t down = std::abs(iteration.kept[axis].strides[operand]);
+      if (fusion.leaves()[operand - 1].kind == Leaf::Kind::Elements && along != 0 && down != 0) {
+        votes += down == 1 && along > 1 ? 1 : -kMaxOperands;
+      }
+    }
+    if (votes > 0 &&
+        std::min(iteration.line.extent, iteration.kept[axis].extent) >= kShortestSide) {
+      return axis;
+    }
+  }
+  return std::nullopt;
+}
+
+Schedule in_tiles(const Context& context, Iteration& iteration, std::size_t axis, DType out_type) {
+  iteration.folded = {iteration.line};
+  iteration.line = iteration.kept[axis];
+  iteration.kept.erase(iteration.kept.begin() + static_cast<std::ptrdiff_t>(axis));
+  std::swap(iteration.line.strides[0], iteration.folded[0].strides[0]);
+  Schedule schedule{.kernel = "transpose", .width = iteration.width_for(size_of(out_type))};
+  schedule.threads = schedule.lanes = context.is_cpu() ? kCpuLanes : 256;
+  schedule.tile = context.is_cpu() || size_of(out_type) == 8 ? 32 : 64;
+  schedule.span = schedule.tile;
+  schedule.splits = ceil_div(iteration.depth(), schedule.tile);
+  return schedule;
+}
+
+bool overlaps_itself(const Array& x) {
+  std::vector<std::pair<std::int64_t, std::int64_t>> axes;
+  for (int axis = 0; axis < x.ndim(); ++axis) {
+    if (x.shape()[axis] > 1) {
+      axes.emplace_back(std::abs(x.strides()[axis]), x.shape()[axis]);
+    }
+  }
+  std::ranges::sort(axes);
+  std::int64_t span = 0;
+  for (const auto& [stride, extent] : axes) {
+    if (stride <= span) {
+      return true;
+    }
+    span += stride * (extent - 1);
+  }
+  return false;
+}
+
+/// Whether a thread could read from the leaf what another writes to `to`.
+bool races(const Leaf& leaf, const Array& to) {
+  const Store& store = store_of(to);
+  if (leaf.buffer != store.buffer) {
+    // Two wrapped arrays can be one memory, even under different addresses.
+    return leaf.is_shared && store.is_shared &&
+           (to.device().name() == "sanitize" ||
+            (leaf.buffer.address() < store.buffer.address() + store.buffer.length() &&
+             store.buffer.address() < leaf.buffer.address() + leaf.buffer.length()));
+  }
+  if (leaf.kind == Leaf::Kind::Table || size_of(leaf.dtype) != size_of(to.dtype())) {
+    return true;
+  }
+  bool is_same = leaf.offset == to.offset();
+  for (int axis = 0; axis < to.ndim(); ++axis) {
+    is_same &= to.shape()[axis] == 1 || leaf.strides[axis] == to.strides()[axis];
+  }
+  const auto read = reach(to.shape(), leaf.strides, leaf.offset);
+  const auto written = reach(to.shape(), to.strides(), to.offset());
+  return !is_same && read.first <= written.second && written.first <= read.second;
+}
+
+Fold fold_of(std::string_view what, const OperatorDefinition& op, const Scalar& identity,
+             DType type) {
+  return {&op, widened(type), encode_number(what, identity, widened(type))};
+}
+
+Schedule fold_lines(const Context& context, const Iteration& iteration) {
+  // A second pass of one threadgroup folds this many partial results quickly.
+  constexpr std::int64_t kEnoughItems = 8192;
+  // Longer sums in one accumulator would lose accuracy.
+  constexpr std::int64_t kMostSteps = 256;
+  Schedule schedule = across_line("reduce_lines", context, iteration, 1);
+  if (iteration.line.extent >= 2 * schedule.threads * schedule.width) {
+    schedule.lanes = schedule.threads;
+  }
+  const std::int64_t step = std::int64_t{schedule.lanes} * schedule.width;
+  const std::int64_t volume = iteration.rows() * iteration.depth() * iteration.line.extent;
+  const std::int64_t steps =
+      context.is_cpu() ? kMostSteps
+                       : std::clamp<std::int64_t>(volume / step / kEnoughItems, 32, kMostSteps);
+  schedule.span = steps * step;
+  schedule.share = std::max<std::int64_t>(steps / ceil_div(iteration.line.extent, step), 1);
+  schedule.splits = ceil_div(iteration.depth() * chunks_of(iteration, schedule), schedule.share);
+  schedule.items = iteration.rows() * schedule.splits;
+  return schedule;
+}
+
+}  // namespace
+
+void write_elements(const Fusion& fusion, const Array& out, const Buffer& buffer) {
+  if (out.size() == 0) {
+    return;
+  }
+  const Context& context = fusion.context();
+  Iteration iteration(fusion, out.strides(), out.offset());
+  iteration.take_line(iteration.kept);
+  Schedule schedule = along_line("elementwise", context, iteration, out.dtype());
+  if (const auto axis = transposed_axis(fusion, iteration); axis && !iteration.is_small()) {
+    schedule = in_tiles(context, iteration, *axis, out.dtype());
+  } else if (schedule.lanes > 1) {
+    schedule.span = kCpuSpan;
+  }
+  schedule.items = iteration.rows() * schedule.splits * chunks_of(iteration, schedule);
+  iteration.launch(schedule, out.dtype(), buffer, store_of(out).is_aligned);
+}
+
+void write_array(std::string_view what, const Array& to, const Array& source) {
+  const auto lock = context_of(to).lock();
+  if (to.size() == 0) {
+    return;
+  }
+  if (overlaps_itself(to)) {
+    fail<OperandError>(
+        "{}: elements of the output, {} with strides {}, share memory; write to a copy", what,
+        describe(to), anymetal::to_string(to.strides()));
+  }
+  prepare_write(what, Access::store(to));
+  Fusion fusion(source);
+  if (std::ranges::any_of(fusion.leaves(), [&](const Leaf& leaf) { return races(leaf, to); })) {
+    const Array apart = allocate(context_of(to), to.shape(), to.dtype());
+    write_elements(fusion, apart, store_of(apart).buffer);
+    fusion = Fusion(apart);
+  }
+  if (store_of(to).is_shared) {
+    context_of(to).note_shared_memory();
+  }
+  write_elements(fusion, to, store_of(to).buffer);
+}
+
+Array fold_axes(std::string_view what, const Array& x, const OperatorDefinition& op,
+                const Scalar& identity, DType type, AxisSet axes, bool keepdims) {
+  Tracing::refuse(what);
+  Context& context = context_of(x);
+  const auto lock = context.lock();
+  const Shape shape = reduced_shape(x.shape(), axes, keepdims);
+  if (x.size() == 0) {
+    return constant(what, context, identity, type, shape);
+  }
+  Shape strides = row_major_strides(reduced_shape(x.shape(), axes, true));
+  for (int axis = 0; axis < x.ndim(); ++axis) {
+    strides[axis] = has(axes, axis) ? 0 : strides[axis];
+  }
+  const Fusion fusion(x);
+  const Fold fold = fold_of(what, op, identity, type);
+  Iteration iteration(fusion, strides, 0, axes);
+  const bool by_lines =
+      iteration.kept.empty() || iteration.is_small() ||
+      (iteration.is_fastest_folded() && iteration.folded[0].extent > kShortestLine);
+  iteration.take_line(by_lines ? iteration.folded : iteration.kept);
+  Schedule schedule;
+  if (by_lines) {
+    schedule = fold_lines(context, iteration);
+  } else {
+    schedule = along_line("reduce_columns", context, iteration, type);
+    schedule.splits = column_splits(context, iteration, schedule);
+    schedule.split_stride = schedule.splits > 1 ? shape.volume() : 0;
+    schedule.items = iteration.rows() * schedule.splits * chunks_of(iteration, schedule);
+  }
+
+  if (schedule.splits == 1) {
+    Array result = allocate(context, shape, type);
+    iteration.launch(schedule, type, store_of(result).buffer, true, fold);
+    return result;
+  }
+  const Array partials = allocate(
+      context,
+      by_lines ? Shape{shape.volume(), schedule.splits} : Shape{schedule.splits, shape.volume()},
+      fold.accumulator);
+  iteration.launch(schedule, fold.accumulator, store_of(partials).buffer, true, fold);
+  return reshape(fold_axes(what, partials, op, identity, type, by_lines ? 2 : 1, false), shape);
+}
+
+Array scan_axis(std::string_view what, const Array& x, const OperatorDefinition& op,
+                const Scalar& identity, DType type, int axis) {
+  Tracing::refuse(what);
+  Context& context = context_of(x);
+  const auto lock = context.lock();
+  if (x.size() == 0 || x.shape()[axis] == 1) {
+    return converted(x, type);
+  }
+  Array result = allocate(context, x.shape(), type);
+  const Fusion fusion(x);
+  const Fold fold = fold_of(what, op, identity, type);
+  Iteration iteration(fusion, result.strides(), 0, AxisSet{1} << axis);
+  const bool by_lines = iteration.kept.empty() || iteration.is_small() ||
+                        (iteration.is_fastest_folded() && x.shape()[axis] > kShortestLine);
+  iteration.take_line(by_lines ? iteration.folded : iteration.kept);
+
+  // With enough other work to fill the device, the axis stays whole and is read only once.
+  const std::int64_t units = context.device().info().compute_units;
+  const std::int64_t enough =
+      context.is_cpu() ? 4 * units * kCpuLanes : units * kThreadsPerUnit / 4;
+  Schedule schedule;
+  Shape carried;
+  if (by_lines) {
+    constexpr std::int64_t kLongestWhole = 1 << 16;
+    schedule = across_line("scan_lines", context, iteration, size_of(type));
+    schedule.span =
+        context.is_cpu() ? kCpuSpan : std::int64_t{schedule.lanes} * schedule.width * 16;
+    if (iteration.is_small() || iteration.rows() * schedule.lanes >= enough) {
+      schedule.span = kLongestWhole;
+    }
+    carried = {iteration.rows(), chunks_of(iteration, schedule)};
+  } else {
+    schedule = along_line("scan_columns", context, iteration, type);
+    schedule.share = ceil_div(iteration.depth(), column_splits(context, iteration, schedule));
+    schedule.splits = ceil_div(iteration.depth(), schedule.share);
+    carried = {schedule.splits, iteration.rows() * iteration.line.extent};
+  }
+  schedule.items = iteration.rows() * schedule.splits * chunks_of(iteration, schedule);
+
+  Buffer carries;
+  if (const int carried_axis = by_lines ? 1 : 0; carried[carried_axis] > 1) {
+    const Array totals = allocate(context, carried, fold.accumulator);
+    schedule.only_totals = true;
+    iteration.launch(schedule, type, store_of(result).buffer, true, fold, &store_of(totals).buffer);
+    schedule.only_totals = false;
+    carries =
+        store_of(scan_axis(what, totals, op, identity, fold.accumulator, carried_axis)).buffer;
+  }
+  iteration.launch(schedule, type, store_of(result).buffer, true, fold, &carries);
+  return result;
+}
+
+}  // namespace anymetal::array

@@ -1,0 +1,30 @@
+// The line is kept. An item is one chunk of it, in every `splits`-th of the folded rows.
+kernel void reduce_columns(constant Iteration& it, device Out* out INPUT_PARAMETERS, POSITION) {
+  Index row = item_of(group, local);
+  if (row >= it.items) {
+    return;
+  }
+  const Index i = split_off(row, it.chunks) * it.span + lane_of(local) * kWidth;
+  const Index split = split_off(row, it.splits);
+  const Index count = it.line.extent - i;
+  if (count <= 0) {
+    return;
+  }
+  const Offsets at = kept_row(it, row);
+
+  Pack<Accumulator> totals;
+  UNROLL for (int k = 0; k < kWidth; ++k) {
+    totals.at[k] = decode<Accumulator>(it.constants[0]);
+  }
+  for (Index line = split; line < it.depth; line += it.splits) {
+    const Pack<Accumulator> pack = evaluate<Accumulator>(it, folded_row(it, at, line), i, count INPUTS);
+    UNROLL for (int k = 0; k < kWidth; ++k) {
+      totals.at[k] = combine(totals.at[k], pack.at[k]);
+    }
+  }
+  Pack<Out> results;
+  UNROLL for (int k = 0; k < kWidth; ++k) {
+    results.at[k] = convert<Out>(totals.at[k]);
+  }
+  store<kOutStep>(out, at.of[0] + split * it.split_stride, it.line.stride.of[0], i, count, results);
+}

@@ -251,7 +251,7 @@ class Executor {
       case Op::SimdBarrier:
         return races_.simd_barrier((*lanes).group, site.code);
       case Op::Fence:
-        return races_.fence((*lanes).group);
+        return races_.fence((*lanes).group, site.code);
       case Op::Poll:
         for (Frame& frame : lanes) {
           frame.fuel = kFuel;

@@ -95,6 +95,8 @@ void Races::begin_threadgroup(std::uint64_t index, std::size_t groups) {
   epochs_.push_back({now_, launch_, index});
   history_.drop_rivals();
   messages_.begin_threadgroup(now_, groups);
+  local_messages_.clear();
+  local_messages_.begin_threadgroup(now_, groups);
   repeats_.clear();
   last_barrier_ = 0;
   fences_ = {};
@@ -105,6 +107,14 @@ void Races::barrier(unsigned flags) {
   last_barrier_ = tick();
   fences_.note(flags, now_);
   messages_.barrier(now_);
+  local_messages_.barrier(now_);
+}
+
+void Races::fence(unsigned group, unsigned flags) {
+  local_messages_.fence(group, tick());
+  if ((flags & ir::kFenceDevice) != 0) {
+    messages_.fence(group, now_);
+  }
 }
 
 void Races::simd_barrier(unsigned group, unsigned flags) {
@@ -141,8 +151,9 @@ std::optional<Problem> Races::conflict(Record earlier, const Visit& visit, Plane
   if (is_local && other == group && visit.writes && plane == kWrite && earlier.time == now_) {
     return Problem::SameStatement;
   }
-  if (messages_.knows(group, is_local ? threadgroup_start_ : epoch_of(earlier).start, other,
-                      earlier.time)) {
+  const std::uint32_t start = is_local ? threadgroup_start_ : epoch_of(earlier).start;
+  if (messages_.knows(group, start, other, earlier.time) ||
+      (is_local && local_messages_.knows(group, start, other, earlier.time))) {
     return std::nullopt;
   }
   if (!is_local) {
@@ -228,8 +239,10 @@ void Races::each_granule(const Access& access, bool writes, F visit) {
                       .is_atomic = access.site.is_atomic};
   if (record.is_atomic) {
     const bool is_local = memory_of(access.object) == kThreadgroupMemory;
-    messages_.access(access.thread >> lane_bits_, {access.data, is_local ? threadgroup_start_ : 0},
-                     writes);
+    for (Messages* messages : {&messages_, &local_messages_}) {
+      messages->access(access.thread >> lane_bits_,
+                       {access.data, is_local ? threadgroup_start_ : 0}, writes);
+    }
   }
   for (std::byte *data = access.data, *end = data + access.size; data != end;) {
     const auto address = reinterpret_cast<std::uintptr_t>(data);

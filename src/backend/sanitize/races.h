@@ -38,7 +38,9 @@ class Races {
 
   void barrier(unsigned flags);
   void simd_barrier(unsigned group, unsigned flags);
-  void fence(unsigned group) { messages_.fence(group, tick()); }
+
+  /// Without `ir::kFenceDevice` in `flags`, the fence orders nothing outside its threadgroup.
+  void fence(unsigned group, unsigned flags);
 
   /// Call before the lanes of a SIMD group write together.
   void begin_writes() { tick(); }
@@ -92,7 +94,8 @@ class Races {
   Reporter& reporter_;
   unsigned lane_bits_;
   History history_;
-  Messages messages_;
+  Messages messages_;        ///< Of the fences that reach other threadgroups.
+  Messages local_messages_;  ///< Of all fences in this threadgroup.
   std::vector<Epoch> epochs_;
   const Launch* launch_ = nullptr;
   std::uint32_t now_ = 1;

@@ -150,8 +150,9 @@ class SiteLowering {
                   exchange.getAlign());
   }
 
-  bool replace(FenceInst& /*fence*/) {
-    fence_if(true);
+  bool replace(FenceInst& fence) {
+    const bool is_wide = fence.getOrdering() == AtomicOrdering::SequentiallyConsistent;
+    fence_if(true, is_wide ? ir::kFenceDevice : 0);
     return true;
   }
 
@@ -250,9 +251,9 @@ class SiteLowering {
     return site;
   }
 
-  void fence_if(bool needed) {
+  void fence_if(bool needed, unsigned flags = ir::kFenceDevice) {
     if (needed) {
-      lowering_.operate(builder_, {.op = Op::Fence, .suspends = true});
+      lowering_.operate(builder_, {.op = Op::Fence, .suspends = true, .code = flags});
     }
   }
 

@@ -196,6 +196,35 @@ def test_an_atomic_alone_orders_nothing(release, acquire):
     assert "two threadgroups" in result.only("race")
 
 
+NARROW_FENCES = [
+    "atomic_thread_fence(mem_flags::mem_threadgroup, memory_order_seq_cst);",
+    "atomic_thread_fence(mem_flags::mem_device, memory_order_seq_cst, thread_scope_threadgroup);",
+]
+
+
+@pytest.mark.parametrize("narrow", NARROW_FENCES)
+def test_a_narrow_fence_does_not_order_threadgroups(narrow):
+    for release, acquire in [(narrow, FENCE), (FENCE, narrow)]:
+        result = run(last_group_sums(release, acquire), 256, x=np.zeros(256))
+        assert "two threadgroups" in result.only("race")
+
+
+@pytest.mark.parametrize("narrow", NARROW_FENCES)
+def test_a_narrow_fence_orders_its_own_threadgroup(narrow):
+    body = f"""threadgroup int s[2];
+        if (lane == 0) {{
+          s[sg] = sg + 3;
+          {narrow}
+          if (atomic_fetch_add_explicit({COUNTER}, 1, memory_order_relaxed) == 1) {{
+            {narrow}
+            y[0] = s[0] * s[1];
+          }}
+        }}"""
+    result = run(body, 64, x=np.zeros(64))
+    assert result.findings == []
+    assert result.y[0] == 12
+
+
 def test_another_width_exposes_a_hard_coded_one():
     body = """y[tid] = x[tid];  //!
         simdgroup_barrier(mem_flags::mem_device);

@@ -4,6 +4,7 @@
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/IR/Dominators.h>
 
+#include <array>
 #include <vector>
 
 #include "ir/access.h"
@@ -45,8 +46,15 @@ class LaneOrder {
     llvm::SetVector<llvm::Instruction*> places;
     for (llvm::BasicBlock* block : order_) {
       const Summary& summary = summaries_[block];
+      if (summary.begin == summary.first_fence) {
+        continue;
+      }
+      ByKind pending;
+      for (const unsigned first : summary.pending.set_bits()) {
+        pending[accesses_[first].writes].push_back(first);
+      }
       for (unsigned second = summary.begin; second < summary.first_fence; ++second) {
-        for (const unsigned first : summary.pending.set_bits()) {
+        for (const unsigned first : pending[!accesses_[second].writes]) {
           if (conflict_across_blocks(accesses_[first], accesses_[second])) {
             places.insert(place_between(accesses_[first].instruction->getParent(), block));
           }
@@ -57,6 +65,9 @@ class LaneOrder {
   }
 
  private:
+  // Reads, then writes. Only unlike accesses conflict, and unrolled code has thousands of reads.
+  using ByKind = std::array<std::vector<unsigned>, 2>;
+
   // Positions in `accesses_`.
   struct Summary {
     unsigned begin = 0;
@@ -70,7 +81,9 @@ class LaneOrder {
   void order_within(llvm::BasicBlock& block) {
     Summary& summary = summaries_[&block];
     summary.begin = summary.last_fence = accesses_.size();
+    ByKind unfenced;
     const auto note_fence = [&] {
+      unfenced = {};
       summary.last_fence = accesses_.size();
       if (!std::exchange(summary.has_fence, true)) {
         summary.first_fence = accesses_.size();
@@ -79,10 +92,10 @@ class LaneOrder {
     for (llvm::Instruction& instruction : block) {
       const auto own = shared_accesses(instruction);
       const auto follows = [&](const SharedAccess& second) {
-        return llvm::any_of(llvm::drop_begin(accesses_, summary.last_fence),
-                            [&](const auto& first) {
-                              return conflict(first, second, first.pointer == second.pointer);
-                            });
+        return llvm::any_of(unfenced[!second.writes], [&](unsigned index) {
+          const SharedAccess& first = accesses_[index];
+          return conflict(first, second, first.pointer == second.pointer);
+        });
       };
       if (is_fence(instruction)) {
         note_fence();
@@ -90,7 +103,10 @@ class LaneOrder {
         fence_before(&instruction);
         note_fence();
       }
-      llvm::append_range(accesses_, own);
+      for (const SharedAccess& access : own) {
+        unfenced[access.writes].push_back(accesses_.size());
+        accesses_.push_back(access);
+      }
     }
     summary.end = accesses_.size();
     if (!summary.has_fence) {

@@ -17,6 +17,8 @@ anymetal_component(runtime)
 anymetal_component(tile)
 anymetal_component(array)
 anymetal_embed(anymetal_array array_files ${CMAKE_CURRENT_SOURCE_DIR}/array *.metal)
+anymetal_component(stark)
+anymetal_embed(anymetal_stark stark_files ${CMAKE_CURRENT_SOURCE_DIR}/stark *.metal)
 
 get_property(objects GLOBAL PROPERTY anymetal_objects)
 

@@ -81,5 +81,6 @@ void bind_queues(nb::module_& module);
 void bind_devices(nb::module_& module);
 void bind_parity(nb::module_& module);
 void bind_arrays(nb::module_& module);
+void bind_stark(nb::module_& core);
 
 }  // namespace anymetal::python

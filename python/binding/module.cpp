@@ -14,6 +14,7 @@ NB_MODULE(_core, module) {
            bind_devices,
            bind_parity,
            bind_arrays,
+           bind_stark,
        }) {
     bind(module);
   }

@@ -18,4 +18,7 @@ std::span<const EmbeddedFile> stdlib_files();
 /// The .metal files in src/array/.
 std::span<const EmbeddedFile> array_files();
 
+/// The .metal files in src/stark/.
+std::span<const EmbeddedFile> stark_files();
+
 }  // namespace anymetal

@@ -50,6 +50,31 @@ void declare_variable(llvm::CallInst& annotation, llvm::DIBuilder& debug) {
   }
 }
 
+// After `auto f = function;`, calls of `f` are direct if nothing else can write to it.
+void resolve_function_aliases(llvm::Function& function) {
+  std::vector<llvm::StoreInst*> definitions;
+  for (llvm::Instruction& instruction : llvm::instructions(function)) {
+    auto* store = dyn_cast<llvm::StoreInst>(&instruction);
+    if (store != nullptr && llvm::isa<llvm::Function>(store->getValueOperand()) &&
+        llvm::isa<llvm::AllocaInst>(store->getPointerOperand()) &&
+        llvm::all_of(store->getPointerOperand()->users(), [&](const llvm::User* user) {
+          return user == store || (llvm::isa<llvm::LoadInst>(user) &&
+                                   user->getType() == store->getValueOperand()->getType());
+        })) {
+      definitions.push_back(store);
+    }
+  }
+  for (llvm::StoreInst* store : definitions) {
+    llvm::Value* callee = store->getValueOperand();
+    llvm::Value* variable = store->getPointerOperand();
+    store->eraseFromParent();
+    for (llvm::User* load : llvm::make_early_inc_range(variable->users())) {
+      load->replaceAllUsesWith(callee);
+      llvm::cast<llvm::LoadInst>(load)->eraseFromParent();
+    }
+  }
+}
+
 // Without the scopes around it, such as the function of a threadgroup variable.
 std::string source_name(const llvm::GlobalValue& value) {
   const std::string name = llvm::demangle(value.getName());
@@ -134,6 +159,7 @@ void neutralize(llvm::Module& module) {
         call->setAttributes(plain(call->getAttributes(), module.getContext()));
       }
     }
+    resolve_function_aliases(function);
   }
   ir::adopt_intrinsics(module);
 }

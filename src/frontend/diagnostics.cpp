@@ -60,7 +60,9 @@ std::string render(std::string_view label, const std::string& text, const Source
 llvm::StringRef unknown_name(const clang::Diagnostic& error, llvm::StringRef text) {
   if (error.getID() == diag::err_pp_file_not_found || text.starts_with("unknown type name") ||
       text.starts_with("no template named") || text.starts_with("use of undeclared identifier") ||
-      (text.starts_with("no ") && text.contains("in namespace 'metal'"))) {
+      (text.starts_with("no ") &&
+       (text.contains("in namespace 'metal'") || text.contains("in namespace 'mpp::") ||
+        text.contains("metal::cooperative_tensor<")))) {
     return text.split('\'').second.split('\'').first;
   }
   if (text.starts_with("expected namespace name") && error.hasSourceManager()) {
@@ -76,6 +78,12 @@ std::pair<Problem, std::string> interpret(const clang::Diagnostic& error, llvm::
   llvm::StringRef name = unknown_name(error, text);
   if (std::optional<std::string> refusal = refusal_of(name)) {
     return {Problem::Unsupported, *refusal};
+  }
+  if (llvm::is_contained<llvm::StringRef>({"tensor_inline", "dextents", "mpp"}, name)) {
+    return {Problem::Invalid,
+            fmt::format("'{}' needs -std=metal4.0 or later and #include <{}>", name.str(),
+                        name == "mpp" ? "MetalPerformancePrimitives/MetalPerformancePrimitives.h"
+                                      : "metal_tensor")};
   }
   if (name.consume_front(kHiddenPrefix)) {
     return {Problem::Invalid, fmt::format("'{}' needs -std=metal3.1 or later", name.str())};
@@ -205,7 +213,13 @@ void Diagnostics::HandleDiagnostic(clang::DiagnosticsEngine::Level level,
                                    const clang::Diagnostic& diagnostic) {
   llvm::SmallString<256> text;
   diagnostic.FormatDiagnostic(text);
-  const clang::SourceLocation location = diagnostic.getLocation();
+  clang::SourceLocation location = diagnostic.getLocation();
+  // An `#error` in one of our headers is about the line that includes it.
+  while (diagnostic.getID() == diag::err_pp_hash_error && location.isValid() &&
+         resolve(location).file.empty()) {
+    const clang::SourceManager& sources = diagnostic.getSourceManager();
+    location = sources.getIncludeLoc(sources.getFileID(location));
+  }
   if (level == clang::DiagnosticsEngine::Note) {
     if (!text.starts_with("use -f")) {
       note(location, text.str().str());

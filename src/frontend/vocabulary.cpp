@@ -80,9 +80,11 @@ constexpr Table<llvm::StringRef> kUnsupported = {
      "visible_function_table metal_raytracing metal_visible_function_table"},
     {"indirect commands encoded by a kernel",
      "compute_command render_command metal_command_buffer"},
-    {"Metal 4 tensors",
-     "tensor cooperative_tensor dextents mpp metal_tensor metal_cooperative_tensor "
-     "MetalPerformancePrimitives/MetalPerformancePrimitives.h"}};
+    {"tensors that the host binds", "tensor_offset"},
+    {"tensor operations other than matmul2d on SIMD groups",
+     "convolution2d convolution2d_descriptor reduce_rows reduce_columns reduction_operation "
+     "execution_thread execution_threads"},
+    {"iterators over cooperative tensors", "get_iterator map_iterator is_iterator_compatible"}};
 
 constexpr Table<llvm::StringRef> kSpellings = {
     {"const __attribute__((address_space(2)))", "constant"},

@@ -18,6 +18,7 @@ uint __am_threadgroup_position(int axis);
 uint __am_thread_position(int axis);
 uint __am_dispatch_threadgroup_size(int axis);
 uint __am_simd_lane();
+uint __am_simd_group();
 uint __am_simd_width();
 
 void __am_barrier(int flags);

@@ -132,13 +132,16 @@ TEST(Strictness, RefusesWhatIsUnsupportedByName) {
       {"5.1.1", "vertex float4 v() { return 0; }", "'vertex' is not supported"},
       {"5.1.2", "[[fragment]] float4 f() { return 0; }", "without render stages"},
       {"2.17", "using namespace raytracing;", "without ray tracing"},
-      {"2.21", "#include <metal_tensor>", "without Metal 4 tensors", "metal4.0"},
-      {"2.21", "#include <MetalPerformancePrimitives/MetalPerformancePrimitives.h>", "tensors"},
+      {"2.21", "#include <metal_tensor>", "tensors need -std=metal4.0"},
+      {"2.21", "#include <MetalPerformancePrimitives/MetalPerformancePrimitives.h>", "metal4.0"},
       {"2.12.2", "struct A { device int* p; }; kernel void k(A a [[buffer(1)]]) {}",
        "a struct of kernel arguments"},
       {"5.9", "uint i [[thread_position_in_grid]];", "at program scope are not supported"},
       {"5.9", "device int* constant p [[buffer(0)]];", "at program scope are not supported"},
       {"2.15", "void a() {} void b() {} kernel void k(device int* p) { (*p ? a : b)(); }",
+       "function pointer"},
+      {"2.15",
+       "void a() {} void b() {} kernel void k(device int* p) { auto f = a; if (*p) f = b; f(); }",
        "function pointer"},
   });
 }

@@ -29,24 +29,27 @@ def test_softmax(instantiate, rng, type_name, template, widths):
 
 
 @pytest.mark.parametrize(
-    ("type_name", "tile", "transposed", "shape"),
+    ("suffix", "type_name", "tile", "transposed", "shape"),
     [
-        ("float", (64, 64, 16, 2, 2), (False, False), (131, 70, 53)),
-        ("float", (32, 32, 16, 2, 2), (True, True), (64, 96, 48)),
-        ("half", (64, 64, 16, 2, 2), (False, False), (67, 129, 41)),
-        ("half", (64, 32, 32, 2, 2), (False, True), (128, 64, 96)),
-        ("bfloat16_t", (32, 64, 16, 1, 2), (True, False), (45, 64, 35)),
+        ("", "float", (64, 64, 16, 2, 2), (False, False), (131, 70, 53)),
+        ("", "float", (32, 32, 16, 2, 2), (True, True), (64, 96, 48)),
+        ("", "half", (64, 64, 16, 2, 2), (False, False), (67, 129, 41)),
+        ("", "half", (64, 32, 32, 2, 2), (False, True), (128, 64, 96)),
+        ("", "bfloat16_t", (32, 64, 16, 1, 2), (True, False), (45, 64, 35)),
+        ("_nax", "half", (32, 64, 32, 2, 2), (False, True), (45, 64, 32)),
+        ("_nax", "float", (32, 64, 32, 2, 2), (False, False), (32, 70, 43)),
     ],
 )
-def test_steel_gemm(instantiate, rng, type_name, tile, transposed, shape):
+def test_steel_gemm(instantiate, rng, suffix, type_name, tile, transposed, shape):
     m, n, k = shape
     flags = ", ".join(str(flag).lower() for flag in transposed)
     kernel = instantiate(
-        ["steel/gemm/gemm.h", "steel/gemm/kernels/steel_gemm_fused.h"],
+        [f"steel/gemm/gemm{suffix}.h", f"steel/gemm/kernels/steel_gemm_fused{suffix}.h"],
         "gemm",
         f"{type_name}, {', '.join(map(str, tile))}, {flags}, float",
         {"has_batch": False, "use_out_source": False, "do_axpby": False}
         | {f"align_{axis}": size % step == 0 for axis, size, step in zip("MNK", shape, tile)},
+        std="metal4.0" if suffix else "metal3.2",
     )
     a = rng.uniform(-1, 1, (m, k)).astype(DTYPES[type_name])
     b = rng.uniform(-1, 1, (k, n)).astype(DTYPES[type_name])
@@ -69,11 +72,12 @@ def test_steel_gemm(instantiate, rng, type_name, tile, transposed, shape):
         "gemm_k_iterations_aligned": k // tile[2],
         "batch_ndim": 1,
     }
-    kernel.run(
+    report = kernel.run(
         {"A": stored_a, "B": stored_b, "D": d, "params": params},
         groups=groups,
         threadgroup=(32, tile[4], tile[3]),
     )
+    assert not report.findings
     exact = a.astype(np.float64) @ b.astype(np.float64)
     np.testing.assert_allclose(d.astype(np.float64), exact, TOLERANCE[type_name], 1e-5)
 

@@ -1,0 +1,179 @@
+// The 16x16 blocks that tensor operations are made of. docs/internals/tensors.md has the layouts.
+#pragma once
+
+#include <metal_tensor>
+
+#include "intrinsics.h"
+
+namespace __am {
+
+constexpr int kBlockSide = 16;
+constexpr int kBlockCells = 8;
+
+// One lane's cells. Each neighbouring pair is its share of an 8x8 matrix.
+template <class T>
+struct block {
+  T cells[kBlockCells];
+
+  __AM_TRANSPARENT fragment<T> pair(int at) const {
+    return fragment<T>{cells[2 * at], cells[2 * at + 1]};
+  }
+  __AM_TRANSPARENT void set_pair(int at, fragment<T> value) {
+    cells[2 * at] = value.x;
+    cells[2 * at + 1] = value.y;
+  }
+};
+
+// Which columns a lane holds: four in a row, or two of each 8x8 quadrant.
+enum class order { fragments, quadrants };
+
+__AM_TRANSPARENT int row_of_cell(int cell) {
+  const int lane = __am_simd_lane();
+  return (lane >> 2 & 4) + (lane >> 1 & 3) + (cell & 4) * 2;
+}
+
+template <order Order>
+__AM_TRANSPARENT int column_of_cell(int cell) {
+  const int lane = __am_simd_lane();
+  const int pair = (lane >> 1 & 4) + (lane << 1 & 2);
+  return Order == order::fragments ? 2 * pair + (cell & 3) : pair + (cell & 1) + (cell & 2) * 4;
+}
+
+// Exchanges the roles of one bit of the cell's number and one bit of the lane's. Cells of 16 bits
+// travel two in a word.
+template <int CellBit, int LaneBit, class T>
+__AM_TRANSPARENT void trade(block<T>& b) {
+  constexpr int kWords = sizeof(b) / sizeof(uint);
+  constexpr int kApart = (sizeof(T) << CellBit) / sizeof(uint);
+  const uint partner = __am_simd_lane() ^ 1 << LaneBit;
+  const bool is_upper = __am_simd_lane() >> LaneBit & 1;
+  auto words = __builtin_bit_cast(metal::array<uint, kWords>, b);
+#pragma unroll
+  for (int at = 0; at < kWords; ++at) {
+    const uint low = words[at], high = words[at | kApart];
+    if constexpr (kApart == 0) {
+      const uint other = __am_shuffle(low, partner);
+      words[at] = is_upper ? (low & 0xffff0000) | other >> 16 : (low & 0xffff) | other << 16;
+    } else if ((at & kApart) == 0) {
+      const uint other = __am_shuffle(is_upper ? low : high, partner);
+      words[at] = is_upper ? other : low;
+      words[at | kApart] = is_upper ? high : other;
+    }
+  }
+  b = __builtin_bit_cast(block<T>, words);
+}
+
+template <order From, order To, class T>
+__AM_TRANSPARENT void reorder(block<T>& b) {
+  if constexpr (From != To) {
+    trade<1, To == order::fragments ? 3 : 0>(b);
+    trade<1, To == order::fragments ? 0 : 3>(b);
+  }
+}
+
+// Makes a block in fragment order ready to be a left operand.
+template <bool Transposed, class T>
+__AM_TRANSPARENT block<T> as_left(block<T> b) {
+  if constexpr (Transposed) {
+    trade<0, 1>(b);
+    trade<1, 2>(b);
+    trade<2, 0>(b);
+    trade<2, 4>(b);
+    trade<2, 0>(b);
+    trade<2, 3>(b);
+  }
+  return b;
+}
+
+// Gives a block in fragment order the order of rows that a left operand has in its columns.
+template <bool Transposed, class T>
+__AM_TRANSPARENT block<T> as_right(block<T> b) {
+  if constexpr (Transposed) {
+    trade<0, 1>(b);
+    trade<2, 3>(b);
+    trade<2, 4>(b);
+    trade<2, 0>(b);
+    trade<2, 2>(b);
+    const fragment<T> second = b.pair(1);
+    b.set_pair(1, b.pair(2));
+    b.set_pair(2, second);
+  } else {
+    trade<2, 4>(b);
+    trade<2, 2>(b);
+  }
+  return b;
+}
+
+// sum += left * right, as eight products of 8x8 matrices.
+template <class L, class R>
+__AM_TRANSPARENT void accumulate(block<float>& sum, block<L> left, block<R> right) {
+#pragma unroll
+  for (int step = 0; step < 8; ++step) {
+    const int k = step >> 2, at = step & 3;
+    sum.set_pair(at, __am_matrix_multiply(left.pair((at & 2) + k), right.pair(2 * k + (at & 1)),
+                                          sum.pair(at), 8, 8, 8));
+  }
+}
+
+template <class T>
+constexpr bool is_matrix_memory = false;
+template <class T>
+constexpr bool is_matrix_memory<device T> = true;
+template <class T>
+constexpr bool is_matrix_memory<threadgroup T> = true;
+
+// The top left corner of a tensor, as a matrix. Cells outside it read as zero and are not written.
+template <class T, bool Transposed>
+struct window {
+  using Value = plain_t<T>;
+
+  template <class Tensor>
+  __AM_TRANSPARENT window(Tensor tensor, int most_rows, int most_columns)
+      : data(tensor.__data),
+        rows(at_most(tensor.get_extent(!Transposed), most_rows)),
+        columns(at_most(tensor.get_extent(Transposed), most_columns)),
+        row_stride(tensor.get_stride(!Transposed)),
+        column_stride(tensor.get_stride(Transposed)) {
+    static_assert(Tensor::get_rank() == 2, "this operation takes a tensor of rank 2");
+  }
+
+  static __AM_TRANSPARENT int at_most(long size, int most) { return size < most ? size : most; }
+
+  __AM_TRANSPARENT bool contains(int row, int column) const {
+    return (row < rows) & (column < columns);
+  }
+  __AM_TRANSPARENT T* address(int row, int column) const {
+    return data + (row * row_stride + column * column_stride);
+  }
+  __AM_TRANSPARENT bool has_dense_lines() const {
+    return is_matrix_memory<T> && (Transposed ? row_stride : column_stride) == 1;
+  }
+
+  // A block in quadrant order. If it is `Whole`, it lies inside and the lines are dense.
+  template <bool Whole>
+  __AM_TRANSPARENT block<Value> read(int top, int left) const {
+    block<Value> b;
+    if constexpr (Whole && is_matrix_memory<T>) {
+#pragma unroll
+      for (int at = 0; at < 4; ++at) {
+        const T* corner = address(top + (at >> 1) * 8, left + (at & 1) * 8);
+        b.set_pair(at, __am_matrix_load<Value>(corner, Transposed ? column_stride : row_stride,
+                                               Transposed, 8, 8));
+      }
+    } else {
+#pragma unroll
+      for (int cell = 0; cell < kBlockCells; ++cell) {
+        const int row = top + row_of_cell(cell);
+        const int column = left + column_of_cell<order::quadrants>(cell);
+        b.cells[cell] = contains(row, column) ? Value(*address(row, column)) : Value(0);
+      }
+    }
+    return b;
+  }
+
+  T* data;
+  int rows, columns;
+  long row_stride, column_stride;
+};
+
+}  // namespace __am

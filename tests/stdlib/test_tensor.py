@@ -1,0 +1,218 @@
+"""Metal 4 tensors and matmul2d, against NumPy."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import anymetal as am
+from stdlib.harness import DTYPES, PRELUDE, kernel
+
+HEADER = """#include <MetalPerformancePrimitives/MetalPerformancePrimitives.h>
+using namespace mpp::tensor_ops;
+using Size = dextents<int, 2>;
+constant constexpr auto kAdd = matmul2d_descriptor::mode::multiply_accumulate;
+constant constexpr auto kSet = matmul2d_descriptor::mode::multiply;
+"""
+
+
+def run(device, source, arguments, groups=(1,), simdgroups=1):
+    report = kernel(device, HEADER + source, std="metal4.0").run(
+        arguments, groups=groups, threadgroup=(32 * simdgroups,)
+    )
+    assert not report.findings
+
+
+def uniform(rng, type_name, *shape):
+    return rng.uniform(-1, 1, shape).astype(DTYPES[type_name])
+
+
+def product(a, b):
+    return a.astype(np.float64) @ b.astype(np.float64)
+
+
+@pytest.mark.parametrize(
+    ("types", "tile", "simdgroups", "flip_a", "flip_b", "mode"),
+    [
+        (("half", "half", "float"), (64, 32), 4, 0, 0, "kSet"),
+        (("float", "half", "float"), (32, 32), 2, 0, 1, "kAdd"),
+        (("bfloat", "bfloat", "float"), (16, 32), 1, 1, 0, "kAdd"),
+        (("float", "float", "half"), (24, 8), 3, 1, 1, "kSet"),
+    ],
+)
+def test_ragged_product_in_device_memory(
+    device, rng, types, tile, simdgroups, flip_a, flip_b, mode
+):
+    m, n, k = 70, 45, 37
+    a, b, c = (uniform(rng, t, *s) for t, s in zip(types, [(m, k), (k, n), (m, n)]))
+    exact = product(a, b) + (c if mode == "kAdd" else 0)
+    source = f"""
+        kernel void test(device {types[0]}* a, const device {types[1]}* b, device {types[2]}* c,
+                         constant int& m, constant int& n, constant int& k,
+                         uint2 group [[threadgroup_position_in_grid]]) {{
+          const int row = group.y * {tile[0]}, column = group.x * {tile[1]};
+          auto left = tensor(a, Size({"m, k" if flip_a else "k, m"}));
+          auto right = tensor(b, Size({"k, n" if flip_b else "n, k"}));
+          matmul2d<matmul2d_descriptor({tile[0]}, {tile[1]}, dynamic_extent, {flip_a}, {flip_b},
+                                       false, {mode}), execution_simdgroups<{simdgroups}>> op;
+          op.run(left.slice({"row, 0" if flip_a else "0, row"}),
+                 right.slice({"0, column" if flip_b else "column, 0"}),
+                 tensor(c, Size(n, m)).slice(column, row));
+        }}"""
+    stored = [a.T.copy() if flip_a else a, b.T.copy() if flip_b else b]
+    run(device, source, [*stored, c, m, n, k], (-(-n // tile[1]), -(-m // tile[0])), simdgroups)
+    np.testing.assert_allclose(c, exact, 1e-3 if types[2] == "half" else 0, 2e-5)
+
+
+def test_a_cooperative_destination_sums_staged_tiles(device, rng):
+    a, b, bias = (
+        uniform(rng, "half", 24, 64),
+        uniform(rng, "half", 64, 32),
+        uniform(rng, "float", 32),
+    )
+    c = np.full((24, 32), np.nan, np.float32)
+    source = """
+        kernel void test(device half* a, device half* b, device float* bias, device float* c,
+                         uint index [[thread_index_in_threadgroup]]) {
+          threadgroup half staged[32 * 32];
+          auto left = tensor(a, extents<int, 64, 24>());
+          auto right = tensor<threadgroup half, Size, tensor_inline>(staged, Size(32, 32), {1, 32});
+          constexpr auto descriptor = matmul2d_descriptor(24, 32, 32, false, false, false, kAdd);
+          matmul2d<descriptor, execution_simdgroups<2>> op;
+          auto sum =
+              op.get_destination_cooperative_tensor<decltype(left), decltype(right), float>();
+          for (int k = 0; k < 64; k += 32) {
+            for (uint i = index; i < 32 * 32; i += 64) staged[i] = b[k * 32 + i];
+            threadgroup_barrier(mem_flags::mem_threadgroup);
+            op.run(left.slice<32, dynamic_extent>(k, 0), right, sum);
+            threadgroup_barrier(mem_flags::mem_threadgroup);
+          }
+          for (ushort i = 0; i < sum.get_capacity(); ++i) {
+            if (sum.is_valid_element(i)) {
+              const auto at = sum.get_multidimensional_index(i);
+              tensor(c, Size(32, 24))[at] = sum[i] + bias[at[0]];
+            }
+          }
+        }"""
+    run(device, source, [a, b, bias, c], simdgroups=2)
+    np.testing.assert_allclose(c, product(a, b) + bias, 0, 2e-5)
+
+
+def fragments(matrix):
+    """The elements of each lane, in the layout that MLX and TileLang assume."""
+    lane, i = np.ogrid[:32, : matrix.size // 32]
+    top, left = np.divmod(i // 8, matrix.shape[1] // 16)
+    row = 16 * top + 4 * (lane >> 4) + (lane >> 1 & 3) + 8 * (i >> 2 & 1)
+    return matrix[row, 16 * left + (lane & 8) + 4 * (lane & 1) + (i & 3)]
+
+
+@pytest.mark.parametrize(
+    ("flip_a", "flip_b", "right"), [(0, 0, "right"), (1, 1, "right"), (0, 1, "in_memory")]
+)
+def test_cooperative_inputs_have_the_fragment_layout(device, rng, flip_a, flip_b, right):
+    a, b = uniform(rng, "half", 2, 32, 32)
+    c = uniform(rng, "float", 32, 32)
+    stored_b = b.T.copy() if flip_b else b
+    lanes = [fragments(x).copy() for x in (a.T if flip_a else a, stored_b, c)]
+    source = f"""
+        kernel void test(device half* a, device half* b, device float* c, device half* whole_b,
+                         uint lane [[thread_index_in_simdgroup]]) {{
+          matmul2d<matmul2d_descriptor(32, 32, 32, {flip_a}, {flip_b}, true, kAdd),
+                   execution_simdgroup> op;
+          auto left = op.get_left_input_cooperative_tensor<half, half, float>();
+          auto right = op.get_right_input_cooperative_tensor<half, half, float>();
+          auto in_memory = tensor(whole_b, Size(32, 32));
+          auto sum =
+              op.get_destination_cooperative_tensor<decltype(left), decltype(right), float>();
+          for (int i = 0; i < 32; ++i) {{
+            left[i] = a[32 * lane + i];
+            right[i] = b[32 * lane + i];
+            sum[i] = c[32 * lane + i];
+          }}
+          op.run(left, {right}, sum);
+          for (int i = 0; i < 32; i += 4)
+            *(device float4*)&c[32 * lane + i] = *(thread float4*)&sum[i];
+        }}"""
+    run(device, source, [*lanes, stored_b])
+    np.testing.assert_allclose(lanes[2], fragments(product(a, b) + c), 0, 2e-5)
+
+
+def test_strides_and_a_constant_k_choose_the_elements(device, rng):
+    a, b = uniform(rng, "float", 2, 40, 40)
+    c = np.zeros((16, 16), np.float32)
+    source = """
+        kernel void test(device float* a, constant float* b, device float* c) {
+          auto every_other = tensor(a, Size(20, 40), array<int, 2>({2, 40}));
+          matmul2d<matmul2d_descriptor(16, 16, 18), execution_simdgroup> op;
+          op.run(every_other.slice(1, 3), tensor(b, Size(40, 40)), tensor(c, Size(16, 16)));
+        }"""
+    run(device, source, [a, b, c])
+    np.testing.assert_allclose(c, product(a[3:19, 2:38:2], b[:18, :16]), 0, 2e-5)
+
+
+def test_extents_and_slices(device, rng):
+    x = rng.integers(1, 1000, (4, 3, 5), dtype=np.int32)
+    out = np.zeros(7, np.int32)
+    source = """
+        using Mixed = extents<int, 5, dynamic_extent, 4>;
+        static_assert(Mixed::rank() == 3 && Mixed::rank_dynamic() == 1, "");
+        static_assert(Mixed(3).extent(1) == 3 && Mixed(5, 3, 4).extent(2) == 4, "");
+        kernel void test(device int* x, device int* out, uint lane [[thread_index_in_simdgroup]]) {
+          if (lane > 0) return;
+          auto part = tensor(x, Mixed(3)).slice(2, 1, 1);
+          auto results = tensor(out, dextents<int, 1>(7));
+          for (int axis = 0; axis < 3; ++axis) {
+            results[axis] = part.get_extent(axis);
+            results[3 + axis] = part.get_stride(axis);
+          }
+          results[6] = part[array<int, 3>{1, 0, 2}];
+        }"""
+    run(device, source, [x, out])
+    assert out.tolist() == [3, 2, 3, 1, 5, 15, x[3, 1, 3]]
+
+
+def operation(sizes, scope="execution_simdgroup"):
+    return f"matmul2d<matmul2d_descriptor({sizes}), {scope}> op;"
+
+
+LEFT_INPUT = "op.get_left_input_cooperative_tensor<half, half, float>();"
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("t[1, 2] = 0;", r"'t\[x, y\]' is not supported"),
+        (operation("16, 16") + "op.run(t, t, t);", "matmul2d of integers is not supported"),
+        (operation("16, 16", "execution_thread"), "'execution_thread' is not supported"),
+        (operation("16, 5000"), "constants from 1 to 4095"),
+        (operation("256, 256"), "limited to 64 blocks"),
+        (operation("16, 16") + LEFT_INPUT, "constant multiples of 16"),
+        (operation("32, 32, 32", "execution_simdgroups<2>") + LEFT_INPUT, "needs the scope"),
+        ("mpp::tensor_ops::convolution2d<> op;", "'convolution2d' is not supported"),
+        (operation("16, 16, 16") + LEFT_INPUT[:-1] + ".get_iterator(0);", "'get_iterator' is not"),
+        ("reduce_rows(t, t);", "'reduce_rows' is not supported"),
+    ],
+)
+def test_what_is_left_out_is_refused_by_name(body, message):
+    source = f"kernel void test(device int* x) {{ auto t = tensor(x, Size(4, 4)); {body} }}"
+    with pytest.raises(am.CompileError, match=message):
+        am.Program.compile(PRELUDE + HEADER + source, std="metal4.0")
+
+
+def test_a_tensor_cannot_be_a_kernel_parameter():
+    source = "kernel void test(tensor<device half, Size> a [[buffer(0)]]) {}"
+    with pytest.raises(am.CompileError, match="the host cannot bind a tensor"):
+        am.Program.compile(PRELUDE + HEADER + source, std="metal4.0")
+
+
+def test_the_example_in_the_manual(capsys):
+    page = (Path(__file__).parents[2] / "docs" / "tensors.md").read_text()
+    example, output = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)
+    exec(example, {})
+    assert capsys.readouterr().out == output
+
+
+def test_a_missing_include_is_named():
+    with pytest.raises(am.CompileError, match="'mpp' needs .*#include <MetalPerformance"):
+        am.Program.compile("using namespace mpp::tensor_ops;", std="metal4.0")

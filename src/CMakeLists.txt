@@ -19,6 +19,8 @@ anymetal_component(array)
 anymetal_embed(anymetal_array array_files ${CMAKE_CURRENT_SOURCE_DIR}/array *.metal)
 anymetal_component(stark)
 anymetal_embed(anymetal_stark stark_files ${CMAKE_CURRENT_SOURCE_DIR}/stark *.metal)
+anymetal_component(nn)
+anymetal_embed(anymetal_nn nn_files ${CMAKE_CURRENT_SOURCE_DIR}/nn *.metal)
 
 get_property(objects GLOBAL PROPERTY anymetal_objects)
 

@@ -82,5 +82,6 @@ void bind_devices(nb::module_& module);
 void bind_parity(nb::module_& module);
 void bind_arrays(nb::module_& module);
 void bind_stark(nb::module_& core);
+void bind_nn(nb::module_& module);
 
 }  // namespace anymetal::python

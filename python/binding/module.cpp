@@ -15,6 +15,7 @@ NB_MODULE(_core, module) {
            bind_parity,
            bind_arrays,
            bind_stark,
+           bind_nn,
        }) {
     bind(module);
   }

@@ -21,4 +21,7 @@ std::span<const EmbeddedFile> array_files();
 /// The .metal files in src/stark/.
 std::span<const EmbeddedFile> stark_files();
 
+/// The .metal files in src/nn/.
+std::span<const EmbeddedFile> nn_files();
+
 }  // namespace anymetal

@@ -1,0 +1,153 @@
+"""Kernels for language-model inference, on float32, float16 and bfloat16 arrays."""
+
+from typing import Literal, TypeAlias, overload
+
+from anymetal import Array, Device, DType
+
+_Activation: TypeAlias = Literal["silu", "gelu", "gelu_tanh", "relu", "sigmoid"]
+_Format: TypeAlias = Literal["int4", "int8", "fp8", "mxfp4"]
+
+def softmax(x: Array, axis: int = -1) -> Array:
+    """A row that is all minus infinity gives zeros."""
+
+def rms_norm(x: Array, weight: Array, eps: float = 1e-6) -> Array:
+    """`x / sqrt(mean(x^2) + eps) * weight` along the last axis."""
+
+def layer_norm(x: Array, weight: Array, bias: Array | None = None, eps: float = 1e-5) -> Array:
+    """`(x - mean) / sqrt(variance + eps) * weight + bias` along the last axis."""
+
+def rope(
+    x: Array,
+    offset: int = 0,
+    *,
+    base: float = 10000.0,
+    dims: int | None = None,
+    interleaved: bool = False,
+    positions: Array | None = None,
+) -> Array:
+    """Rotary position embedding of the first `dims` channels of [batch, heads, length, dim]."""
+
+def gated(gate: Array, up: Array | None = None, activation: _Activation = "silu") -> Array:
+    """`activation(gate) * up`. Without `up`, the two are the halves of `gate`'s last axis."""
+
+def embedding(table: Array, tokens: Array) -> Array:
+    """The rows that int32 `tokens` name. A token outside the table gives a row of NaN."""
+
+def sample(
+    logits: Array, temperature: float = 1.0, *, top_k: int = 0, top_p: float = 1.0, seed: int = 0
+) -> Array:
+    """An int32 token for each row. Temperature 0 is greedy; else use a new seed for each step."""
+
+class Weights:
+    """A matrix [outputs, inputs], or one for each expert, dense or quantised."""
+
+    @overload
+    def __init__(self, dense: Array, /) -> None: ...
+    @overload
+    def __init__(
+        self, format: _Format, codes: Array, scales: Array, biases: Array | None = None
+    ) -> None: ...
+    @property
+    def format(self) -> _Format | Literal["dense"]: ...
+    @property
+    def codes(self) -> Array: ...
+    @property
+    def scales(self) -> Array | None: ...
+    @property
+    def biases(self) -> Array | None: ...
+
+def quantize(weights: Array, format: _Format, group: int | None = None) -> Weights:
+    """Rounds to the nearest code. By default a group is 64 inputs, or 32 for MXFP4."""
+
+def dequantize(weights: Weights, dtype: DType | None = None) -> Array:
+    """The numbers that the codes stand for, by default as float32."""
+
+def linear(x: Array, weights: Array | Weights, add: Array | None = None) -> Array:
+    """`x @ weights.T + add`, where `add` is a bias or a residual."""
+
+def attention(
+    q: Array,
+    k: Array,
+    v: Array,
+    causal: bool = False,
+    scale: float | None = None,
+    *,
+    mask: Array | None = None,
+) -> Array:
+    """Attention on [batch, heads, length, dim]. A query that sees no key gives zeros."""
+
+class KVCache:
+    """Keys and values, by default float16, of sequences that each have their own length."""
+
+    def __init__(
+        self,
+        batch: int,
+        heads: int,
+        capacity: int,
+        dim: int,
+        *,
+        page_size: int | None = None,
+        pages: int | None = None,
+        dtype: DType | None = None,
+        device: Device | str | None = None,
+    ) -> None: ...
+    def append(self, k: Array, v: Array, *, sequence: int | None = None) -> None:
+        """Adds tokens in place. With no room, raises LimitError and adds nothing."""
+
+    def truncate(self, length: int = 0, *, sequence: int | None = None) -> None:
+        """Forgets all but the first `length` tokens, and frees the pages that held them."""
+
+    def attend(
+        self,
+        q: Array,
+        causal: bool = False,
+        scale: float | None = None,
+        *,
+        mask: Array | None = None,
+        sequence: int | None = None,
+    ) -> Array:
+        """`attention` on what the cache holds."""
+
+    @property
+    def lengths(self) -> list[int]: ...
+    @property
+    def free_pages(self) -> int: ...
+
+def gated_delta_rule(
+    q: Array,
+    k: Array,
+    v: Array,
+    g: Array,
+    beta: Array,
+    initial_state: Array | None = None,
+    scale: float | None = None,
+    *,
+    normalize: bool = False,
+    chunked: bool | None = None,
+) -> tuple[Array, Array]:
+    """The output and the final state, from [batch, length, heads, dim]."""
+
+def causal_conv(
+    x: Array,
+    weight: Array,
+    bias: Array | None = None,
+    initial_state: Array | None = None,
+    *,
+    silu: bool = True,
+) -> tuple[Array, Array]:
+    """The output and the final state, from [batch, length, channels] and [channels, taps]."""
+
+def route(logits: Array, top_k: int, normalize: bool = True) -> tuple[Array, Array]:
+    """Each row's experts, best first, and their softmax weights."""
+
+def mixture_of_experts(
+    x: Array,
+    logits: Array,
+    gate_up: Array | Weights,
+    down: Array | Weights,
+    top_k: int = 2,
+    *,
+    normalize: bool = True,
+    activation: _Activation = "silu",
+) -> Array:
+    """The weighted sum of each token's experts, in at most six dispatches."""

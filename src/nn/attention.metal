@@ -1,0 +1,252 @@
+// Flash attention. The queries of all the heads that share a key head form the rows of one matrix,
+// so that decoding reads each key once. Decoding also splits the keys between threadgroups.
+// Follows pages.metal. Settings: T, Mask, kHasMask, kDim, kSimds, kRowTiles, kKeys.
+
+constant constexpr uint kThreads = kSimds * 32;
+constant constexpr uint kDimTiles = ceil_div(kDim, 8);
+constant constexpr uint kKeyTiles = kKeys / 8;
+constant constexpr uint kPitch = kDimTiles * 8 + 16 / sizeof(T);
+
+using Tile = simdgroup_matrix<T, 8, 8>;
+using Chunk = conditional_t<kDim % 8 == 0, uint4, T>;
+constant constexpr uint kRun = sizeof(Chunk) / sizeof(T);
+constant constexpr uint kRowChunks = kDimTiles * 8 / kRun;
+constant constexpr uint kChunks = kKeys * kRowChunks;
+
+/// A thread's share of the next keys and values, on its way to threadgroup memory.
+struct Staged {
+  Chunk keys[ceil_div(kChunks, kThreads)];
+  Chunk values[ceil_div(kChunks, kThreads)];
+
+  /// Rows past the end repeat the last: they get no weight, but must be numbers.
+  void fetch(device const T* k, device const T* v, Pages pages, uint key, uint end, uint local) {
+    UNROLL for (uint i = 0; i < ceil_div(kChunks, kThreads); ++i) {
+      const uint chunk = i * kThreads + local;
+      const uint column = chunk % kRowChunks;
+      const ulong at = pages.row(min(key + chunk / kRowChunks, end - 1)) * (kDim / kRun) + column;
+      keys[i] = column * kRun < kDim ? ((device const Chunk*)k)[at] : Chunk(0);
+      values[i] = column * kRun < kDim ? ((device const Chunk*)v)[at] : Chunk(0);
+    }
+  }
+
+  void store(threadgroup Chunk* key_tile, threadgroup Chunk* value_tile, uint local) const {
+    UNROLL for (uint i = 0; i < ceil_div(kChunks, kThreads); ++i) {
+      const uint chunk = i * kThreads + local;
+      if (kChunks % kThreads == 0 || chunk < kChunks) {
+        const uint at = chunk / kRowChunks * (kPitch / kRun) + chunk % kRowChunks;
+        key_tile[at] = keys[i];
+        value_tile[at] = values[i];
+      }
+    }
+  }
+};
+
+/// The rows of one SIMD group. Scores are in units of log 2.
+struct Rows {
+  Tile queries[kRowTiles][kDimTiles];
+  simdgroup_float8x8 sums[kRowTiles][kDimTiles];
+  float peak[kRowTiles];
+  float total[kRowTiles];  // Of this lane's columns.
+  int visible[kRowTiles];
+  ulong mask_row[kRowTiles];
+  float2 scores[kRowTiles][kKeyTiles];
+
+  void start(uint r, device const T* query, uint column) {
+    peak[r] = -INFINITY;
+    total[r] = 0;
+    UNROLL for (uint d = 0; d < kDimTiles; ++d) {
+      sums[r][d] = zero_matrix();
+      UNROLL for (uint e = 0; e < 2; ++e) {
+        const uint at = d * 8 + column + e;
+        queries[r][d].thread_elements()[e] = kDim % 8 == 0 || at < kDim ? query[at] : T(0);
+      }
+    }
+  }
+
+  void score(threadgroup const T* key_tile, float scale) {
+    simdgroup_float8x8 products[kRowTiles][kKeyTiles];
+    UNROLL for (uint d = 0; d < kDimTiles; ++d) {
+      UNROLL for (uint j = 0; j < kKeyTiles; ++j) {
+        Tile keys;
+        simdgroup_load(keys, key_tile + j * 8 * kPitch + d * 8, kPitch, ulong2(0), true);
+        UNROLL for (uint r = 0; r < kRowTiles; ++r) {
+          simdgroup_multiply_accumulate(products[r][j], queries[r][d], keys,
+                                        d == 0 ? zero_matrix() : products[r][j]);
+        }
+      }
+    }
+    UNROLL for (uint r = 0; r < kRowTiles; ++r) {
+      UNROLL for (uint j = 0; j < kKeyTiles; ++j) {
+        UNROLL for (uint e = 0; e < 2; ++e) {
+          scores[r][j][e] = products[r][j].thread_elements()[e] * scale;
+        }
+      }
+    }
+  }
+
+  void hide(uint first_key, device const Mask* mask, ulong mask_step) {
+    UNROLL for (uint r = 0; r < kRowTiles; ++r) {
+      UNROLL for (uint i = 0; i < kKeyTiles * 2; ++i) {
+        const int key = first_key + i / 2 * 8 + i % 2;
+        float bias = key < visible[r] ? 0.0f : -INFINITY;
+        if (kHasMask && key < visible[r]) {
+          const float given = float(mask[mask_row[r] + key * mask_step]);
+          bias = is_same_v<Mask, bool> ? (given != 0 ? 0.0f : -INFINITY) : given * M_LOG2E_F;
+        }
+        scores[r][i / 2][i % 2] = bias == -INFINITY ? bias : scores[r][i / 2][i % 2] + bias;
+      }
+    }
+  }
+
+  void accumulate(threadgroup const T* value_tile) {
+    Tile weights[kRowTiles][kKeyTiles];
+    UNROLL for (uint r = 0; r < kRowTiles; ++r) {
+      float top = peak[r];
+      UNROLL for (uint j = 0; j < kKeyTiles; ++j) {
+        top = max(top, max(scores[r][j].x, scores[r][j].y));
+      }
+      top = max(top, simd_shuffle_xor(top, 1));
+      top = max(top, simd_shuffle_xor(top, 8));
+      const float shift = shift_for(top);
+      const float decay = exp2(peak[r] - shift);
+      peak[r] = top;
+      total[r] *= decay;
+      UNROLL for (uint i = 0; i < kKeyTiles * 2; ++i) {
+        const float weight = exp2(scores[r][i / 2][i % 2] - shift);
+        total[r] += weight;
+        weights[r][i / 2].thread_elements()[i % 2] = T(weight);
+      }
+      UNROLL for (uint d = 0; d < kDimTiles; ++d) {
+        sums[r][d].thread_elements()[0] *= decay;
+        sums[r][d].thread_elements()[1] *= decay;
+      }
+    }
+    UNROLL for (uint j = 0; j < kKeyTiles; ++j) {
+      UNROLL for (uint d = 0; d < kDimTiles; ++d) {
+        Tile values;
+        simdgroup_load(values, value_tile + j * 8 * kPitch + d * 8, kPitch);
+        UNROLL for (uint r = 0; r < kRowTiles; ++r) {
+          simdgroup_multiply_accumulate(sums[r][d], weights[r][j], values, sums[r][d]);
+        }
+      }
+    }
+  }
+
+  template <typename To>
+  void write(uint r, device To* to, uint column, float factor) {
+    UNROLL for (uint i = 0; i < kDimTiles * 2; ++i) {
+      const uint at = i / 2 * 8 + column + i % 2;
+      if (kDim % 8 == 0 || at < kDim) {
+        to[at] = To(sums[r][i / 2].thread_elements()[i % 2] * factor);
+      }
+    }
+  }
+};
+
+struct Problem {
+  ulong mask_strides[4];
+  uint heads;   // Of keys.
+  uint shared;  // Query heads for each of them.
+  uint queries;
+  uint stride;  // As for Pages.
+  uint first_sequence;
+  uint ragged;  // 1 if each sequence has its own length.
+  uint causal;
+  float scale;
+};
+
+/// The grid is row tiles, by sequences and key heads, by splits. With several splits, each writes
+/// to `parts` its unscaled sums, its peak and its total.
+kernel void attention(device const T* q, device const T* k, device const T* v, device T* y,
+                      device float* parts, device const Mask* mask, device const int* table,
+                      constant int* lengths, constant Problem& p,
+                      uint3 group [[threadgroup_position_in_grid]],
+                      uint3 groups [[threadgroups_per_grid]],
+                      uint local [[thread_index_in_threadgroup]],
+                      uint simd [[simdgroup_index_in_threadgroup]],
+                      uint lane [[thread_index_in_simdgroup]]) {
+  threadgroup Chunk key_tile[kKeys * kPitch / kRun];
+  threadgroup Chunk value_tile[kKeys * kPitch / kRun];
+  const uint sequence = group.y / p.heads;
+  const uint head = group.y % p.heads;
+  const Pages pages(table, p.stride, p.first_sequence + sequence, p.heads, head);
+  const int length = lengths[sequence * p.ragged];
+  const uint count = p.shared * p.queries;
+  const uint2 cell = cell_of(lane);
+
+  // Later queries see more keys, so they start first.
+  const uint first = (groups.x - 1 - group.x) * kSimds * kRowTiles * 8;
+  const uint last = min(first + kSimds * kRowTiles * 8, count) - 1;
+  const bool one_head = first / p.queries == last / p.queries;
+  const int lead = p.causal ? length - int(p.queries) + 1 : length;  // Keys that query 0 sees.
+  const int seen_by_all = lead + int(one_head ? first % p.queries * p.causal : 0);
+  const uint seen = one_head ? max(lead + int(last % p.queries * p.causal), 0) : length;
+  const uint share = ceil_div(ceil_div(seen, kKeys), groups.z) * kKeys;
+  const uint begin = group.z * share;
+  const uint end = min(begin + share, seen);
+  const uint own = first + simd * kRowTiles * 8;
+
+  Rows rows;
+  UNROLL for (uint r = 0; r < kRowTiles; ++r) {
+    const uint row = min(own + r * 8 + cell.y, last);
+    rows.start(r, q + (ulong(group.y) * count + row) * kDim, cell.x);
+    rows.visible[r] = lead + int(row % p.queries * p.causal);
+    rows.mask_row[r] = sequence * p.mask_strides[0] +
+                       (head * p.shared + row / p.queries) * p.mask_strides[1] +
+                       row % p.queries * p.mask_strides[2];
+  }
+
+  if (begin < end) {
+    Staged staged;
+    staged.fetch(k, v, pages, begin, end, local);
+    for (uint key = begin; key < end; key += kKeys) {
+      threadgroup_barrier(mem_flags::mem_threadgroup);
+      staged.store(key_tile, value_tile, local);
+      threadgroup_barrier(mem_flags::mem_threadgroup);
+      if (key + kKeys < end) {
+        staged.fetch(k, v, pages, key + kKeys, end, local);
+      }
+      if (own <= last) {
+        rows.score((threadgroup const T*)key_tile, p.scale * M_LOG2E_F);
+        if (kHasMask || int(key + kKeys) > seen_by_all) {
+          rows.hide(key + cell.x, mask, p.mask_strides[3]);
+        }
+        rows.accumulate((threadgroup const T*)value_tile);
+      }
+    }
+  }
+
+  UNROLL for (uint r = 0; r < kRowTiles; ++r) {
+    float total = rows.total[r] + simd_shuffle_xor(rows.total[r], 1);
+    total += simd_shuffle_xor(total, 8);
+    const uint row = own + r * 8 + cell.y;
+    const ulong place = ulong(group.y) * count + row;
+    if (row <= last && groups.z == 1) {
+      rows.write(r, y + place * kDim, cell.x, inverse_or_zero(total));
+    } else if (row <= last) {
+      device float* part = parts + (place * groups.z + group.z) * (kDim + 2);
+      rows.write(r, part, cell.x, 1);
+      if (cell.x == 0) {
+        part[kDim] = rows.peak[r];
+        part[kDim + 1] = total;
+      }
+    }
+  }
+}
+
+kernel void join_splits(device const float* parts, device T* y, constant uint& splits,
+                        uint2 at [[thread_position_in_grid]]) {
+  parts += ulong(at.y) * splits * (kDim + 2);
+  float peak = -INFINITY;
+  for (uint i = 0; i < splits; ++i) {
+    peak = max(peak, parts[i * (kDim + 2) + kDim]);
+  }
+  float sum = 0;
+  float total = 0;
+  for (uint i = 0; i < splits; ++i, parts += kDim + 2) {
+    const float weight = exp2(parts[kDim] - shift_for(peak));
+    sum += weight * parts[at.x];
+    total += weight * parts[kDim + 1];
+  }
+  y[ulong(at.y) * kDim + at.x] = T(sum * inverse_or_zero(total));
+}

@@ -1,0 +1,57 @@
+// The formats of weights. Settings: W (a dense weight, or a scale), kFormat, kGroup.
+
+enum : uint { kDense, kInt4, kInt8, kFp8, kMxfp4 };
+constant constexpr uint kBits = kFormat == kInt4 || kFormat == kMxfp4 ? 4 : 8;
+constant constexpr bool kAffine = kFormat == kInt4 || kFormat == kInt8;
+
+inline float scale_from(W stored) {
+  return kFormat == kMxfp4 ? as_type<float>(max(uint(stored) << 23, 1u << 22)) : float(stored);
+}
+
+/// The number that code `i` of a word stands for, before scale and bias.
+inline float decode(uint word, uint i) {
+  const uint shift = i * kBits;
+  if (kAffine) {
+    // Under the right exponent, bits count as an integer where they are. That is cheaper than a
+    // shift and a conversion.
+    const uint place = shift % 16;
+    const uint unit = (150 - place) << 23;
+    const uint bits = word >> (shift - place) & ((1u << kBits) - 1) << place;
+    return as_type<float>(bits | unit) - as_type<float>(unit);
+  }
+  // Both small floats are a half with a lower exponent.
+  const uint code = word >> shift;
+  if (kFormat == kMxfp4) {
+    return float(as_type<half>(ushort((code & 7) << 9 | (code & 8) << 12))) * 0x1p14f;
+  }
+  const half value = as_type<half>(ushort((code & 127) << 7 | (code & 128) << 8));
+  return (code & 127) == 127 ? NAN : float(value) * 0x1p8f;
+}
+
+/// N neighbouring weights of one group.
+template <uint N>
+struct Run {
+  using Word = conditional_t<kFormat == kDense, W, uint>;
+  static constant constexpr uint kWords = kFormat == kDense ? N : N * kBits / 32;
+  Word words[kWords];
+  float scale = 1;
+  float bias = 0;
+
+  void load(device const uchar* codes, device const W* scales, device const W* biases, ulong run) {
+    UNROLL for (uint i = 0; i < kWords; ++i) {
+      words[i] = ((device const Word*)codes)[run * kWords + i];
+    }
+    if (kFormat != kDense) {
+      const ulong group = run / ceil_div(kGroup, N);
+      scale = scale_from(scales[group]);
+      bias = kAffine ? float(biases[group]) : 0.0f;
+    }
+  }
+
+  float code(uint i) const {
+    constexpr uint each = N / kWords;
+    return kFormat == kDense ? float(words[i / each]) : decode(uint(words[i / each]), i % each);
+  }
+
+  float value(uint i) const { return kFormat == kDense ? code(i) : code(i) * scale + bias; }
+};

@@ -24,6 +24,11 @@ def pytest_addoption(parser):
         metavar="NAME[,NAME]",
         help="run kernel tests on these devices (default: every device present)",
     )
+    parser.addoption(
+        "--exhaustive",
+        action="store_true",
+        help="test every array operator with every type and layout (slow; needs 8 GB)",
+    )
 
 
 def pytest_configure(config):

@@ -15,8 +15,10 @@ __all__ = [
     "astype",
     "broadcast_arrays",
     "can_cast",
+    "complex128",
     "e",
     "finfo",
+    "float64",
     "from_dlpack",
     "iinfo",
     "inf",
@@ -34,6 +36,9 @@ __all__ = [
 ]
 
 e, inf, nan, pi, newaxis = math.e, math.inf, math.nan, math.pi, None
+
+# Metal lacks these types. They have names so that using one gives an error with the way out.
+float64, complex128 = "float64", "complex128"
 
 _Device = Device | str | None
 _Storage = Literal["private", "shared", "managed"]

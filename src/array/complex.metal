@@ -57,7 +57,7 @@ inline Complex exp(Complex x) {
     return x.re < 0 ? Complex(0) : Complex(INFINITY, NAN);
   }
   const float length = exp(x.re);
-  return Complex(length * cos(x.im), times_zeroing(length, sin(x.im)));
+  return Complex(length * cos(x.im), x.im == 0 ? x.im : length * sin(x.im));
 }
 
 inline Complex expm1(Complex x) {
@@ -103,7 +103,7 @@ inline Complex cosh(Complex x) {
 }
 
 inline Complex tanh(Complex x) {
-  if (abs(x.re) > 20) {
+  if (isinf(x.re) || (abs(x.re) > 20 && isfinite(x.im))) {
     const float rest = 4 * sin(x.im) * cos(x.im) * exp(-2 * abs(x.re));
     return Complex(copysign(1.0f, x.re), isinf(x.re) ? copysign(0.0f, x.im) : rest);
   }

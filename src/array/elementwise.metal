@@ -4,9 +4,14 @@ kernel void elementwise(constant Iteration& it, device Out* out INPUT_PARAMETERS
   if (row >= it.items) {
     return;
   }
-  const Index begin = split_off(row, it.chunks) * it.span;
+  Index chunk = row;
+  Offsets at = it.start;
+  if (it.kept > 0) {
+    chunk = split_off(row, it.chunks);
+    at = kept_row(it, row);
+  }
+  const Index begin = chunk * it.span;
   const Index end = min(begin + it.span, it.line.extent);
-  const Offsets at = kept_row(it, row);
   for (Index base = begin; base < end; base += kLanes * kWidth) {
     const Index i = base + lane_of(local) * kWidth;
     if (i < end) {

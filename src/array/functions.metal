@@ -3,7 +3,7 @@
 template <typename T> T magnitude(T x) { return x < 0 ? T(-wrapping(x)) : x; }
 inline float magnitude(float x) { return abs(x); }
 
-template <typename T> T signum(T x) { return x > 0 ? T(1) : (x < 0 ? T(-1) : x); }
+template <typename T> T signum(T x) { return x > 0 ? T(1) : (x < 0 ? T(-1) : T(x + 0)); }
 
 template <typename T> T round_up(T x) { return x; }
 template <typename T> T round_down(T x) { return x; }

@@ -1,3 +1,5 @@
+#include <charconv>
+#include <cmath>
 #include <ostream>
 
 #include "anymetal/array/functions.h"
@@ -16,14 +18,23 @@ constexpr std::int64_t kMostPrinted = 1000;
 constexpr std::int64_t kEdge = 3;
 constexpr std::size_t kLineWidth = 80;
 
-/// With no more digits than the type has.
+/// With the fewest digits that tell the value from its neighbours.
+std::string shortest(double value, DataType type) {
+  if (type != DataType::Float32 && std::isnormal(value)) {
+    const int fraction_bits = type == DataType::Float16 ? 10 : 7;
+    const double tolerance = std::ldexp(0.5, std::ilogb(std::nextafter(value, 0)) - fraction_bits);
+    double near = 0;
+    for (int digits = 1; std::abs(near - value) >= tolerance; ++digits) {
+      const std::string text = fmt::format("{:.{}g}", value, digits);
+      std::from_chars(text.data(), text.data() + text.size(), near);
+    }
+    return fmt::format("{}", near);
+  }
+  return std::isnan(value) ? "nan" : fmt::format("{}", static_cast<float>(value));
+}
+
 std::string text_of(const Scalar& element, DType type) {
-  const auto real = [&](double value) {
-    std::string text = type.scalar == DataType::Float32
-                           ? fmt::format("{}", static_cast<float>(value))
-                           : fmt::format("{:.{}g}", value, type == bfloat16 ? 3 : 4);
-    return value != value ? "nan" : text;
-  };
+  const auto real = [&](double value) { return shortest(value, type.scalar); };
   if (kind_of(type) < Kind::Float) {
     return array::to_string(element);
   }

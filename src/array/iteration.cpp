@@ -193,10 +193,12 @@ void Iteration::launch(const Schedule& schedule, DType out_type, const Buffer& o
   key.reserve(512);
   key = schedule.kernel;
   const auto code = [](DType type) { return std::int64_t{TypeSet{type}.bits}; };
-  const std::array<std::int64_t, 9> facts = {
-      schedule.threads, schedule.lanes,         schedule.width,
-      schedule.tile,    is_whole ? 1 : 0,       is_wide_ ? 1 : 0,
-      code(out_type),   code(fold.accumulator), reinterpret_cast<std::intptr_t>(fold.op)};
+  const std::array<std::int64_t, 10> facts = {
+      schedule.ahead,         schedule.threads,
+      schedule.lanes,         schedule.width,
+      schedule.tile,          is_whole ? 1 : 0,
+      is_wide_ ? 1 : 0,       code(out_type),
+      code(fold.accumulator), reinterpret_cast<std::intptr_t>(fold.op)};
   key.append(reinterpret_cast<const char*>(facts.data()), sizeof facts);
   key.append(reinterpret_cast<const char*>(steps.data()), steps.size());
   fusion_.append_key(key);
@@ -210,11 +212,12 @@ void Iteration::launch(const Schedule& schedule, DType out_type, const Buffer& o
     text += fmt::format(
         "typedef {} Index;\ntypedef {} Out;\ntypedef {} Accumulator;\n"
         "constant constexpr int kOperands = {}, kConstants = {}, kThreads = {}, kLanes = {}, "
-        "kWidth = {}, kTile = {}, kSimdWidth = {};\nconstant constexpr bool kWhole = {};\n"
+        "kWidth = {}, kTile = {}, kAhead = {}, kSimdWidth = {};\nconstant constexpr bool kWhole = "
+        "{};\n"
         "#define kOutStep Step::{}\n#define TILE_UNROLL {}\n",
         is_wide_ ? "long" : "int", msl_name_of(out_type), msl_name_of(fold.accumulator), operands_,
         fusion_.constants().size() + 1, schedule.threads, schedule.lanes, schedule.width,
-        schedule.tile, context.device().info().simd_width, is_whole, names[0],
+        schedule.tile, schedule.ahead, context.device().info().simd_width, is_whole, names[0],
         schedule.width > 1 ? "UNROLL" : "");
     if (fold.op != nullptr) {
       text += functor_in("fold", *fold.op);

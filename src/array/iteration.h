@@ -20,6 +20,7 @@ struct Schedule {
   int threads = 256;
   int lanes = 1;
   int width = 1;
+  int ahead = 1;
   int tile = 0;
   bool is_general = false;  ///< Assume nothing about strides, so that one kernel serves them all.
   std::int64_t span = 1;

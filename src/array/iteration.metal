@@ -5,6 +5,7 @@
 //   kThreads                threads in a threadgroup
 //   kLanes                  threads that share one item of work
 //   kWidth                  consecutive elements that a thread takes at once
+//   kAhead                  packs that a reduction loads before it uses the first
 //   kWhole                  whether lines hold a multiple of kWidth elements
 
 struct Offsets {
@@ -81,6 +82,9 @@ struct alignas(sizeof(T) * kWidth < 16 ? sizeof(T) * kWidth : 16) Pack {
   T at[kWidth];
 };
 
+// It changes nothing for Step::Unit, but lets a compiler prove that one wide access is safe.
+inline Index aligned(Index offset) { return offset & -kWidth; }
+
 // Whether element `k` of a pack is in the line, of which `count` elements are left.
 inline bool is_inside(int k, Index count) { return kWhole || k == 0 || k < count; }
 
@@ -88,7 +92,7 @@ inline bool is_inside(int k, Index count) { return kWhole || k == 0 || k < count
 template <Step step, typename T>
 Pack<T> load(const device T* data, Index offset, Index stride, Index i, Index count) {
   if (step == Step::Unit && kWidth > 1 && is_inside(kWidth - 1, count)) {
-    return *reinterpret_cast<const device Pack<T>*>(data + offset + i);
+    return *reinterpret_cast<const device Pack<T>*>(data + aligned(offset + i));
   }
   Pack<T> pack;
   UNROLL for (int k = 0; k < kWidth; ++k) {
@@ -101,7 +105,7 @@ Pack<T> load(const device T* data, Index offset, Index stride, Index i, Index co
 template <Step step, typename T>
 void store(device T* data, Index offset, Index stride, Index i, Index count, Pack<T> pack) {
   if (step == Step::Unit && kWidth > 1 && is_inside(kWidth - 1, count)) {
-    *reinterpret_cast<device Pack<T>*>(data + offset + i) = pack;
+    *reinterpret_cast<device Pack<T>*>(data + aligned(offset + i)) = pack;
     return;
   }
   UNROLL for (int k = 0; k < kWidth; ++k) {

@@ -15,6 +15,9 @@ constexpr std::int64_t kShortestLine = 12;
 // Threads that keep a GPU's memory busy, for each of its compute units.
 constexpr std::int64_t kThreadsPerUnit = 4096;
 
+// Loads that a thread of a reduction has in flight, where it takes packs.
+constexpr int kAhead = 4;
+
 /// Threads run along the line, each on its own elements.
 Schedule along_line(std::string_view kernel, const Context& context, const Iteration& iteration,
                     DType out_type) {
@@ -148,7 +151,9 @@ Schedule fold_lines(const Context& context, const Iteration& iteration) {
   // Longer sums in one accumulator would lose accuracy.
   constexpr std::int64_t kMostSteps = 256;
   Schedule schedule = across_line("reduce_lines", context, iteration, 1);
-  if (iteration.line.extent >= 2 * schedule.threads * schedule.width) {
+  // With many rows, it takes a long line to pay for folding across a whole threadgroup.
+  const int fewest_steps = iteration.rows() < kEnoughItems / 2 ? 2 : 16;
+  if (iteration.line.extent >= fewest_steps * schedule.threads * schedule.width) {
     schedule.lanes = schedule.threads;
   }
   const std::int64_t step = std::int64_t{schedule.lanes} * schedule.width;
@@ -157,6 +162,7 @@ Schedule fold_lines(const Context& context, const Iteration& iteration) {
       context.is_cpu() ? kMostSteps
                        : std::clamp<std::int64_t>(volume / step / kEnoughItems, 32, kMostSteps);
   schedule.span = steps * step;
+  schedule.ahead = schedule.width > 1 && iteration.line.extent >= kAhead * step ? kAhead : 1;
   schedule.share = std::max<std::int64_t>(steps / ceil_div(iteration.line.extent, step), 1);
   schedule.splits = ceil_div(iteration.depth() * chunks_of(iteration, schedule), schedule.share);
   schedule.items = iteration.rows() * schedule.splits;
@@ -231,6 +237,7 @@ Array fold_axes(std::string_view what, const Array& x, const OperatorDefinition&
   } else {
     schedule = along_line("reduce_columns", context, iteration, type);
     schedule.splits = column_splits(context, iteration, schedule);
+    schedule.ahead = schedule.width > 1 && iteration.depth() >= 2 * kAhead ? kAhead : 1;
     schedule.split_stride = schedule.splits > 1 ? shape.volume() : 0;
     schedule.items = iteration.rows() * schedule.splits * chunks_of(iteration, schedule);
   }

@@ -16,10 +16,17 @@ kernel void reduce_columns(constant Iteration& it, device Out* out INPUT_PARAMET
   UNROLL for (int k = 0; k < kWidth; ++k) {
     totals.at[k] = decode<Accumulator>(it.constants[0]);
   }
-  for (Index line = split; line < it.depth; line += it.splits) {
-    const Pack<Accumulator> pack = evaluate<Accumulator>(it, folded_row(it, at, line), i, count INPUTS);
-    UNROLL for (int k = 0; k < kWidth; ++k) {
-      totals.at[k] = combine(totals.at[k], pack.at[k]);
+  for (Index first = split; first < it.depth; first += kAhead * it.splits) {
+    Offsets from[kAhead];
+    UNROLL for (int ahead = 0; ahead < kAhead; ++ahead) {
+      from[ahead] = folded_row(it, at, min(first + ahead * it.splits, it.depth - 1));
+    }
+    UNROLL for (int ahead = 0; ahead < kAhead; ++ahead) {
+      const Pack<Accumulator> pack = evaluate<Accumulator>(it, from[ahead], i, count INPUTS);
+      UNROLL for (int k = 0; k < kWidth; ++k) {
+        const Accumulator more = combine(totals.at[k], pack.at[k]);
+        totals.at[k] = first + ahead * it.splits < it.depth ? more : totals.at[k];
+      }
     }
   }
   Pack<Out> results;

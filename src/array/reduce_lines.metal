@@ -17,12 +17,18 @@ kernel void reduce_lines(constant Iteration& it, device Out* out INPUT_PARAMETER
     const Index begin = split_off(line, it.chunks) * it.span;
     const Index end = min(begin + it.span, it.line.extent);
     const Offsets from = folded_row(it, at, line);
-    for (Index base = begin; base < end; base += kLanes * kWidth) {
-      const Index i = base + lane * kWidth;
-      if (i < end) {
-        const Pack<Accumulator> pack = evaluate<Accumulator>(it, from, i, end - i INPUTS);
-        UNROLL for (int k = 0; k < kWidth; ++k) {
-          total = is_inside(k, end - i) ? combine(total, pack.at[k]) : total;
+    for (Index base = begin; base < end; base += kAhead * kLanes * kWidth) {
+      const Index first = base + lane * kWidth;
+      if (first < end) {
+        UNROLL for (int ahead = 0; ahead < kAhead; ++ahead) {
+          const Index i = first + ahead * kLanes * kWidth;
+          const Index safe = i < end ? i : first;
+          const Pack<Accumulator> pack = evaluate<Accumulator>(it, from, safe, end - safe INPUTS);
+          Accumulator more = total;
+          UNROLL for (int k = 0; k < kWidth; ++k) {
+            more = is_inside(k, end - i) ? combine(more, pack.at[k]) : more;
+          }
+          total = i < end ? more : total;
         }
       }
     }

@@ -37,6 +37,15 @@ void evaluate_readers(Store& store) {
   }
 }
 
+/// A weight is too high once something under it has been evaluated.
+int reweigh(Store& store) {
+  store.weight = 1;
+  for (const Array& input : store.inputs) {
+    store.weight += reweigh(store_of(input));
+  }
+  return store.weight;
+}
+
 std::shared_ptr<Store> make_store(Context& context, Store::Recipe recipe, DType dtype,
                                   const Shape& shape) {
   auto store = std::make_shared<Store>();
@@ -106,18 +115,14 @@ std::shared_ptr<Store> make_recipe(Store::Recipe recipe, DType dtype, const Shap
   auto store = make_store(context_of(inputs[0]), recipe, dtype, shape);
   store->inputs = std::move(inputs);
   const auto lock = store->context->lock();
-  const auto weight = [&] {
-    int sum = 1;
-    for (const Array& input : store->inputs) {
-      sum += store_of(input).weight;
-    }
-    return sum;
-  };
-  while (weight() > (tracing_depth > 0 ? kHeaviestTraced : kHeaviest)) {
+  for (const Array& input : store->inputs) {
+    store->weight += store_of(input).weight;
+  }
+  const int limit = tracing_depth > 0 ? kHeaviestTraced : kHeaviest;
+  while (store->weight > limit && reweigh(*store) > limit) {
     evaluate(Access::store(*std::ranges::max_element(
         store->inputs, {}, [](const Array& input) { return store_of(input).weight; })));
   }
-  store->weight = weight();
   store->is_shared = std::ranges::any_of(
       store->inputs, [](const Array& input) { return store_of(input).is_shared; });
   return store;

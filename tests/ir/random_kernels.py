@@ -301,7 +301,7 @@ class Generator:
             )
             if self.uses_threadgroup:
                 self.emit("board[local] = 0;\nthreadgroup_barrier(mem_flags::mem_threadgroup);")
-            self.body(Context(), self.number(3, 6))
+            self.body(Context(), self.number(2, 5))
         return "\n".join(self.lines) + "\n"
 
 

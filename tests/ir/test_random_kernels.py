@@ -1,11 +1,14 @@
 import numpy as np
 import pytest
 
+import anymetal as am
 from ir.random_kernels import disagreements
 
 
 @pytest.mark.parametrize("first", range(0, 40, 10))
 def test_random_kernels_agree_with_the_oracle(device, first):
+    if device.name == "sanitize":  # The oracle's results must not depend on its schedule.
+        device = am.Device("sanitize", schedule_seed=first + 1)
     assert disagreements(range(first, first + 10), [device]) == []
 
 

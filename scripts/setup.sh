@@ -69,7 +69,7 @@ install_python() {
   export PATH=$venv/bin:$PATH
   requirements=$(python scripts/requirements.py "$@")
   say "Python packages in $venv: ${requirements//$'\n'/ }"
-  python -m pip install --quiet --disable-pip-version-check -r /dev/stdin <<<"$requirements"
+  python -m pip install --quiet --no-compile --disable-pip-version-check -r /dev/stdin <<<"$requirements"
 }
 
 # build [TARGET...]

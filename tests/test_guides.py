@@ -6,6 +6,9 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
+
+import anymetal as am
 
 ROOT = Path(__file__).parents[1]
 
@@ -32,3 +35,12 @@ def test_the_ported_kernel_sums_its_blocks(device, rng):
 def test_the_demo_checks_its_result():
     output = subprocess.check_output([sys.executable, ROOT / "examples/python/quickstart.py"])
     assert b"matches NumPy" in output
+
+
+def test_the_readmes_example_runs_and_its_report_is_real():
+    (example,) = blocks("README.md", "python")
+    exec(example)
+    racy = re.sub(r"  threadgroup_barrier.*\n", "", example).replace("Device()", "Device('sanitize')")
+    with pytest.raises(am.KernelFault) as fault:
+        exec(racy)
+    assert str(fault.value) in (ROOT / "README.md").read_text()

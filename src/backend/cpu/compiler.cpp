@@ -17,6 +17,7 @@
 #include "backend/cpu/thread_inputs.h"
 #include "backend/cpu/threadgroup_loop.h"
 #include "backend/cpu/tiles.h"
+#include "backend/cpu/wide_products.h"
 #include "ir/module.h"
 #include "ir/passes.h"
 #include "support/dump.h"
@@ -168,6 +169,9 @@ std::string CpuCompiler::compile(const Program& program, Variant variant) const 
   }
   llvm::Module& module = *result.code.module;
   generator.retarget(module);
+  if (plan.target.has_avx2) {
+    split_wide_products(module);
+  }
   ir::run_passes(module, kTidyVectors, &generator.machine());
   ir::dump(module, plan.name, "final");
   return std::string(reinterpret_cast<const char*>(&result.needs), sizeof(Needs)) +

@@ -292,3 +292,13 @@ CASE(early_return_and_barrier) {
   threadgroup_barrier(mem_flags::mem_threadgroup);
   out[i] = atomic_load_explicit(bins + t % 4, memory_order_relaxed);
 }
+
+// Arithmetic.
+
+CASE(wide_products) {
+  const ulong both = ulong(in[i]) * in[i + 1], scaled = ulong(in[i + 2]) * in[n];
+  uint x = uint(both >> 32) * 3 + uint(both) + mulhi(in[i], 0xd2511f53u);
+  x ^= uint(scaled >> 32) + ushort(scaled);
+  if (x & 1) x += mulhi(in[i + 3], in[2 * i] >> 3);
+  out[i] = x + uint((ulong(x) << 5) * in[i + 4] >> 32);
+}

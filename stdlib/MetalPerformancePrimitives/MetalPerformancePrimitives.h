@@ -215,7 +215,8 @@ class matmul2d {
     constexpr bool kIsFloating = __is_floating_point(typename Left::value_type) &&
                                  __is_floating_point(typename Right::value_type) &&
                                  __is_floating_point(typename Result::value_type);
-    static_assert(kIsFloating, "a matmul2d of integers is not supported; use half, bfloat or float");
+    static_assert(kIsFloating,
+                  "a matmul2d of integers is not supported; use half, bfloat or float");
     if constexpr (kIsFloating && __am::is_cooperative<Result>) {
       multiply(left, right, destination);
     } else if constexpr (kIsFloating) {

@@ -9,8 +9,9 @@
     constexpr int c = index;           \
     __VA_ARGS__;                       \
   }
-#define __AM_COLUMNS(count, ...)                                        \
-  __AM_COLUMN(count, 0, __VA_ARGS__) __AM_COLUMN(count, 1, __VA_ARGS__) \
+#define __AM_COLUMNS(count, ...)     \
+  __AM_COLUMN(count, 0, __VA_ARGS__) \
+  __AM_COLUMN(count, 1, __VA_ARGS__) \
   __AM_COLUMN(count, 2, __VA_ARGS__) __AM_COLUMN(count, 3, __VA_ARGS__)
 
 namespace metal {
@@ -54,31 +55,31 @@ struct matrix {
     return self.columns[index];
   }
 
-#define __AM_MATRIX_ASSIGNMENT(op)                                  \
-  template <class M, class B>                                       \
-  __AM_TRANSPARENT constexpr M& operator op##=(this M& self, B b) { \
-    self = self op b;                                               \
-    return self;                                                    \
+#define __AM_MATRIX_ASSIGNMENT(op)                                     \
+  template <class M, class B>                                          \
+  __AM_TRANSPARENT constexpr M& operator op## = (this M & self, B b) { \
+    self = self op b;                                                  \
+    return self;                                                       \
   }
   __AM_MATRIX_ASSIGNMENT(+)
   __AM_MATRIX_ASSIGNMENT(-)
   __AM_MATRIX_ASSIGNMENT(*)
   __AM_MATRIX_ASSIGNMENT(/)
 
-#define __AM_COLUMNWISE(op, parameters, ...)                         \
-  friend __AM_TRANSPARENT constexpr matrix operator op parameters {  \
-    __AM_COLUMNS(C, m.columns[c] = __VA_ARGS__)                      \
-    return m;                                                        \
+#define __AM_COLUMNWISE(op, parameters, ...)                        \
+  friend __AM_TRANSPARENT constexpr matrix operator op parameters { \
+    __AM_COLUMNS(C, m.columns[c] = __VA_ARGS__)                     \
+    return m;                                                       \
   }
 #define __AM_SCALED template <class S, __am::when<__am::splats<S>> = 0>
   __AM_COLUMNWISE(-, (matrix m), -m.columns[c])
   __AM_COLUMNWISE(+, (matrix m, matrix b), m.columns[c] + b.columns[c])
   __AM_COLUMNWISE(-, (matrix m, matrix b), m.columns[c] - b.columns[c])
-  __AM_SCALED __AM_COLUMNWISE(*, (matrix m, S scale), m.columns[c] * scale)
-  __AM_SCALED __AM_COLUMNWISE(*, (S scale, matrix m), scale * m.columns[c])
-  __AM_SCALED __AM_COLUMNWISE(/, (matrix m, S scale), m.columns[c] / scale)
+  __AM_SCALED __AM_COLUMNWISE(*, (matrix m, S scale), m.columns[c] * scale) __AM_SCALED
+      __AM_COLUMNWISE(*, (S scale, matrix m), scale* m.columns[c]) __AM_SCALED
+      __AM_COLUMNWISE(/, (matrix m, S scale), m.columns[c] / scale)
 
-  friend __AM_TRANSPARENT constexpr __column operator*(matrix m, vec<T, C> v) {
+          friend __AM_TRANSPARENT constexpr __column operator*(matrix m, vec<T, C> v) {
     __column sum = m.columns[0] * v.x;
     __AM_COLUMNS(C - 1, sum += m.columns[c + 1] * v[c + 1])
     return sum;
@@ -103,9 +104,9 @@ struct matrix {
   }
 };
 
-#define __AM_MATRIX_NAMES(T, C)         \
-  typedef matrix<T, C, 2> T##C##x2;     \
-  typedef matrix<T, C, 3> T##C##x3;     \
+#define __AM_MATRIX_NAMES(T, C)     \
+  typedef matrix<T, C, 2> T##C##x2; \
+  typedef matrix<T, C, 3> T##C##x3; \
   typedef matrix<T, C, 4> T##C##x4;
 #define __AM_MATRICES(T) __AM_MATRIX_NAMES(T, 2) __AM_MATRIX_NAMES(T, 3) __AM_MATRIX_NAMES(T, 4)
 

@@ -62,46 +62,49 @@ __AM_TRANSPARENT constexpr void fill(V& to, Head head, Tail... tail) {
 #define __AM_STEP_LIST(e, list) (this->e = next < list.__size ? list.__data[next] : T(0), ++next)
 
 // `Twin` is the type that converts to this one without a cast: packed to unpacked, and back.
-#define __AM_CONSTRUCTORS(name, Twin)                                                            \
-  name() = default;                                                                              \
-                                                                                                 \
-  template <class S, when<splats<S>> = 0>                                                        \
-  __AM_TRANSPARENT constexpr name(S scalar) : components<T, N>{} {                               \
-    T value = __AM_CAST(S, scalar);                                                              \
-    __AM_EACH(N, __AM_STEP_SPLAT, value);                                                        \
-  }                                                                                              \
-  template <class S, when<!splats<S> && is_component<S, T> && __is_class(S)> = 0, class = void>  \
-  __AM_TRANSPARENT constexpr explicit name(S scalar) : name(static_cast<T>(scalar)) {}           \
-                                                                                                 \
-  template <class V, when<is_vector<V> && length<V> == N && !__is_same(V, name) &&               \
-                          !__is_same(V, Twin<T, N>)> = 0, int = 0>                               \
-  __AM_TRANSPARENT constexpr explicit name(V other) : components<T, N>{} {                       \
-    __AM_EACH(N, __AM_STEP_CONVERT, other);                                                      \
-  }                                                                                              \
-  template <class V, when<__is_same(plain_t<V>, Twin<T, N>) ||                                   \
-                          (__is_same(plain_t<V>, name) && __is_volatile(V))> = 0>                \
-  __AM_TRANSPARENT constexpr name(const V& other) : components<T, N>{} {                         \
-    __AM_EACH(N, __AM_STEP_COPY, (*this), other);                                                \
-  }                                                                                              \
-                                                                                                 \
-  template <class... S, when<(N > 1) && sizeof...(S) == N && (is_component<S, T> && ...)> = 0>   \
-  __AM_TRANSPARENT constexpr name(S... scalars)                                                  \
-      : components<T, N>{{}, __AM_CAST(S, scalars)...} {}                                        \
-  template <class... P, when<(sizeof...(P) > 1) && sizeof...(P) < N &&                           \
-                             (length<P> + ... + 0) == N> = 0, class = void>                      \
-  __AM_TRANSPARENT constexpr name(P... parts) : components<T, N>{} {                             \
-    fill<0>(*this, parts...);                                                                    \
-  }                                                                                              \
-                                                                                                 \
-  /* Braces leave missing components zero, where parentheses would repeat a single one. */       \
-  __AM_TRANSPARENT constexpr name(std::initializer_list<T> list) : components<T, N>{} {          \
-    size_t next = 0;                                                                             \
-    __AM_EACH(N, __AM_STEP_LIST, list);                                                          \
-  }                                                                                              \
-                                                                                                 \
-  template <class V, when<__is_volatile(V)> = 0>                                                 \
-  __AM_TRANSPARENT void operator=(this V& self, name value) {                                    \
-    __AM_EACH(N, __AM_STEP_COPY, self, value);                                                   \
+#define __AM_CONSTRUCTORS(name, Twin)                                                           \
+  name() = default;                                                                             \
+                                                                                                \
+  template <class S, when<splats<S>> = 0>                                                       \
+  __AM_TRANSPARENT constexpr name(S scalar) : components<T, N>{} {                              \
+    T value = __AM_CAST(S, scalar);                                                             \
+    __AM_EACH(N, __AM_STEP_SPLAT, value);                                                       \
+  }                                                                                             \
+  template <class S, when<!splats<S> && is_component<S, T> && __is_class(S)> = 0, class = void> \
+  __AM_TRANSPARENT constexpr explicit name(S scalar) : name(static_cast<T>(scalar)) {}          \
+                                                                                                \
+  template <class V,                                                                            \
+            when<is_vector<V> && length<V> == N && !__is_same(V, name) &&                       \
+                 !__is_same(V, Twin<T, N>)> = 0,                                                \
+            int = 0>                                                                            \
+  __AM_TRANSPARENT constexpr explicit name(V other) : components<T, N>{} {                      \
+    __AM_EACH(N, __AM_STEP_CONVERT, other);                                                     \
+  }                                                                                             \
+  template <class V, when<__is_same(plain_t<V>, Twin<T, N>) ||                                  \
+                          (__is_same(plain_t<V>, name) && __is_volatile(V))> = 0>               \
+  __AM_TRANSPARENT constexpr name(const V& other) : components<T, N>{} {                        \
+    __AM_EACH(N, __AM_STEP_COPY, (*this), other);                                               \
+  }                                                                                             \
+                                                                                                \
+  template <class... S, when<(N > 1) && sizeof...(S) == N && (is_component<S, T> && ...)> = 0>  \
+  __AM_TRANSPARENT constexpr name(S... scalars)                                                 \
+      : components<T, N>{{}, __AM_CAST(S, scalars)...} {}                                       \
+  template <class... P,                                                                         \
+            when<(sizeof...(P) > 1) && sizeof...(P) < N && (length<P> + ... + 0) == N> = 0,     \
+            class = void>                                                                       \
+  __AM_TRANSPARENT constexpr name(P... parts) : components<T, N>{} {                            \
+    fill<0>(*this, parts...);                                                                   \
+  }                                                                                             \
+                                                                                                \
+  /* Braces leave missing components zero, where parentheses would repeat a single one. */      \
+  __AM_TRANSPARENT constexpr name(std::initializer_list<T> list) : components<T, N>{} {         \
+    size_t next = 0;                                                                            \
+    __AM_EACH(N, __AM_STEP_LIST, list);                                                         \
+  }                                                                                             \
+                                                                                                \
+  template <class V, when<__is_volatile(V)> = 0>                                                \
+  __AM_TRANSPARENT void operator=(this V& self, name value) {                                   \
+    __AM_EACH(N, __AM_STEP_COPY, self, value);                                                  \
   }
 
 template <class T, int N>
@@ -122,9 +125,9 @@ using __am::packed_vec;
 using __am::vec;
 }  // namespace metal
 
-#define __AM_VECTOR_NAMES(prefix, Template, T)       \
-  __AM_GLOBAL_TYPE(prefix##2, __am::Template<T, 2>)  \
-  __AM_GLOBAL_TYPE(prefix##3, __am::Template<T, 3>)  \
+#define __AM_VECTOR_NAMES(prefix, Template, T)      \
+  __AM_GLOBAL_TYPE(prefix##2, __am::Template<T, 2>) \
+  __AM_GLOBAL_TYPE(prefix##3, __am::Template<T, 3>) \
   __AM_GLOBAL_TYPE(prefix##4, __am::Template<T, 4>)
 #define __AM_VECTORS(T) __AM_VECTOR_NAMES(T, vec, T) __AM_VECTOR_NAMES(packed_##T, packed_vec, T)
 

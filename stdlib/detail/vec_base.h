@@ -45,7 +45,7 @@ constexpr bool is_vector = shape<V>::is_vector;
 // The vector type that an operator on A and B works in, if there is one.
 template <class A, class B, class V = unpacked_t<metal::conditional_t<is_vector<A>, A, B>>>
 using common_t =
-    metal::enable_if_t<is_vector<V> && __is_convertible(A, V) && __is_convertible(B, V), V>;
+    metal::enable_if_t<is_vector<V>&& __is_convertible(A, V) && __is_convertible(B, V), V>;
 
 // Promoting ushort to int would let a product overflow.
 template <class T>
@@ -55,13 +55,17 @@ template <class V>
 using if_integer_t = metal::enable_if_t<__is_integral(element_t<V>), V>;
 
 // Runs STEP(member, ...) for each of N components, with no loop up to four.
-#define __AM_EACH(N, STEP, ...)                    \
-  STEP(x, __VA_ARGS__);                            \
-  if constexpr (N > 1) STEP(y, __VA_ARGS__);       \
-  if constexpr (N > 2) STEP(z, __VA_ARGS__);       \
-  if constexpr (N > 3) STEP(w, __VA_ARGS__);       \
-  if constexpr (N > 4)                             \
-    for (int __i = 0; __i < N - 4; ++__i) STEP(__rest[__i], __VA_ARGS__)
+#define __AM_EACH(N, STEP, ...)           \
+  STEP(x, __VA_ARGS__);                   \
+  if constexpr (N > 1)                    \
+    STEP(y, __VA_ARGS__);                 \
+  if constexpr (N > 2)                    \
+    STEP(z, __VA_ARGS__);                 \
+  if constexpr (N > 3)                    \
+    STEP(w, __VA_ARGS__);                 \
+  if constexpr (N > 4)                    \
+    for (int __i = 0; __i < N - 4; ++__i) \
+  STEP(__rest[__i], __VA_ARGS__)
 
 #define __AM_STEP_COPY(e, to, from) to.e = from.e
 #define __AM_STEP_UNARY(e, op) r.e = op a.e
@@ -69,102 +73,104 @@ using if_integer_t = metal::enable_if_t<__is_integral(element_t<V>), V>;
 #define __AM_STEP_COMPARE(e, op) result.e = l.e op r.e
 #define __AM_STEP_SHIFT(e, op) l.e = l.e op(r.e & (8 * sizeof(l.e) - 1))
 
-#define __AM_ASSIGNMENT(op)                                                \
-  template <class V, class B>                                              \
-  __AM_TRANSPARENT constexpr V& operator op##=(this V& self, B b) {        \
-    self = self op b;                                                      \
-    return self;                                                           \
+#define __AM_ASSIGNMENT(op)                                            \
+  template <class V, class B>                                          \
+  __AM_TRANSPARENT constexpr V& operator op## = (this V & self, B b) { \
+    self = self op b;                                                  \
+    return self;                                                       \
   }
 
-#define __AM_BINARY(op, Operands)                                          \
-  template <class A, class B, class V = Operands>                          \
-  friend __AM_TRANSPARENT constexpr V operator op(A a, B b) {              \
-    V l = a, r = b;                                                        \
-    __AM_EACH(length<V>, __AM_STEP_BINARY, op);                            \
-    return l;                                                              \
-  }                                                                        \
+#define __AM_BINARY(op, Operands)                             \
+  template <class A, class B, class V = Operands>             \
+  friend __AM_TRANSPARENT constexpr V operator op(A a, B b) { \
+    V l = a, r = b;                                           \
+    __AM_EACH(length<V>, __AM_STEP_BINARY, op);               \
+    return l;                                                 \
+  }                                                           \
   __AM_ASSIGNMENT(op)
 #define __AM_ANY common_t<A, B>
 #define __AM_INTEGER if_integer_t<common_t<A, B>>
 
 // The count may have another element type than the value.
-#define __AM_SHIFT(op)                                                              \
-  template <class A, class B, class V = if_integer_t<common_t<A, element_t<B>>>,    \
-            when<__is_integral(element_t<B>) || __is_enum(B)> = 0>                  \
-  friend __AM_TRANSPARENT constexpr V operator op(A a, B b) {                       \
-    V l = a, r(b);                                                                  \
-    __AM_EACH(length<V>, __AM_STEP_SHIFT, op);                                      \
-    return l;                                                                       \
-  }                                                                                 \
+#define __AM_SHIFT(op)                                                               \
+  template <class A, class B, class V = if_integer_t<common_t<A, element_t<B>>>,     \
+            when<__is_integral(element_t<B>) || __is_enum(B)> = 0>                   \
+  friend __AM_TRANSPARENT constexpr V operator op(A a, B b) {                        \
+    V l = a, r(b);                                                                   \
+    __AM_EACH(length<V>, __AM_STEP_SHIFT, op);                                       \
+    return l;                                                                        \
+  }                                                                                  \
   template <class A, class B, when<__is_integral(A)> = 0, class V = if_integer_t<B>> \
-  friend __AM_TRANSPARENT constexpr unpacked_t<V> operator op(A a, B b) {           \
-    return unpacked_t<V>(a) op b;                                                   \
-  }                                                                                 \
+  friend __AM_TRANSPARENT constexpr unpacked_t<V> operator op(A a, B b) {            \
+    return unpacked_t<V>(a) op b;                                                    \
+  }                                                                                  \
   __AM_ASSIGNMENT(op)
 
-#define __AM_COMPARISON(op)                                                         \
-  template <class A, class B, class V = common_t<A, B>>                             \
-  friend __AM_TRANSPARENT constexpr vec<bool, length<V>> operator op(A a, B b) {    \
-    V l = a, r = b;                                                                 \
-    vec<bool, length<V>> result(false);                                             \
-    __AM_EACH(length<V>, __AM_STEP_COMPARE, op);                                    \
-    return result;                                                                  \
+#define __AM_COMPARISON(op)                                                      \
+  template <class A, class B, class V = common_t<A, B>>                          \
+  friend __AM_TRANSPARENT constexpr vec<bool, length<V>> operator op(A a, B b) { \
+    V l = a, r = b;                                                              \
+    vec<bool, length<V>> result(false);                                          \
+    __AM_EACH(length<V>, __AM_STEP_COMPARE, op);                                 \
+    return result;                                                               \
   }
 
-#define __AM_UNARY(op, ...)                                                         \
-  template <class V, class R = __VA_ARGS__>                                         \
-  __AM_TRANSPARENT constexpr R operator op(this V a) {                              \
-    R r(0);                                                                         \
-    __AM_EACH(length<V>, __AM_STEP_UNARY, op);                                      \
-    return r;                                                                       \
+#define __AM_UNARY(op, ...)                            \
+  template <class V, class R = __VA_ARGS__>            \
+  __AM_TRANSPARENT constexpr R operator op(this V a) { \
+    R r(0);                                            \
+    __AM_EACH(length<V>, __AM_STEP_UNARY, op);         \
+    return r;                                          \
   }
 
-#define __AM_INCREMENT(op, step)                                                    \
-  template <class V>                                                                \
-  __AM_TRANSPARENT constexpr V& operator op(this V& self) {                         \
-    return self step 1;                                                             \
-  }                                                                                 \
-  template <class V>                                                                \
-  __AM_TRANSPARENT constexpr plain_t<V> operator op(this V& self, int) {            \
-    plain_t<V> before = self;                                                       \
-    self step 1;                                                                    \
-    return before;                                                                  \
+#define __AM_INCREMENT(op, step)                                         \
+  template <class V>                                                     \
+  __AM_TRANSPARENT constexpr V& operator op(this V& self) {              \
+    return self step 1;                                                  \
+  }                                                                      \
+  template <class V>                                                     \
+  __AM_TRANSPARENT constexpr plain_t<V> operator op(this V& self, int) { \
+    plain_t<V> before = self;                                            \
+    self step 1;                                                         \
+    return before;                                                       \
   }
 
 // A swizzle is a property, under its xyzw name and its rgba name. A component is passed through the
 // macros as (xyzw letter, rgba letter, index).
-#define __AM_SWIZZLE(name, color, ...)                                              \
-  template <class V>                                                                \
-  __AM_TRANSPARENT constexpr auto __get_##name(this const V& self) {                \
-    return read<__VA_ARGS__>(self);                                                 \
-  }                                                                                 \
-  template <class V, when<!__is_const(V)> = 0>                                      \
-  __AM_TRANSPARENT constexpr auto __put_##name(this V& self,                        \
-                                               swizzled_t<V, __VA_ARGS__> value) {  \
-    return write<__VA_ARGS__>(self, value);                                         \
-  }                                                                                 \
+#define __AM_SWIZZLE(name, color, ...)                                                           \
+  template <class V>                                                                             \
+  __AM_TRANSPARENT constexpr auto __get_##name(this const V& self) {                             \
+    return read<__VA_ARGS__>(self);                                                              \
+  }                                                                                              \
+  template <class V, when<!__is_const(V)> = 0>                                                   \
+  __AM_TRANSPARENT constexpr auto __put_##name(this V& self, swizzled_t<V, __VA_ARGS__> value) { \
+    return write<__VA_ARGS__>(self, value);                                                      \
+  }                                                                                              \
   __declspec(property(get = __get_##name, put = __put_##name)) int name, color;
 
 // The preprocessor does not expand a macro within itself, so each position has its own.
-#define __AM_FOURTH(n, c, ...)                                                      \
-  __AM_SWIZZLE(n, c, __VA_ARGS__)                                                   \
-  __AM_SWIZZLE(n##x, c##r, __VA_ARGS__, 0) __AM_SWIZZLE(n##y, c##g, __VA_ARGS__, 1) \
+#define __AM_FOURTH(n, c, ...)             \
+  __AM_SWIZZLE(n, c, __VA_ARGS__)          \
+  __AM_SWIZZLE(n##x, c##r, __VA_ARGS__, 0) \
+  __AM_SWIZZLE(n##y, c##g, __VA_ARGS__, 1) \
   __AM_SWIZZLE(n##z, c##b, __VA_ARGS__, 2) __AM_SWIZZLE(n##w, c##a, __VA_ARGS__, 3)
-#define __AM_THIRD(n, c, ...)                                                       \
-  __AM_SWIZZLE(n, c, __VA_ARGS__)                                                   \
-  __AM_FOURTH(n##x, c##r, __VA_ARGS__, 0) __AM_FOURTH(n##y, c##g, __VA_ARGS__, 1)   \
+#define __AM_THIRD(n, c, ...)             \
+  __AM_SWIZZLE(n, c, __VA_ARGS__)         \
+  __AM_FOURTH(n##x, c##r, __VA_ARGS__, 0) \
+  __AM_FOURTH(n##y, c##g, __VA_ARGS__, 1) \
   __AM_FOURTH(n##z, c##b, __VA_ARGS__, 2) __AM_FOURTH(n##w, c##a, __VA_ARGS__, 3)
-#define __AM_SECOND(n, color, index)                                                \
-  template <class V>                                                                \
-  __AM_TRANSPARENT constexpr auto __get_##n(this const V& self) {                   \
-    return self.n;                                                                  \
-  }                                                                                 \
-  template <class V, when<!__is_const(V)> = 0>                                      \
+#define __AM_SECOND(n, color, index)                                                     \
+  template <class V>                                                                     \
+  __AM_TRANSPARENT constexpr auto __get_##n(this const V& self) {                        \
+    return self.n;                                                                       \
+  }                                                                                      \
+  template <class V, when<!__is_const(V)> = 0>                                           \
   __AM_TRANSPARENT constexpr auto __put_##n(this V& self, element_t<plain_t<V>> value) { \
-    return self.n = value;                                                          \
-  }                                                                                 \
-  __declspec(property(get = __get_##n, put = __put_##n)) int color;                 \
-  __AM_THIRD(n##x, color##r, index, 0) __AM_THIRD(n##y, color##g, index, 1)         \
+    return self.n = value;                                                               \
+  }                                                                                      \
+  __declspec(property(get = __get_##n, put = __put_##n)) int color;                      \
+  __AM_THIRD(n##x, color##r, index, 0)                                                   \
+  __AM_THIRD(n##y, color##g, index, 1)                                                   \
   __AM_THIRD(n##z, color##b, index, 2) __AM_THIRD(n##w, color##a, index, 3)
 
 template <class V, int... I>
@@ -172,13 +178,15 @@ using swizzled_t = vec<element_t<plain_t<V>>, sizeof...(I)>;
 
 template <int... I, class V>
 __AM_TRANSPARENT constexpr auto read(const V& from) {
-  static_assert(((I < length<plain_t<V>>) && ...), "swizzle names a component that the vector lacks");
+  static_assert(((I < length<plain_t<V>>) && ...),
+                "swizzle names a component that the vector lacks");
   return swizzled_t<V, I...>(from[I]...);
 }
 
 template <int... I, class V, class Value>
 __AM_TRANSPARENT constexpr Value write(V& to, Value value) {
-  static_assert(((I < length<plain_t<V>>) && ...), "swizzle names a component that the vector lacks");
+  static_assert(((I < length<plain_t<V>>) && ...),
+                "swizzle names a component that the vector lacks");
   static_assert(((1 << I) + ...) == ((1 << I) | ...),
                 "a swizzle that repeats a component cannot be assigned to");
   int next = 0;
@@ -192,10 +200,26 @@ struct vec_base {
     // A constant expression may not step from one member to the next.
     if (__builtin_is_constant_evaluated()) {
       constexpr int n = length<plain_t<V>>;
-      if constexpr (n > 1) if (index == 1) return self.y;
-      if constexpr (n > 2) if (index == 2) return self.z;
-      if constexpr (n > 3) if (index == 3) return self.w;
-      if constexpr (n > 4) if (index > 3) return self.__rest[index - 4];
+      if constexpr (n > 1) {
+        if (index == 1) {
+          return self.y;
+        }
+      }
+      if constexpr (n > 2) {
+        if (index == 2) {
+          return self.z;
+        }
+      }
+      if constexpr (n > 3) {
+        if (index == 3) {
+          return self.w;
+        }
+      }
+      if constexpr (n > 4) {
+        if (index > 3) {
+          return self.__rest[index - 4];
+        }
+      }
     }
     return (&self.x)[index];
   }

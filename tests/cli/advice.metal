@@ -2,7 +2,8 @@
 #include <metal_stdlib>
 using namespace metal;
 
-#define ARRAYS(T) const device T *x, device T *y, constant uint &n, uint i [[thread_position_in_grid]]
+#define ARRAYS(T) \
+  const device T *x, device T *y, constant uint &n, uint i [[thread_position_in_grid]]
 
 kernel void guessed_lane(ARRAYS(float)) {
   const float sum = simd_sum(x[i]);
@@ -99,18 +100,21 @@ kernel void in_float(ARRAYS(half)) {
   y[i] = sum + top + few;
 }
 
-kernel void nan_call(ARRAYS(float)) { y[i] = isnan(x[i]); }  // nan-test-under-fast-math
+kernel void nan_call(ARRAYS(float)) { y[i] = isnan(x[i]); }          // nan-test-under-fast-math
 kernel void nan_vector(ARRAYS(float2)) { y[i] = any(isnan(x[i])); }  // nan-test-under-fast-math
-kernel void nan_half(ARRAYS(half)) { y[i] = isfinite(x[i]); }  // nan-test-under-fast-math
+kernel void nan_half(ARRAYS(half)) { y[i] = isfinite(x[i]); }        // nan-test-under-fast-math
 kernel void bits(ARRAYS(float)) { y[i] = (as_type<uint>(x[i]) & 0x7fffffff) > 0x7f800000; }
 kernel void nan_self(ARRAYS(float)) { y[i] = x[i] != x[i]; }  // nan-test-under-fast-math
 kernel void no_nan(ARRAYS(float)) { y[i] = x[i] != x[n] ? pow(x[i], 2.5f) : fmin(x[i], 1.0f); }
 
-struct Settings { float scale; float bias; };
+struct Settings {
+  float scale;
+  float bias;
+};
 
 kernel void in_device(ARRAYS(float),
                       const device Settings* settings,  // prefer-constant
-                      const device uint* count) {  // prefer-constant
+                      const device uint* count) {       // prefer-constant
   if (i < *count) {
     y[i] = x[i] * settings->scale + settings->bias;
   }

@@ -3,27 +3,35 @@
 #include <metal_stdlib>
 using namespace metal;
 
-#define CASE(name)                                                                                \
-  kernel void name(device const uint* in, device uint* out, constant uint& n,                     \
-                   uint i [[thread_position_in_grid]], uint t [[thread_index_in_threadgroup]],    \
+#define CASE(name)                                                                                 \
+  kernel void name(device const uint* in, device uint* out, constant uint& n,                      \
+                   uint i [[thread_position_in_grid]], uint t [[thread_index_in_threadgroup]],     \
                    uint size [[threads_per_threadgroup]], uint lane [[thread_index_in_simdgroup]], \
                    uint group [[simdgroup_index_in_threadgroup]])
 
 template <typename T>
-device const T* as(device const uint* words) { return reinterpret_cast<device const T*>(words); }
+device const T* as(device const uint* words) {
+  return reinterpret_cast<device const T*>(words);
+}
 template <typename T>
-device T* as(device uint* words) { return reinterpret_cast<device T*>(words); }
+device T* as(device uint* words) {
+  return reinterpret_cast<device T*>(words);
+}
 
 float small(uint word) { return float(int(word % 64) - 32); }
 
 // Control flow.
 
 CASE(nested_guards) {
-  if (i >= n) return;
+  if (i >= n) {
+    return;
+  }
   uint x = in[i];
   if (i + 40 < n) {
     x += in[i + 40] + in[i + 41];
-    if (x & 1) out[i + 1024] = in[i + 7] + in[i + 9];
+    if (x & 1) {
+      out[i + 1024] = in[i + 7] + in[i + 9];
+    }
   } else if (n > 5 && i % 3 == 0) {
     x -= in[2 * i] ^ in[2 * i + 1];
   }
@@ -32,7 +40,9 @@ CASE(nested_guards) {
 
 CASE(strided_loop) {
   uint sum = 0, j = t;
-  for (; j < n * 3; j += size) sum = sum * 3 + in[j];
+  for (; j < n * 3; j += size) {
+    sum = sum * 3 + in[j];
+  }
   out[i] = sum + j;
 }
 
@@ -42,10 +52,17 @@ CASE(loop_exits) {
     uint b = i;
     while (true) {
       sum += in[b];
-      if (b > n + a * 16) break;
-      if (in[b] % 61 == 0) { out[i] = sum; return; }
+      if (b > n + a * 16) {
+        break;
+      }
+      if (in[b] % 61 == 0) {
+        out[i] = sum;
+        return;
+      }
       b += 48;
-      if (in[b] & 2) continue;
+      if (in[b] & 2) {
+        continue;
+      }
       sum ^= in[b + 1];
     }
     sum += b;
@@ -56,7 +73,9 @@ CASE(loop_exits) {
 CASE(uniform_loop_under_mask) {
   uint x = 1;
   if (in[i] & 4) {
-    for (uint j = 0; j < n % 50; ++j) x = j & 1 ? x * in[j] : x + in[j + i];
+    for (uint j = 0; j < n % 50; ++j) {
+      x = j & 1 ? x * in[j] : x + in[j + i];
+    }
   }
   out[i] = x;
 }
@@ -64,24 +83,45 @@ CASE(uniform_loop_under_mask) {
 CASE(switches) {
   uint x = 0;
   switch (in[i] % 7) {
-    case 0: x = in[i + 1];
-    case 1: x += 5; break;
-    case 4: return;
-    case 5: x = simd_sum(i); break;
-    default: switch (n % 3) { case 0: x = 9; break; case 1: x = in[n]; break; default: x = i; }
+    case 0:
+      x = in[i + 1];
+    case 1:
+      x += 5;
+      break;
+    case 4:
+      return;
+    case 5:
+      x = simd_sum(i);
+      break;
+    default:
+      switch (n % 3) {
+        case 0:
+          x = 9;
+          break;
+        case 1:
+          x = in[n];
+          break;
+        default:
+          x = i;
+      }
   }
   out[i] = x;
 }
 
 CASE(sum_before_break) {
   for (uint j = 0; j < 9; ++j) {
-    if (in[i + j] % 4 == 0) { out[i] = simd_sum(in[i] + j); break; }
+    if (in[i + j] % 4 == 0) {
+      out[i] = simd_sum(in[i] + j);
+      break;
+    }
   }
 }
 
 CASE(lanes_rejoin_after_guard) {
   uint x = 0;
-  for (uint j = i; j < n; j += 200) x += simd_max(in[j] + in[j + 1]);
+  for (uint j = i; j < n; j += 200) {
+    x += simd_max(in[j] + in[j + 1]);
+  }
   out[i] = simd_xor(x + i);
 }
 
@@ -89,7 +129,9 @@ CASE(lanes_rejoin_after_guard) {
 
 CASE(wrapping_index) {
   const uint left = i - in[0] % 1 - n % 2 - 1;
-  if (left < 5000) out[i] = in[left];
+  if (left < 5000) {
+    out[i] = in[left];
+  }
   out[i + 1024] = in[ushort(i + 65500 + n % 2)] + in[uchar(t + n)] + in[short(i + n) + 300];
 }
 
@@ -99,7 +141,9 @@ CASE(lane_tables) {
 }
 
 CASE(vectors) {
-  if (i >= n) return;
+  if (i >= n) {
+    return;
+  }
   as<uint4>(out)[i] = as<uint4>(in)[i] * 3 + as<uint4>(in)[i + n];
   as<uint2>(out + 8192)[i] = as<uint4>(in)[i].wy;
   as<packed_uint3>(out + 16384)[i] = uint3(as<packed_uint3>(in)[i + 1]).zxy;
@@ -111,14 +155,24 @@ CASE(runs_per_lane) {
   device const ushort* from = as<ushort>(in) + in[i] % 5000;
   device ushort* to = as<ushort>(out) + i * 9;
   ushort kept[7];
-  for (int j = 0; j < 7; ++j) kept[j] = from[j];
-  for (int j = 0; j < 7; ++j) to[j] = kept[6 - j];
+  for (int j = 0; j < 7; ++j) {
+    kept[j] = from[j];
+  }
+  for (int j = 0; j < 7; ++j) {
+    to[j] = kept[6 - j];
+  }
 }
 
 CASE(loads_between_stores) {
-  for (uint j = 0; j < 4; ++j) out[4 * i + j] = in[4 * i + j] + n;
-  for (uint j = 0; j < 4; ++j) out[4 * i + j] += out[4 * i + (j + 3) % 4];
-  for (uint j = 0; j < 8; ++j) as<char>(out + 8192)[8 * i + j] = as<char>(in)[8 * i + 7 - j] / 3;
+  for (uint j = 0; j < 4; ++j) {
+    out[4 * i + j] = in[4 * i + j] + n;
+  }
+  for (uint j = 0; j < 4; ++j) {
+    out[4 * i + j] += out[4 * i + (j + 3) % 4];
+  }
+  for (uint j = 0; j < 8; ++j) {
+    as<char>(out + 8192)[8 * i + j] = as<char>(in)[8 * i + 7 - j] / 3;
+  }
 }
 
 CASE(strides) {
@@ -129,20 +183,30 @@ CASE(strides) {
 
 CASE(gathers) {
   const uint j = in[i] % 60000, k = (i * 37) % 1024;
-  if (j % 5 == 0) return;
+  if (j % 5 == 0) {
+    return;
+  }
   out[k] = in[j] + as<uchar>(in)[j] + as<short>(in)[j];
   as<ushort>(out + 1024)[k] = j;
   as<ulong>(out + 2048)[k] = as<ulong>(in)[j / 2];
 }
 
-struct Record { uint key; ushort low, high; uchar bytes[24]; };
-struct Large { uint words[70]; };
+struct Record {
+  uint key;
+  ushort low, high;
+  uchar bytes[24];
+};
+struct Large {
+  uint words[70];
+};
 
 CASE(struct_copies) {
   Record record = as<Record>(in)[in[i] % 999];
   record.bytes[in[i + 1] % 24] = record.low;
   as<Record>(out)[i] = record;
-  if (i < 100) as<Large>(out + 16384)[i] = as<Large>(in)[i + 1];
+  if (i < 100) {
+    as<Large>(out + 16384)[i] = as<Large>(in)[i + 1];
+  }
 }
 
 constant uchar kDigits[16] = {3, 1, 4, 1, 5, 9, 2, 6, 5, 3, 5, 8, 9, 7, 9, 3};
@@ -157,7 +221,8 @@ CASE(clamped_neighbours) {
 
 CASE(run_time_strides) {
   const uint words = n % 2 + 1;
-  out[i * words] = in[i * words] + 3 * *(device const uint*)(as<char>(in) + ulong(i) * (4 * words)) +
+  out[i * words] = in[i * words] +
+                   3 * *(device const uint*)(as<char>(in) + ulong(i) * (4 * words)) +
                    5 * in[(2 * i + n) >> 1];
 }
 
@@ -165,24 +230,36 @@ CASE(run_time_strides) {
 
 CASE(private_array) {
   uint counts[80] = {};
-  for (uint j = 0; j < n % 30 + 5; ++j) counts[in[i + j] % 80] += j;
+  for (uint j = 0; j < n % 30 + 5; ++j) {
+    counts[in[i + j] % 80] += j;
+  }
   uint x = 0;
-  for (uint j = 0; j < n % 80; ++j) x = x * 5 + counts[j];
+  for (uint j = 0; j < n % 80; ++j) {
+    x = x * 5 + counts[j];
+  }
   out[i] = x;
 }
 
 CASE(private_arrays_shared) {
   uint same[8], later[8], apart[8];
-  for (uint j = 0; j < 8; ++j) same[j] = later[j] = apart[j] = in[j];
-  for (uint j = 0; j < n % 20; ++j) same[in[j] % 8] += j;
-  if (in[i] & 1) apart[n % 8] = 1;
+  for (uint j = 0; j < 8; ++j) {
+    same[j] = later[j] = apart[j] = in[j];
+  }
+  for (uint j = 0; j < n % 20; ++j) {
+    same[in[j] % 8] += j;
+  }
+  if (in[i] & 1) {
+    apart[n % 8] = 1;
+  }
   later[n % 7] = apart[n % 8];
   out[i] = same[in[i] % 8] + 3 * later[n % 7] + 5 * same[n % 8];
 }
 
 CASE(private_arrays_mixed) {
   uint a[6], b[6];
-  for (int j = 0; j < 6; ++j) a[j] = in[i + j], b[j] = ~in[i + j];
+  for (int j = 0; j < 6; ++j) {
+    a[j] = in[i + j], b[j] = ~in[i + j];
+  }
   thread uint* chosen = in[i] & 1 ? a : b;
   reinterpret_cast<thread uchar*>(chosen)[in[i] % 24] = 7;
   out[i] = a[in[i + 1] % 6] + b[n % 6];
@@ -205,7 +282,8 @@ CASE(divisions) {
 }
 
 CASE(conversions) {
-  const float x = in[i] % 9 == 0 ? as_type<float>(in[i] | 0x7f000000) : small(in[i]) * float(1u << in[i + 1] % 31) / 8;
+  const float x = in[i] % 9 == 0 ? as_type<float>(in[i] | 0x7f000000)
+                                 : small(in[i]) * float(1u << in[i + 1] % 31) / 8;
   out[i] = int(x) ^ uint(x) * 3 ^ short(x) * 5 ^ uchar(x) * 7 ^ char(x) * 11;
   as<long>(out + 1024)[i] = long(x) + ulong(x) * 3;
   as<bfloat>(out + 4096)[i] = bfloat(int(in[i]) >> in[i + 1] % 12);
@@ -230,9 +308,12 @@ CASE(bits) {
 // Across lanes.
 
 CASE(reductions) {
-  if (in[i] % 5 == 0) return;
+  if (in[i] % 5 == 0) {
+    return;
+  }
   const float x = small(in[i]);
-  out[i] = simd_sum(in[i]) + simd_min(int(in[i])) + quad_max(in[i]) + int(simd_max(x) + quad_sum(x));
+  out[i] =
+      simd_sum(in[i]) + simd_min(int(in[i])) + quad_max(in[i]) + int(simd_max(x) + quad_sum(x));
   out[i + 1024] = simd_prefix_exclusive_sum(in[i]) + int(simd_prefix_inclusive_sum(x)) +
                   uint(ulong(simd_ballot(x > 0)));
 }
@@ -245,14 +326,18 @@ CASE(shuffles) {
 
 CASE(atomics) {
   device atomic_uint* cells = as<atomic_uint>(out);
-  if (in[i] % 3 == 0) return;
+  if (in[i] % 3 == 0) {
+    return;
+  }
   const uint ticket = atomic_fetch_add_explicit(cells, 2, memory_order_relaxed);
   atomic_fetch_add_explicit(cells + 1024 + ticket, 1, memory_order_relaxed);
   atomic_fetch_max_explicit(cells + 1, in[i], memory_order_relaxed);
   atomic_fetch_xor_explicit(cells + 8 + in[i] % 50, in[i], memory_order_relaxed);
   atomic_fetch_add_explicit(as<atomic_float>(out) + 2, small(in[i]), memory_order_relaxed);
   uint seen = atomic_load_explicit(cells + 3, memory_order_relaxed);
-  while (!atomic_compare_exchange_weak_explicit(cells + 3, &seen, seen + i, memory_order_relaxed, memory_order_relaxed)) {}
+  while (!atomic_compare_exchange_weak_explicit(cells + 3, &seen, seen + i, memory_order_relaxed,
+                                                memory_order_relaxed)) {
+  }
 }
 
 // Barriers.
@@ -262,7 +347,9 @@ CASE(tree_reduction) {
   sums[t] = in[i];
   for (uint step = 128; step > 0; step /= 2) {
     threadgroup_barrier(mem_flags::mem_threadgroup);
-    if (t < step && t + step < size) sums[t] += sums[t + step];
+    if (t < step && t + step < size) {
+      sums[t] += sums[t + step];
+    }
   }
   threadgroup_barrier(mem_flags::mem_threadgroup);
   out[i] = sums[0] + in[i];
@@ -277,7 +364,9 @@ CASE(values_across_barriers) {
     const uint swapped = a;
     a = b;
     b = round & 1 ? swapped : swapped + ring[(t + 33) % size];
-    for (uint j = 0; j < a % 3; ++j) kept[(a + j) % 5] += b;
+    for (uint j = 0; j < a % 3; ++j) {
+      kept[(a + j) % 5] += b;
+    }
     threadgroup_barrier(mem_flags::mem_threadgroup);
   }
   out[i] = a + 3 * b + kept[n % 5];
@@ -285,9 +374,13 @@ CASE(values_across_barriers) {
 
 CASE(early_return_and_barrier) {
   threadgroup atomic_uint bins[4];
-  if (t < 4) atomic_store_explicit(bins + t, 0, memory_order_relaxed);
+  if (t < 4) {
+    atomic_store_explicit(bins + t, 0, memory_order_relaxed);
+  }
   threadgroup_barrier(mem_flags::mem_threadgroup);
-  if (group == 1 || lane > 20) return;
+  if (group == 1 || lane > 20) {
+    return;
+  }
   atomic_fetch_add_explicit(bins + in[i] % 4, i, memory_order_relaxed);
   threadgroup_barrier(mem_flags::mem_threadgroup);
   out[i] = atomic_load_explicit(bins + t % 4, memory_order_relaxed);
@@ -299,6 +392,8 @@ CASE(wide_products) {
   const ulong both = ulong(in[i]) * in[i + 1], scaled = ulong(in[i + 2]) * in[n];
   uint x = uint(both >> 32) * 3 + uint(both) + mulhi(in[i], 0xd2511f53u);
   x ^= uint(scaled >> 32) + ushort(scaled);
-  if (x & 1) x += mulhi(in[i + 3], in[2 * i] >> 3);
+  if (x & 1) {
+    x += mulhi(in[i + 3], in[2 * i] >> 3);
+  }
   out[i] = x + uint((ulong(x) << 5) * in[i + 4] >> 32);
 }

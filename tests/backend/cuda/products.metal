@@ -17,14 +17,15 @@ simdgroup_matrix<Wide, 8, 8> fetch(const device T* whole, const threadgroup T* s
     row += (lane / 4 & 4) + lane / 2 % 4;
     column += (lane / 4 & 2) * 2 + lane % 2 * 2;
     for (uint i = 0; i < 2; ++i) {
-      result.thread_elements()[i] =
-          Wide(transposed ? staged[(column + i) * stride + row] : staged[row * stride + column + i]);
+      result.thread_elements()[i] = Wide(transposed ? staged[(column + i) * stride + row]
+                                                    : staged[row * stride + column + i]);
     }
   }
   return result;
 }
 
-template <class A, class B, class C, Source source, int M, int N, int K, uint stride, bool transposed>
+template <class A, class B, class C, Source source, int M, int N, int K, uint stride,
+          bool transposed>
 kernel void product(const device A* a, const device B* b, device C* c,
                     uint lane [[thread_index_in_simdgroup]]) {
   threadgroup A staged_a[32 * stride];
@@ -59,7 +60,7 @@ kernel void product(const device A* a, const device B* b, device C* c,
   }
 }
 
-#define PRODUCT(name, ...)                                                                  \
+#define PRODUCT(name, ...) \
   template [[host_name(name)]] kernel decltype(product<__VA_ARGS__>) product<__VA_ARGS__>;
 
 // (a * b) squared and transposed, in the SIMD groups that `limit` lets in.
@@ -77,8 +78,10 @@ kernel void square_in_branch(const device T* a, const device T* b, device T* out
   threadgroup_barrier(mem_flags::mem_device);
 }
 
-template [[host_name("square_half")]] kernel decltype(square_in_branch<half>) square_in_branch<half>;
-template [[host_name("square_float")]] kernel decltype(square_in_branch<float>) square_in_branch<float>;
+template
+    [[host_name("square_half")]] kernel decltype(square_in_branch<half>) square_in_branch<half>;
+template
+    [[host_name("square_float")]] kernel decltype(square_in_branch<float>) square_in_branch<float>;
 
 // Cells are written before the loop that multiplies, and read after it.
 template <class T>
@@ -96,5 +99,7 @@ kernel void cells_around_loop(const device half* a, device T* cells, constant ui
   cells[2 * lane + 1] = sum.thread_elements()[1];
 }
 
-template [[host_name("cells_half")]] kernel decltype(cells_around_loop<half>) cells_around_loop<half>;
-template [[host_name("cells_float")]] kernel decltype(cells_around_loop<float>) cells_around_loop<float>;
+template
+    [[host_name("cells_half")]] kernel decltype(cells_around_loop<half>) cells_around_loop<half>;
+template
+    [[host_name("cells_float")]] kernel decltype(cells_around_loop<float>) cells_around_loop<float>;

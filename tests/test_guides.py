@@ -40,7 +40,9 @@ def test_the_demo_checks_its_result():
 def test_the_readmes_example_runs_and_its_report_is_real():
     (example,) = blocks("README.md", "python")
     exec(example)
-    racy = re.sub(r"  threadgroup_barrier.*\n", "", example).replace("Device()", "Device('sanitize')")
+    racy = re.sub(r"  threadgroup_barrier.*\n", "", example).replace(
+        "Device()", "Device('sanitize')"
+    )
     with pytest.raises(am.KernelFault) as fault:
         exec(racy)
     assert str(fault.value) in (ROOT / "README.md").read_text()

@@ -63,7 +63,9 @@ inline Complex exp(Complex x) {
 inline Complex expm1(Complex x) {
   const Complex whole = exp(x);
   const float sine = sin(x.im / 2);
-  return Complex(abs(x.re) < 1 ? expm1(x.re) * cos(x.im) - 2 * sine * sine : whole.re - 1, whole.im);
+  // Adding zero turns -0 into the +0 that the array API standard asks for.
+  const float near = expm1(x.re) * cos(x.im) - 2 * sine * sine + 0.0f;
+  return Complex(abs(x.re) < 1 ? near : whole.re - 1, whole.im);
 }
 
 inline Complex log(Complex x) {

@@ -134,12 +134,12 @@ def opencl(case: Case) -> Timer:
         for x in case.arguments
     ]
     kernel = cl.Kernel(program, case.name)
-    kernel.set_args(*values)
+    kernel.set_scalar_arg_dtypes([None if is_array(x) else x.dtype for x in case.arguments])
     threads = tuple(g * t for g, t in zip(padded(case.groups), padded(case.threadgroup)))
     work_group = padded((32,) if case.is_one_simd_group_each else case.threadgroup)
 
     def work() -> None:
-        cl.enqueue_nd_range_kernel(queue, kernel, threads, work_group).wait()
+        kernel(queue, threads, work_group, *values).wait()
 
     work()
     output = np.empty_like(case.arguments[case.output])

@@ -20,41 +20,68 @@ struct alignas(4) HalfComplex {
 };
 
 // The value in the type that it is computed in.
-template <typename T> T widen(T x) { return x; }
+template <typename T>
+T widen(T x) {
+  return x;
+}
 inline float widen(half x) { return float(x); }
 inline float widen(bfloat x) { return float(x); }
 inline Complex widen(HalfComplex x) { return Complex(float(x.re), float(x.im)); }
 
-template <typename T> T real(T x) { return x; }
-template <typename T> T imag(T) { return T(0); }
-template <typename T> T conj(T x) { return x; }
+template <typename T>
+T real(T x) {
+  return x;
+}
+template <typename T>
+T imag(T) {
+  return T(0);
+}
+template <typename T>
+T conj(T x) {
+  return x;
+}
 inline float real(Complex x) { return x.re; }
 inline float imag(Complex x) { return x.im; }
 inline Complex conj(Complex x) { return Complex(x.re, -x.im); }
 
 template <typename To>
 struct Converter {
-  template <typename T> static To from(T x) { return To(real(x)); }
+  template <typename T>
+  static To from(T x) {
+    return To(real(x));
+  }
 };
 
 template <>
 struct Converter<bool> {
-  template <typename T> static bool from(T x) { return real(x) != 0 || imag(x) != 0; }
+  template <typename T>
+  static bool from(T x) {
+    return real(x) != 0 || imag(x) != 0;
+  }
 };
 
 template <>
 struct Converter<bfloat> {
-  template <typename T> static bfloat from(T x) { return bfloat(float(real(x))); }
+  template <typename T>
+  static bfloat from(T x) {
+    return bfloat(float(real(x)));
+  }
 };
 
 template <>
 struct Converter<Complex> {
-  template <typename T> static Complex from(T x) { return Complex(float(real(x)), float(imag(x))); }
+  template <typename T>
+  static Complex from(T x) {
+    return Complex(float(real(x)), float(imag(x)));
+  }
 };
 
 template <>
 struct Converter<HalfComplex> {
-  template <typename T> static HalfComplex from(T x) { return {half(real(x)), half(imag(x))}; }
+  template <typename T>
+  static HalfComplex from(T x) {
+    return {half(real(x)), half(imag(x))};
+  }
 };
 
 template <typename To, typename From>
@@ -71,14 +98,20 @@ T decode(ulong bits) {
 }
 
 // The value in a type whose overflow wraps around.
-template <typename T> uint wrapping(T x) { return uint(x); }
+template <typename T>
+uint wrapping(T x) {
+  return uint(x);
+}
 inline ulong wrapping(long x) { return ulong(x); }
 inline ulong wrapping(ulong x) { return x; }
 inline float wrapping(float x) { return x; }
 inline Complex wrapping(Complex x) { return x; }
 
 // The value that another lane of the SIMD group has.
-template <typename T> T from_lane(T x, ushort lane) { return T(simd_shuffle(int(x), lane)); }
+template <typename T>
+T from_lane(T x, ushort lane) {
+  return T(simd_shuffle(int(x), lane));
+}
 inline float from_lane(float x, ushort lane) { return simd_shuffle(x, lane); }
 inline ulong from_lane(ulong x, ushort lane) {
   return as_type<ulong>(simd_shuffle(as_type<uint2>(x), lane));

@@ -1,21 +1,42 @@
 // Functions of integers and floats that functors may call, beside those of <metal_stdlib>.
 
-template <typename T> T magnitude(T x) { return x < 0 ? T(-wrapping(x)) : x; }
+template <typename T>
+T magnitude(T x) {
+  return x < 0 ? T(-wrapping(x)) : x;
+}
 inline float magnitude(float x) { return abs(x); }
 
-template <typename T> T signum(T x) { return x > 0 ? T(1) : (x < 0 ? T(-1) : T(x + 0)); }
+template <typename T>
+T signum(T x) {
+  return x > 0 ? T(1) : (x < 0 ? T(-1) : T(x + 0));
+}
 
-template <typename T> T round_up(T x) { return x; }
-template <typename T> T round_down(T x) { return x; }
-template <typename T> T round_to_even(T x) { return x; }
+template <typename T>
+T round_up(T x) {
+  return x;
+}
+template <typename T>
+T round_down(T x) {
+  return x;
+}
+template <typename T>
+T round_to_even(T x) {
+  return x;
+}
 inline float round_up(float x) { return ceil(x); }
 inline float round_down(float x) { return floor(x); }
 inline float round_to_even(float x) { return rint(x); }
 
-template <typename T> bool is_shift(T count) { return ulong(count) < 8 * sizeof(T); }
+template <typename T>
+bool is_shift(T count) {
+  return ulong(count) < 8 * sizeof(T);
+}
 
 // Dividing an integer by 0 gives 0. Dividing by -1 could overflow, so it is set apart too.
-template <typename T> bool is_divisor(T y) { return y != 0 && !(y < 0 && y == T(-1)); }
+template <typename T>
+bool is_divisor(T y) {
+  return y != 0 && !(y < 0 && y == T(-1));
+}
 
 template <typename T>
 T floor_divide(T x, T y) {
@@ -129,12 +150,12 @@ inline float erf(float x) {
 // The coefficients are those of Giles, "Approximating the erfinv function" (2010).
 inline float erfinv(float x) {
   const float w = -log((1 - x) * (1 + x));
-  const float centre =
-      polynomial(w - 2.5f, 1.50140941f, 0.246640727f, -0.00417768164f, -0.00125372503f,
-                 0.00021858087f, -4.39150654e-06f, -3.5233877e-06f, 3.43273939e-07f, 2.81022636e-08f);
-  const float tail =
-      polynomial(sqrt(w) - 3, 2.83297682f, 1.00167406f, 0.00943887047f, -0.0076224613f,
-                 0.00573950773f, -0.00367342844f, 0.00134934322f, 0.000100950558f, -0.000200214257f);
+  const float centre = polynomial(w - 2.5f, 1.50140941f, 0.246640727f, -0.00417768164f,
+                                  -0.00125372503f, 0.00021858087f, -4.39150654e-06f,
+                                  -3.5233877e-06f, 3.43273939e-07f, 2.81022636e-08f);
+  const float tail = polynomial(sqrt(w) - 3, 2.83297682f, 1.00167406f, 0.00943887047f,
+                                -0.0076224613f, 0.00573950773f, -0.00367342844f, 0.00134934322f,
+                                0.000100950558f, -0.000200214257f);
   return x * (w < 5 ? centre : (abs(x) == 1 ? INFINITY : tail));
 }
 

@@ -35,7 +35,8 @@ struct Iteration {
   Axis axes[16];  // The kept axes, then the folded ones, each kind with its fastest first.
 };
 
-#define POSITION uint2 group [[threadgroup_position_in_grid]], uint local [[thread_index_in_threadgroup]]
+#define POSITION \
+  uint2 group [[threadgroup_position_in_grid]], uint local [[thread_index_in_threadgroup]]
 
 inline Index item_of(uint2 group, uint local) {
   return ((Index(group.y) << 20) + Index(group.x)) * (kThreads / kLanes) +
@@ -53,9 +54,7 @@ inline Index split_off(thread Index& index, Index extent) {
 }
 
 inline Offsets along(Offsets at, constant Axis& axis, Index index) {
-  UNROLL for (int o = 0; o < kOperands; ++o) {
-    at.of[o] += index * axis.stride.of[o];
-  }
+  UNROLL for (int o = 0; o < kOperands; ++o) { at.of[o] += index * axis.stride.of[o]; }
   return at;
 }
 
@@ -97,7 +96,8 @@ Pack<T> load(const device T* data, Index offset, Index stride, Index i, Index co
   Pack<T> pack;
   UNROLL for (int k = 0; k < kWidth; ++k) {
     const Index place = i + (is_inside(k, count) ? k : 0);
-    pack.at[k] = (data + offset)[step == Step::Zero ? 0 : (step == Step::Unit ? place : place * stride)];
+    pack.at[k] =
+        (data + offset)[step == Step::Zero ? 0 : (step == Step::Unit ? place : place * stride)];
   }
   return pack;
 }

@@ -13,9 +13,7 @@ kernel void reduce_columns(constant Iteration& it, device Out* out INPUT_PARAMET
   const Offsets at = kept_row(it, row);
 
   Pack<Accumulator> totals;
-  UNROLL for (int k = 0; k < kWidth; ++k) {
-    totals.at[k] = decode<Accumulator>(it.constants[0]);
-  }
+  UNROLL for (int k = 0; k < kWidth; ++k) { totals.at[k] = decode<Accumulator>(it.constants[0]); }
   for (Index first = split; first < it.depth; first += kAhead * it.splits) {
     Offsets from[kAhead];
     UNROLL for (int ahead = 0; ahead < kAhead; ++ahead) {
@@ -30,8 +28,6 @@ kernel void reduce_columns(constant Iteration& it, device Out* out INPUT_PARAMET
     }
   }
   Pack<Out> results;
-  UNROLL for (int k = 0; k < kWidth; ++k) {
-    results.at[k] = convert<Out>(totals.at[k]);
-  }
+  UNROLL for (int k = 0; k < kWidth; ++k) { results.at[k] = convert<Out>(totals.at[k]); }
   store<kOutStep>(out, at.of[0] + split * it.split_stride, it.line.stride.of[0], i, count, results);
 }

@@ -17,9 +17,7 @@ kernel void scan_columns(constant Iteration& it, device Out* out INPUT_PARAMETER
   const Index own = split * slice + row * it.line.extent;
 
   Pack<Accumulator> totals;
-  UNROLL for (int k = 0; k < kWidth; ++k) {
-    totals.at[k] = decode<Accumulator>(it.constants[0]);
-  }
+  UNROLL for (int k = 0; k < kWidth; ++k) { totals.at[k] = decode<Accumulator>(it.constants[0]); }
   if (split > 0 && it.only_totals == 0) {
     totals = load<Step::Any, Accumulator>(carries, own - slice, 1, i, count);
   }

@@ -1,5 +1,6 @@
 // An item is a square tile. It is computed along the line, where the inputs are contiguous, and
-// written along the one folded axis, where the output is; the host has swapped the output's strides.
+// written along the one folded axis, where the output is; the host has swapped the output's
+// strides.
 kernel void transpose(constant Iteration& it, device Out* out INPUT_PARAMETERS, POSITION) {
   constexpr int kAcross = kTile / kWidth;
   constexpr int kDown = kThreads / kAcross;
@@ -22,18 +23,14 @@ kernel void transpose(constant Iteration& it, device Out* out INPUT_PARAMETERS, 
     const int y = first + pass * kDown;
     const Offsets from = along(at, down, min(top + y, it.depth - 1));
     const Pack<Out> pack = evaluate<Out>(it, from, i, it.line.extent - i INPUTS);
-    UNROLL for (int k = 0; k < kWidth; ++k) {
-      tile[y][x + k] = pack.at[k];
-    }
+    UNROLL for (int k = 0; k < kWidth; ++k) { tile[y][x + k] = pack.at[k]; }
   }
   threadgroup_barrier(mem_flags::mem_threadgroup);
   TILE_UNROLL for (int pass = 0; pass < kTile / kDown; ++pass) {
     const int y = first + pass * kDown;
     if (left + y < it.line.extent && top + x < it.depth) {
       Pack<Out> pack;
-      UNROLL for (int k = 0; k < kWidth; ++k) {
-        pack.at[k] = tile[x + k][y];
-      }
+      UNROLL for (int k = 0; k < kWidth; ++k) { pack.at[k] = tile[x + k][y]; }
       store<kOutStep>(out, at.of[0] + (left + y) * down.stride.of[0], it.line.stride.of[0], top + x,
                       it.depth - (top + x), pack);
     }

@@ -119,9 +119,7 @@ struct Channel {
 /// Replaces x by the solution of (1 + A) x' = x.
 inline void solve(thread float (&x)[kChunk], threadgroup const float* a) {
   UNROLL for (uint i = 1; i < kChunk; ++i) {
-    UNROLL for (uint j = 0; j < i; ++j) {
-      x[i] -= a[i * kChunk + j] * x[j];
-    }
+    UNROLL for (uint j = 0; j < i; ++j) { x[i] -= a[i * kChunk + j] * x[j]; }
   }
 }
 
@@ -192,9 +190,7 @@ kernel void prepare_chunks(device const T* q, device const T* k, device const T*
         x[i] = -betas[i] * channel.key[i] * exp(channel.logs[i]);
       }
       solve(x, a);
-      UNROLL for (uint i = 0; i < kChunk; ++i) {
-        out.minus_w[i][c] = T(x[i]);
-      }
+      UNROLL for (uint i = 0; i < kChunk; ++i) { out.minus_w[i][c] = T(x[i]); }
     } else {
       const uint column = c - kKeyWidth;
       const uint source = min(column, kValue - 1);
@@ -202,9 +198,7 @@ kernel void prepare_chunks(device const T* q, device const T* k, device const T*
         x[i] = betas[i] * float(v[(row + min(i, count - 1) * p.heads) * kValue + source]);
       }
       solve(x, a);
-      UNROLL for (uint i = 0; i < kChunk; ++i) {
-        out.u[i][column] = x[i];
-      }
+      UNROLL for (uint i = 0; i < kChunk; ++i) { out.u[i][column] = x[i]; }
     }
   }
 }

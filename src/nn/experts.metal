@@ -16,9 +16,7 @@ kernel void route(device const T* logits, device int* experts, device float* wei
   }
   peak = simd_max(peak);
   float total = 0;
-  UNROLL for (uint i = 0; i < held; ++i) {
-    total += exp(own[i] - peak);
-  }
+  UNROLL for (uint i = 0; i < held; ++i) { total += exp(own[i] - peak); }
   total = simd_sum(total);
 
   float taken = 0;
@@ -91,7 +89,8 @@ kernel void group_by_expert(device const int* experts, device int* slots, device
 }
 
 kernel void mix_experts(device const T* outputs, device const float* weights, device T* y,
-                constant uint& top_k, constant uint& width, uint2 at [[thread_position_in_grid]]) {
+                        constant uint& top_k, constant uint& width,
+                        uint2 at [[thread_position_in_grid]]) {
   float sum = 0;
   for (uint choice = 0; choice < top_k; ++choice) {
     const ulong row = ulong(at.y) * top_k + choice;

@@ -40,9 +40,7 @@ kernel void matvec(device const T* x, device const uchar* codes, device const W*
       UNROLL for (uint i = 0; i < kRun; ++i) {
         const float input = float(x[ulong(at) * kRun + i]);
         total += input;
-        UNROLL for (uint c = 0; c < 4; ++c) {
-          dots[c] += runs[c].code(i) * input;
-        }
+        UNROLL for (uint c = 0; c < 4; ++c) { dots[c] += runs[c].code(i) * input; }
       }
       UNROLL for (uint c = 0; c < 4; ++c) {
         sums[c] += dots[c] * runs[c].scale;
@@ -102,9 +100,7 @@ kernel void matmul(device const T* x, device const uchar* codes, device const W*
   const uint2 corner = uint2(simd % 2, simd / 2) * 32;
 
   simdgroup_float8x8 sums[4][4];
-  UNROLL for (uint i = 0; i < 16; ++i) {
-    sums[i / 4][i % 4] = zero_matrix();
-  }
+  UNROLL for (uint i = 0; i < 16; ++i) { sums[i / 4][i % 4] = zero_matrix(); }
   for (uint first = 0; first < p.runs; first += kDepth / kRun) {
     UNROLL for (uint part = 0; part < kDepth / kRun; part += 2) {
       const uint offset = part + local % 2;

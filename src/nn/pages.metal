@@ -9,7 +9,9 @@ struct Pages {
 
   /// `stride` is the capacity of a contiguous sequence, or else the width of the table.
   Pages(device const int* table, uint stride, uint sequence, uint heads, uint head)
-      : table(table), heads(heads), head(head),
+      : table(table),
+        heads(heads),
+        head(head),
         first((kPage == 0 ? ulong(sequence) * heads + head : sequence) * stride) {}
 
   ulong row(uint token) const {

@@ -51,7 +51,5 @@ kernel void dequantize(device const uchar* codes, device const W* scales, device
                        device T* y, uint index [[thread_position_in_grid]]) {
   Run<8> run;
   run.load(codes, scales, biases, index);
-  UNROLL for (uint i = 0; i < 8; ++i) {
-    y[ulong(index) * 8 + i] = T(run.value(i));
-  }
+  UNROLL for (uint i = 0; i < 8; ++i) { y[ulong(index) * 8 + i] = T(run.value(i)); }
 }

@@ -1,9 +1,9 @@
 // Settings: T, kInterleaved, kHasPositions.
 
 /// A thread turns one pair of one row. Pairs past `turned` are copied.
-kernel void rope(device const T* x, device T* y, device const int* positions,
-                 constant uint& pairs, constant uint& turned, constant uint& length,
-                 constant uint& heads, constant int& offset, constant float& base,
+kernel void rope(device const T* x, device T* y, device const int* positions, constant uint& pairs,
+                 constant uint& turned, constant uint& length, constant uint& heads,
+                 constant int& offset, constant float& base,
                  uint index [[thread_position_in_grid]]) {
   const uint row = index / pairs;
   const uint pair = index % pairs;

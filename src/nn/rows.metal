@@ -27,10 +27,12 @@ struct Row {
   }
 };
 
-#define FOR_EACH(row, round, i)                                      \
-  _Pragma("clang loop unroll_count(kRounds == 0 ? 2 : kRounds)")     \
-  for (uint round = 0; round < row.rounds(); ++round)                \
-    if (row.run(round) < row.runs)                                   \
+#define FOR_EACH(row, round, i)                                                                 \
+  _Pragma(                                                                                      \
+      "clang loop unroll_count(kRounds == 0 ? 2 : kRounds)") for (uint round = 0;               \
+                                                                  round < row.rounds();         \
+                                                                  ++round) if (row.run(round) < \
+                                                                               row.runs)        \
       UNROLL for (uint i = 0; i < kRun; ++i)
 
 kernel void softmax(device const T* x, device T* y, constant uint& runs,

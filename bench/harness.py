@@ -100,10 +100,10 @@ class Row:
         return self.theirs / self.ours
 
     def __str__(self) -> str:
-        ours, theirs = (self.amount / seconds / 1e9 for seconds in (self.ours, self.theirs))
+        rates = (self.amount / seconds / 1e9 for seconds in (self.ours, self.theirs))
+        ours, theirs = (f"{rate:,.0f}" if rate >= 10 else f"{rate:.2g}" for rate in rates)
         return (
-            f"| {self.work} | {self.peer} | {ours:,.0f} | {theirs:,.0f} | {self.unit} "
-            f"| {self.ratio:.2f}x |"
+            f"| {self.work} | {self.peer} | {ours} | {theirs} | {self.unit} | {self.ratio:.2f}x |"
         )
 
 

@@ -58,10 +58,12 @@ def ours(case: Case, device: Any) -> Timer:
 
     def submit() -> None:
         commands = queue.commands()
-        encode(commands)
+        for _ in range(REPEATS):
+            encode(commands)
         commands.commit().wait()
 
-    return wall_timer(submit, REPEATS)
+    whole = wall_timer(submit)
+    return lambda: whole() / REPEATS
 
 
 def pytorch(case: Case, device: str) -> Timer:
@@ -139,10 +141,16 @@ def opencl(case: Case) -> Timer:
     work_group = padded((32,) if case.is_one_simd_group_each else case.threadgroup)
 
     def work() -> None:
-        kernel(queue, threads, work_group, *values).wait()
+        kernel(queue, threads, work_group, *values)
+
+    def submit() -> None:
+        for _ in range(REPEATS):
+            work()
+        queue.finish()
 
     work()
     output = np.empty_like(case.arguments[case.output])
     cl.enqueue_copy(queue, output, values[case.output])
     verify(case, "OpenCL", output)
-    return wall_timer(work, REPEATS)
+    whole = wall_timer(submit)
+    return lambda: whole() / REPEATS

@@ -35,30 +35,61 @@ bool spin_until(Condition condition) {
   return true;
 }
 
+struct alignas(64) Share {
+  std::atomic<std::uint64_t> next = 0;
+  std::uint64_t end = 0;
+};
+
+// None for a single thread, so that a short job allocates nothing.
+std::vector<Share> divide(std::uint64_t count, unsigned threads) {
+  std::vector<Share> shares(threads > 1 ? threads : 0);
+  std::uint64_t begin = 0;
+  for (std::size_t i = 0; i < shares.size(); ++i) {
+    shares[i].next = begin;
+    shares[i].end = begin += count / threads + (i < count % threads ? 1 : 0);
+  }
+  return shares;
+}
+
 // A job while it runs. The pool's mutex guards `stop` and `exception`.
 struct Run {
   const Job& job;
   unsigned threads = 1;
   pthread_t caller = pthread_self();
   Clock::time_point start = Clock::now();
-  std::atomic<std::uint64_t> next = 0;
+  std::vector<Share> shares = divide(job.count, threads);
   std::atomic<bool> stopped = false;
   std::atomic<unsigned> helpers = 0;
   std::optional<Stop> stop;
   std::exception_ptr exception;
 
-  bool has_work() const { return !stopped && next.load(std::memory_order_relaxed) < job.count; }
+  bool has_work() const {
+    return !stopped && std::ranges::any_of(shares, [](const Share& share) {
+      return share.next.load(std::memory_order_relaxed) < share.end;
+    });
+  }
 
-  // Ranges shrink as the job nears its end, so that threads finish together.
-  void take_ranges() {
-    std::uint64_t begin = next.load(std::memory_order_relaxed);
-    while (begin < job.count && !stopped.load(std::memory_order_relaxed)) {
-      const std::uint64_t left = job.count - begin;
-      const std::uint64_t end =
-          begin + (threads == 1 ? left : std::max<std::uint64_t>(1, left / (4 * threads)));
-      if (next.compare_exchange_weak(begin, end, std::memory_order_relaxed)) {
+  // A thread starts on its own share, whose data its cache may hold from the last job, and then
+  // helps with the others from the lowest up.
+  void take_ranges(unsigned thread) {
+    if (shares.empty()) {
+      job.body(0, job.count);
+      return;
+    }
+    take_ranges(shares[thread]);
+    for (Share& share : shares) {
+      take_ranges(share);
+    }
+  }
+
+  // Ranges shrink as the share nears its end, so that threads finish together.
+  void take_ranges(Share& share) {
+    std::uint64_t begin = share.next.load(std::memory_order_relaxed);
+    while (begin < share.end && !stopped.load(std::memory_order_relaxed)) {
+      const std::uint64_t end = begin + std::max<std::uint64_t>(1, (share.end - begin) / 4);
+      if (share.next.compare_exchange_weak(begin, end, std::memory_order_relaxed)) {
         job.body(begin, end);
-        begin = next.load(std::memory_order_relaxed);
+        begin = share.next.load(std::memory_order_relaxed);
       }
     }
   }
@@ -97,16 +128,19 @@ class Workers::State {
     if (job.cancelled) {
       return Stop{.reason = Stop::Reason::Cancelled};
     }
+    if (job.count == 0) {
+      return std::nullopt;
+    }
     const float pace = job.pace != nullptr ? job.pace->load(std::memory_order_relaxed) : 0;
     const bool is_short = pace > 0 && Seconds(pace * job.count) < kWorthSharing;
     Run run{.job = job, .threads = is_short || job.count == 1 ? 1 : threads_};
     begin(run);
-    work_on(run);
+    work_on(run, 0);
     finish(run);
     if (run.exception) {
       std::rethrow_exception(run.exception);
     }
-    if (job.pace != nullptr && job.count != 0) {
+    if (job.pace != nullptr) {
       const double busy = Seconds(Clock::now() - run.start).count() * run.threads;
       job.pace->store(static_cast<float>(busy / job.count), std::memory_order_relaxed);
     }
@@ -126,7 +160,8 @@ class Workers::State {
       pool_.emplace_back([this] { watch(); });
     }
     while (pool_.size() < run.threads) {
-      pool_.emplace_back(std::optional(kStackBytes), [this] { help(); });
+      pool_.emplace_back(std::optional(kStackBytes),
+                         [this, thread = pool_.size()] { help(thread); });
     }
     runs_.push_back(&run);
     if (!std::exchange(watching_, true)) {
@@ -138,9 +173,9 @@ class Workers::State {
     }
   }
 
-  void work_on(Run& run) {
+  void work_on(Run& run, unsigned thread) {
     try {
-      if (const auto stop = run_guarded(run.job.code, [&] { run.take_ranges(); })) {
+      if (const auto stop = run_guarded(run.job.code, [&] { run.take_ranges(thread); })) {
         const std::scoped_lock lock(mutex_);
         run.end_with(*stop);
       }
@@ -161,7 +196,7 @@ class Workers::State {
     std::erase(runs_, &run);
   }
 
-  void help() {
+  void help(unsigned thread) {
     std::unique_lock lock(mutex_);
     while (!closing_) {
       const auto found =
@@ -178,7 +213,7 @@ class Workers::State {
       ++run.helpers;
       helpers_.push_back({pthread_self(), &run});
       lock.unlock();
-      work_on(run);
+      work_on(run, thread);
       lock.lock();
       std::erase_if(helpers_, [](const Helper& helper) { return helper.thread == pthread_self(); });
       --run.helpers;

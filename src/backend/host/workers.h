@@ -18,8 +18,9 @@ namespace anymetal::backend::host {
 struct Job {
   const LoadedCode& code;
   std::uint64_t count = 0;
-  /// Runs items [begin, end) under `run_guarded`. Ranges start in rising order. An exception ends
-  /// the job and is thrown again by `Workers::run`.
+  /// Runs items [begin, end) under `run_guarded`. The lowest unfinished item is always running or
+  /// about to, so an item may wait for lower ones. An exception ends the job and is thrown again by
+  /// `Workers::run`.
   llvm::function_ref<void(std::uint64_t begin, std::uint64_t end)> body;
   const std::atomic<bool>& cancelled;
   double time_limit = 0;  ///< Seconds; 0 means none.

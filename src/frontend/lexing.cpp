@@ -156,6 +156,25 @@ bool is_wanted(const clang::Token& token) {
                        tok::annot_pragma_float_control);
 }
 
+// The preprocessor has no way to be stopped, but each of its loops ends at the end of input, so the
+// token becomes that. Macro expansions are first read to their end: Clang keeps pointers to one
+// that is abandoned. `skipped` is where their tokens go meanwhile.
+void end_input(clang::Preprocessor& preprocessor, clang::Token& token,
+               const clang::Token*& skipped) {
+  clang::Token next = token;
+  const clang::Token* const outer = std::exchange(skipped, &next);
+  while (preprocessor.getCurrentLexer() == nullptr && !next.isOneOf(tok::eod, tok::eof)) {
+    preprocessor.LexUnexpandedToken(next);
+  }
+  skipped = outer;
+  token = next;
+  if (!next.isOneOf(tok::eod, tok::eof)) {
+    token.startToken();
+    token.setKind(tok::eof);
+    token.setLocation(next.getLocation());
+  }
+}
+
 }  // namespace
 
 void limit_preprocessor(clang::Preprocessor& preprocessor, Diagnostics& diagnostics) {
@@ -163,6 +182,7 @@ void limit_preprocessor(clang::Preprocessor& preprocessor, Diagnostics& diagnost
   preprocessor.setPreprocessToken(true);
   const clang::DiagnosticsEngine& engine = preprocessor.getDiagnostics();
   preprocessor.setTokenWatcher([&, count = std::size_t{0},
+                                skipped = static_cast<const clang::Token*>(nullptr),
                                 previous = llvm::StringRef()](const clang::Token& token) mutable {
     // `#pragma clang __debug` and `module` crash on purpose, print internals, or write to disk.
     const llvm::StringRef word =
@@ -179,13 +199,9 @@ void limit_preprocessor(clang::Preprocessor& preprocessor, Diagnostics& diagnost
                                    "it up, or look for a macro that multiplies its argument",
                                    kMaxTokens));
     }
-    // The preprocessor has no way to be stopped, but each of its loops ends at the end of input.
-    if (engine.hasFatalErrorOccurred() && !token.isOneOf(tok::eod, tok::eof)) {
-      auto& stopped = const_cast<clang::Token&>(token);
-      const clang::SourceLocation location = token.getLocation();
-      stopped.startToken();
-      stopped.setKind(tok::eof);
-      stopped.setLocation(location);
+    // Clang peeks at the `(` of a macro call, and then reads it without looking again.
+    if (engine.hasFatalErrorOccurred() && &token != skipped && token.isNot(tok::l_paren)) {
+      end_input(preprocessor, const_cast<clang::Token&>(token), skipped);
     }
   });
 }

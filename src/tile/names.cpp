@@ -38,10 +38,10 @@ constexpr std::string_view kWords =
     " simd_prefix_exclusive_sum ";
 
 // Families of types, functions and macros.
-constexpr std::array<std::string_view, 20> kPrefixes = {
+constexpr std::array<std::string_view, 21> kPrefixes = {
     "atomic_", "packed_", "simdgroup_", "BFLT_", "CHAR_",  "DBL_",   "FLT_",
     "FP_",     "HALF_",   "HUGE_VAL",   "INT_",  "LONG_",  "METAL_", "MLX_",
-    "SCHAR_",  "SHRT_",   "UCHAR_",     "UINT_", "ULONG_", "USHRT_"};
+    "SCHAR_",  "SHRT_",   "UCHAR_",     "UINT_", "ULONG_", "USHRT_", "TARGET_OS_"};
 
 constexpr std::array<std::string_view, 13> kScalars = {
     "bool", "char",  "uchar", "short",  "ushort", "int",   "uint",

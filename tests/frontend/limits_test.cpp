@@ -70,6 +70,18 @@ TEST(SourceLimits, MacrosThatMultiply) {
   }
 }
 
+// Calls that multiply, with nothing to hold in memory, reach the limit at any token of a call.
+TEST(SourceLimits, MacroCallsStopWhereverTheLimitFalls) {
+  std::string macros = "#define SAME(x) x\n#define M0(x) SAME(x)\n";
+  for (int i = 1; i <= 40; ++i) {
+    macros += fmt::format("#define M{0}(x) M{1}(x) SAME(M{1}(x))\n", i, i - 1);
+  }
+  for (int shift = 0; shift < 4; ++shift) {
+    EXPECT_THAT(error_in<LimitError>(macros + repeated(";", shift) + "SAME(SAME(M40()))"),
+                HasSubstr("more than the limit of 10000000 tokens"));
+  }
+}
+
 TEST(SourceLimits, InitializersThatDoNotEnd) {
   EXPECT_THAT(
       error_in("int spin() { while (true) {} } constant int n = spin();" + kernel_with("a = n;")),

@@ -222,7 +222,7 @@ TEST(Numbers, IntegersMustFit) {
 }
 
 TEST(Numbers, FloatsRoundToNearestEven) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): tests are repeatable.
   for (int i = 0; i < 2000; ++i) {
     const double number = std::ldexp(std::uniform_real_distribution(-1.0, 1.0)(random),
                                      static_cast<int>(random() % 280) - 155);

@@ -16,6 +16,7 @@ void DispatchState::set_buffer(const MTL::Buffer* buffer, std::size_t offset, st
   slot.buffer = buffer != nullptr ? impl(buffer).held : Buffer();
   slot.offset = offset;
   slot.holds_bytes = false;
+  slot.holds_null = buffer == nullptr;
 }
 
 void DispatchState::set_offset(std::size_t offset, std::size_t index) {
@@ -53,7 +54,7 @@ std::optional<Value> DispatchState::value_for(const Parameter& parameter,
     return slot.buffer.view(slot.offset);
   }
   if (!slot.holds_bytes) {
-    return std::nullopt;
+    return slot.holds_null ? std::optional<Value>(nullptr) : std::nullopt;
   }
   if (parameter.is_writable) {
     return kernel.device().buffer(

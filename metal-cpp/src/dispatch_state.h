@@ -30,6 +30,7 @@ class DispatchState {
     Buffer buffer;
     std::size_t offset = 0;
     bool holds_bytes = false;
+    bool holds_null = false;  // On purpose, for a kernel that does not always follow the pointer.
     std::vector<std::byte> bytes;
   };
 

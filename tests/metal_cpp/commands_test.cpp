@@ -60,7 +60,12 @@ TEST_F(MetalCpp, MistakesFailTheCommandBufferAndRunNothing) {
       encoder->dispatchThreads({kCount, 1, 1}, {32, 1, 1});
     });
   };
-  EXPECT_THAT(after_add([](auto* e) { e->setBuffer(nullptr, 0, 1); }), HasSubstr("'step'"));
+  EXPECT_THAT(run([&](auto* e) {
+                e->setComputePipelineState(pipeline("add"));
+                e->setBuffer(x, 0, 0);
+                e->dispatchThreads({kCount, 1, 1}, {32, 1, 1});
+              }),
+              HasSubstr("missing an argument for 'step'"));
   EXPECT_THAT(after_add([](auto* e) { e->setBufferOffset(2, 0); }), HasSubstr("misaligned"));
   EXPECT_THAT(after_add([](auto* e) { e->setBytes("", 1, 1); }), HasSubstr("too short"));
   EXPECT_THAT(after_add([&](auto* e) { e->setBuffer(x, 0, 31); }), HasSubstr("31 slots"));

@@ -55,6 +55,13 @@ def device(device_name):
 
 
 @pytest.fixture
+def true_counters(device):
+    """For tests that count dispatches, commits or compilations."""
+    if device.name == "apple" and device.info.description.startswith("anymetal "):
+        pytest.skip("on our own metal-cpp, the device below `apple` counts everything again")
+
+
+@pytest.fixture
 def rng(request):
     """Random numbers that depend on the test's name alone, so every device sees the same data."""
     return np.random.default_rng(zlib.crc32(request.node.originalname.encode()))

@@ -13,6 +13,7 @@ def pair(device, rng):
     return x, am.asarray(x, device=device)
 
 
+@pytest.mark.usefixtures("true_counters")
 def test_a_chain_is_one_kernel_also_into_a_reduction(device, pair):
     x, a = pair
     assert dispatches(device, lambda: am.tanh(a * a + 1) / a[0]) == 1
@@ -92,6 +93,7 @@ def test_long_and_wide_chains_are_cut(pair):
     assert_close(am.map(lambda *each: sum(each), *columns), x.sum(1), floor=30)
 
 
+@pytest.mark.usefixtures("true_counters")
 def test_map_and_map_reduce(device, pair):
     x, a = pair
 
@@ -116,6 +118,7 @@ def test_map_refuses_what_is_not_elementwise(pair, function):
         am.map(function, pair[1])
 
 
+@pytest.mark.usefixtures("true_counters")
 def test_operations_share_command_buffers(device, pair):
     a = pair[1]
     am.synchronize(device)

@@ -67,6 +67,8 @@ def test_two_wraps_of_one_memory_may_overlap(cpu):
 
 
 def test_pytorch(device):
+    if device.name == "apple":
+        pytest.skip("DLPack copies to and from this device")
     import torch
 
     place = "cuda" if device.name == "cuda" else "cpu"

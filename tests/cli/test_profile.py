@@ -47,6 +47,7 @@ def events(path, category):
     return [event for event in json.loads(Path(path).read_text()) if event.get("cat") == category]
 
 
+@pytest.mark.usefixtures("true_counters")
 def test_table_and_trace_agree_with_the_program(profile, device):
     script = """
 commands = encode(queue.commands(), 3)

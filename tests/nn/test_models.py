@@ -102,6 +102,7 @@ def llama_config(**changes):
     )
 
 
+@pytest.mark.usefixtures("true_counters")
 def test_llama_logits_and_one_command_buffer_a_token(device):
     small = {"hidden_size": 144, "intermediate_size": 96, "num_hidden_layers": 2, "vocab_size": 500}
     torch.manual_seed(0)

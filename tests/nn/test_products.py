@@ -91,6 +91,7 @@ def test_mixture_with_an_idle_and_a_crowded_expert(device, rng, tokens, format):
 
 
 @pytest.mark.parametrize("experts", [5, 70])
+@pytest.mark.usefixtures("true_counters")
 def test_mixture_takes_six_dispatches_and_no_wait(device, rng, experts):
     arrays = [normal(rng, s) for s in [(75, 8), (75, experts), (experts, 16, 8), (experts, 8, 8)]]
     operands = on(device, *arrays)

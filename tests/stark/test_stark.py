@@ -175,6 +175,7 @@ def test_commits_equal_the_reference(device, put, rng, columns, log_rows, log_bl
         assert np.asarray(committer.tree).tobytes() == b"".join(nodes)
 
 
+@pytest.mark.usefixtures("true_counters")
 def test_a_commit_from_an_archive_is_one_submission_and_compiles_nothing(
     device, put, rng, tmp_path
 ):

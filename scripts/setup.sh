@@ -76,7 +76,7 @@ install_python() {
 build() {
   say "Building in build/"
   cmake -B build -G Ninja --log-level=WARNING -DPython_EXECUTABLE="$(command -v python)" \
-    -DANYMETAL_WERROR="${ANYMETAL_WERROR:-OFF}"
+    ${ANYMETAL_WERROR:+"-DANYMETAL_WERROR=$ANYMETAL_WERROR"}
   cmake --build build --parallel "$(getconf _NPROCESSORS_ONLN)" ${1:+--target "$@"}
   export PATH=$PWD/build/bin:$PATH PYTHONPATH=$PWD/build/python
 }

@@ -3,6 +3,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <vector>
+
+#include "anymetal/data_type.h"
 
 namespace anymetal {
 
@@ -14,6 +17,15 @@ struct Limits {
   std::size_t inline_bytes = 4096;  ///< Of one argument passed by value.
 };
 
+/// A `matmul2d` that a device runs faster than `simdgroup_matrix` code: one with a dynamic k and
+/// both operands in device memory, on all the SIMD groups of a threadgroup.
+struct MatmulTile {
+  DataType type = DataType::Float16;  ///< Of the operands.
+  int rows = 0;
+  int columns = 0;
+  int simdgroups = 0;
+};
+
 struct DeviceInfo {
   std::string name;         ///< "cpu", "cuda", "sanitize" or "apple".
   std::string description;  ///< The hardware, for people.
@@ -22,6 +34,7 @@ struct DeviceInfo {
   std::size_t memory = 0;           ///< Bytes that buffers can use.
   bool unified_memory = true;
   Limits limits;
+  std::vector<MatmulTile> matmul_tiles;  ///< One for each type that has such a `matmul2d`.
 };
 
 /// Settings that only the `sanitize` device reads.

@@ -44,6 +44,19 @@ NS::SharedPtr<MTL::Device> first_gpu() {
                                  : NS::TransferPtr(MTL::CreateSystemDefaultDevice());
 }
 
+// Earlier GPUs run Metal 4 too, but have no matrix units for `matmul2d` to use. Only half is listed
+// because not every release of Metal 4 takes bfloat.
+std::vector<MatmulTile> matmul_tiles(MTL::Device& gpu) {
+  // By number, since an older metal-cpp lacks the names.
+  constexpr NS::Integer kApple10 = 1010;
+  constexpr NS::Integer kMetal4 = 5002;
+  if (!gpu.supportsFamily(static_cast<MTL::GPUFamily>(kApple10)) ||
+      !gpu.supportsFamily(static_cast<MTL::GPUFamily>(kMetal4))) {
+    return {};
+  }
+  return {{.type = DataType::Float16, .rows = 64, .columns = 64, .simdgroups = 4}};
+}
+
 class MetalDevice final : public Device {
  public:
   DeviceInfo info() const override {
@@ -54,7 +67,8 @@ class MetalDevice final : public Device {
             .unified_memory = gpu_->hasUnifiedMemory(),
             .limits = {.threads_per_threadgroup =
                            static_cast<std::uint32_t>(gpu_->maxThreadsPerThreadgroup().width),
-                       .threadgroup_memory = gpu_->maxThreadgroupMemoryLength()}};
+                       .threadgroup_memory = gpu_->maxThreadgroupMemoryLength()},
+            .matmul_tiles = matmul_tiles(*gpu_.get())};
   }
 
   bool is_asynchronous() const override { return true; }

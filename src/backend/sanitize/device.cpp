@@ -20,10 +20,17 @@ class SanitizeDevice final : public Device {
   }
 
   DeviceInfo info() const override {
-    return {.name = "sanitize",
-            .description = "one thread at a time on the CPU, with every access checked",
-            .simd_width = options_.sanitize.simd_width,
-            .memory = host::physical_memory()};
+    DeviceInfo info{.name = "sanitize",
+                    .description = "one thread at a time on the CPU, with every access checked",
+                    .simd_width = options_.sanitize.simd_width,
+                    .memory = host::physical_memory()};
+    // No product is fast here, but the kernels that other devices get should be the ones checked.
+    if (info.simd_width == 32) {
+      for (const DataType type : {DataType::Float16, DataType::BFloat16, DataType::Float32}) {
+        info.matmul_tiles.push_back({.type = type, .rows = 32, .columns = 64, .simdgroups = 4});
+      }
+    }
+    return info;
   }
 
   bool is_asynchronous() const override { return false; }

@@ -13,6 +13,7 @@
 #include "ir/intrinsics.h"
 #include "ir/kernel.h"
 #include "ir/passes.h"
+#include "ir/product_offer.h"
 #include "support/fail.h"
 
 namespace anymetal::ir {
@@ -171,6 +172,7 @@ void flatten(llvm::Module& module, unsigned simd_width) {
   for (llvm::Function* function : order) {
     close_constructs(*function);
     allow_endless_loops(*function);
+    decline_offers(*function);
     promote_slots(*function);
     define_arithmetic(*function);
     for (llvm::CallInst* call : calls_to_definitions(*function)) {

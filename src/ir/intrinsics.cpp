@@ -45,6 +45,7 @@ constexpr auto kTable = std::to_array<Entry>({
     {"matrix_load", Effect::SharedRead},
     {"matrix_store", Effect::SharedWrite},
     {"matrix_multiply", Effect::Exchange},
+    {"offer_product", Effect::Fence},
     {"exit", Effect::Opaque},
     {"leave", Effect::Opaque},
 });

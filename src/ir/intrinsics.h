@@ -40,6 +40,7 @@ enum class Intrinsic {
   MatrixLoad,      ///< <2 x T> matrix_load(ptr, i64 stride, i1 transpose, ROWS, COLUMNS).
   MatrixStore,     ///< void matrix_store(<2 x T>, ptr, i64 stride, i1 transpose, ROWS, COLUMNS).
   MatrixMultiply,  ///< <2 x C> matrix_multiply(<2 x A>, <2 x B>, <2 x C> addend, M, N, K).
+  OfferProduct,    ///< i1 offer_product(...): a whole matmul2d; see product_offer.h.
 
   // Control.
   Exit,   ///< void exit(): ends the thread. `flatten` turns it into a return.

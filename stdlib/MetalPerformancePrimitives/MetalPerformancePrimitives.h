@@ -146,8 +146,14 @@ class matmul2d {
     __am::window<typename Left::element_type, kTransposeLeft> a(left, kM, kMost);
     __am::window<typename Right::element_type, kTransposeRight> b(right, kMost, kN);
     const int depth = a.columns = b.rows = a.at_most(a.columns, b.rows);
-    const bool is_inside = Layout::top() + Layout::kHigh * kSide <= a.rows &&
-                           Layout::left() + Layout::kWide * kSide <= b.columns;
+    if (__am_offer_product(sums[0].cells, a.data, a.row_stride, a.column_stride,
+                           decltype(a)::kElement, kTransposeLeft, b.data, b.row_stride,
+                           b.column_stride, decltype(b)::kElement, kTransposeRight, a.rows,
+                           b.columns, depth, kM, kN, kK, kAccumulates, Layout::kDown,
+                           Layout::kAcross)) {
+      return;
+    }
+    const bool is_inside = Layout::lies_inside(a.rows, b.columns);
     const int whole = is_inside && a.has_dense_lines() && b.has_dense_lines() && depth > 0
                           ? depth / kSide * kSide
                           : 0;

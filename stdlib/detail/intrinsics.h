@@ -38,5 +38,11 @@ void __am_matrix_store(Fragment value, Pointer to, ulong stride, bool transpose,
                        int columns);
 template <class A, class B, class C>
 C __am_matrix_multiply(A a, B b, C addend, int m, int n, int k);
+template <class Left, class Right>
+bool __am_offer_product(float* sums, Left left, long left_row_stride, long left_column_stride,
+                        int left_element, bool transpose_left, Right right, long right_row_stride,
+                        long right_column_stride, int right_element, bool transpose_right,
+                        int left_rows, int right_columns, int depth, int m, int n, int k,
+                        bool accumulates, int down, int across);
 
 void __am_exit();

@@ -118,14 +118,15 @@ __AM_TRANSPARENT void accumulate(block<float>& sum, block<L> left, block<R> righ
 template <class T>
 constexpr bool is_matrix_memory = false;
 template <class T>
-constexpr bool is_matrix_memory<device T> = true;
+constexpr bool is_matrix_memory<device T> = __is_floating_point(T);
 template <class T>
-constexpr bool is_matrix_memory<threadgroup T> = true;
+constexpr bool is_matrix_memory<threadgroup T> = __is_floating_point(T);
 
 // The top left corner of a tensor, as a matrix. Cells outside it read as zero and are not written.
 template <class T, bool Transposed>
 struct window {
   using Value = plain_t<T>;
+  static constexpr int kElement = __is_same(Value, half) ? 0 : __is_same(Value, bfloat) ? 1 : 2;
 
   template <class Tensor>
   __AM_TRANSPARENT window(Tensor tensor, int most_rows, int most_columns)
@@ -169,6 +170,15 @@ struct window {
       }
     }
     return b;
+  }
+
+  // Takes a block in quadrant order that lies inside. The lines must be dense.
+  __AM_TRANSPARENT void write(int top, int left, block<Value> b) const {
+#pragma unroll
+    for (int at = 0; at < 4; ++at) {
+      __am_matrix_store(b.pair(at), address(top + (at >> 1) * 8, left + (at & 1) * 8),
+                        Transposed ? column_stride : row_stride, Transposed, 8, 8);
+    }
   }
 
   T* data;

@@ -8,6 +8,7 @@
 
 #include "anymetal/argument.h"
 #include "anymetal/compile_options.h"
+#include "anymetal/device_info.h"
 #include "anymetal/export.h"
 #include "anymetal/finding.h"
 #include "anymetal/handle.h"
@@ -61,8 +62,9 @@ class ANYMETAL_API Program : public runtime::Handle<runtime::ProgramState> {
 
   /// Compiles a kernel without running it, and to machine code too if a kind of device is named,
   /// which need not be present. Function constants that are not given stay unknown values.
+  /// Throws LimitError if the kernel's declarations exceed `limits`.
   Signature check(std::string_view kernel, const Constants& constants = {},
-                  std::string_view device = {}) const;
+                  std::string_view device = {}, const Limits& limits = {}) const;
 
   /// Writes an archive, whole or not at all. Returns the kernels that got no machine code because
   /// they were not listed and need function constants.

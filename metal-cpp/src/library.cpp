@@ -168,8 +168,10 @@ NS::Dictionary* Function::functionConstantsDictionary() const {
   return or_error(nullptr, [&] {
     std::vector<const NS::Object*> constants;
     std::vector<const NS::Object*> names;
-    for (const auto& constant :
-         impl(this).library.program().check(impl(this).kernel_name).constants) {
+    // The size of threadgroup memory is refused only when a pipeline is built.
+    const anymetal::Signature signature = impl(this).library.program().check(
+        impl(this).kernel_name, {}, {}, {.threadgroup_memory = SIZE_MAX});
+    for (const auto& constant : signature.constants) {
       const FunctionConstant* reflected = pooled(Builder::reflect(constant));
       constants.push_back(reflected);
       names.push_back(reflected->name());

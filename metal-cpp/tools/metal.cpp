@@ -71,7 +71,8 @@ Program load(const Invocation& invocation, const std::string& input) {
   }
   if (invocation.checks_kernels) {
     for (const std::string& kernel : program.kernel_names()) {
-      program.check(kernel);
+      // Apple's compiler leaves the size of threadgroup memory to whoever builds the pipeline.
+      program.check(kernel, {}, {}, {.threadgroup_memory = SIZE_MAX});
     }
   }
   return program;

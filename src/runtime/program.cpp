@@ -154,14 +154,14 @@ std::vector<std::filesystem::path> Program::dependencies() const {
 }
 
 Signature Program::check(std::string_view kernel, const Constants& constants,
-                         std::string_view device) const {
+                         std::string_view device, const Limits& limits) const {
   const runtime::ProgramState& program = state_of(*this);
   const auto compiler = device.empty() ? nullptr : runtime::backend_named(device).compiler();
   runtime::Module& module = program.module_of(kernel);
   runtime::Specialization specialized = module.specialize(
       kernel, program.resolve(module, constants), frontend::MissingConstants::Unknown);
   Signature signature = ir::without_log_buffer(specialized.program.kernel.signature);
-  runtime::check_limits(signature, Limits());
+  runtime::check_limits(signature, limits);
   if (compiler != nullptr) {
     specialized.compile(device, *compiler, backend::kGeneric);
   }

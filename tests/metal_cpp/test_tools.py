@@ -78,6 +78,27 @@ def test_errors_in_templates_fail_the_build_unless_kernels_are_lazy(shell, tmp_p
     shell("metal -flazy-kernels -c bad.metal")
 
 
+def test_too_much_threadgroup_memory_fails_the_pipeline_and_not_the_build(shell, tmp_path, device):
+    (tmp_path / "sizes.metal").write_text(
+        "template <int N> kernel void k(device int* x, uint i [[thread_position_in_grid]]) {\n"
+        "  threadgroup int t[N];\n"
+        "  t[i] = x[i];\n"
+        "  threadgroup_barrier(metal::mem_flags::mem_threadgroup);\n"
+        "  x[i] = t[31 - i];\n"
+        "}\n"
+        'template [[host_name("fits")]] kernel void k<8192>(device int*, uint);\n'
+        'template [[host_name("too_large")]] kernel void k<8196>(device int*, uint);\n'
+    )
+    shell("metal sizes.metal")
+    library = device.load(tmp_path / "default.metallib")
+    x = np.arange(32, dtype=np.int32)
+    library.kernel("fits").run([x], grid=(32,), threadgroup=(32,))
+    np.testing.assert_array_equal(x, np.arange(32)[::-1])
+    with pytest.raises(am.LimitError, match="32784 bytes of threadgroup memory"):
+        library.kernel("too_large")
+    assert "32784 bytes" in shell("anymetal check sizes.metal", status=1).stderr
+
+
 def test_wrong_usage_and_apples_own_libraries_are_refused(shell, tmp_path):
     assert "unknown option '-fbogus'" in shell("metal -fbogus add.metal", status=2).stderr
     assert "'clang'" in shell("xcrun clang", status=2).stderr

@@ -40,8 +40,8 @@ ProductOffer::Operand operand_at(const llvm::CallInst& call, unsigned first, Pos
           .is_transposed = immediate(call, first + kIsTransposed) != 0};
 }
 
-llvm::SmallVector<ProductOffer> offers_in(llvm::Function& function) {
-  llvm::SmallVector<ProductOffer> offers;
+std::vector<ProductOffer> offers_in(llvm::Function& function) {
+  std::vector<ProductOffer> offers;
   for (llvm::Instruction& instruction : llvm::instructions(function)) {
     if (intrinsic_of(&instruction) == Intrinsic::OfferProduct) {
       offers.emplace_back(llvm::cast<llvm::CallInst>(instruction));
@@ -52,10 +52,10 @@ llvm::SmallVector<ProductOffer> offers_in(llvm::Function& function) {
 
 }  // namespace
 
-llvm::SmallVector<ProductOffer> ProductOffer::all_in(llvm::Module& module) {
-  llvm::SmallVector<ProductOffer> offers;
+std::vector<ProductOffer> ProductOffer::all_in(llvm::Module& module) {
+  std::vector<ProductOffer> offers;
   for (llvm::Function& function : module) {
-    offers.append(offers_in(function));
+    llvm::append_range(offers, offers_in(function));
   }
   return offers;
 }

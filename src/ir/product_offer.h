@@ -2,6 +2,8 @@
 
 #include <llvm/IR/Instructions.h>
 
+#include <vector>
+
 namespace anymetal::ir {
 
 /// A `matmul2d` whose operands are in memory. The standard library offers it to the back end as a
@@ -39,7 +41,7 @@ class ProductOffer {
   explicit ProductOffer(llvm::CallInst& call) : call_(&call) {}
 
   /// The offers of a module, accepted or not.
-  static llvm::SmallVector<ProductOffer> all_in(llvm::Module& module);
+  static std::vector<ProductOffer> all_in(llvm::Module& module);
 
   llvm::CallInst& call() const { return *call_; }
 

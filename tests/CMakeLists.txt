@@ -27,3 +27,14 @@ if(TARGET metal-cpp)
   target_link_libraries(metal_cpp_tests PRIVATE metal_cpp_test_objects GTest::gmock_main)
   add_test(NAME metal_cpp_tests COMMAND metal_cpp_tests)
 endif()
+
+# A stand-in for NVIDIA's driver. A program run with its folder in LD_LIBRARY_PATH has the `cuda`
+# device; nothing else finds it.
+if(NOT APPLE)
+  file(GLOB sources CONFIGURE_DEPENDS backend/cuda/simulator/*.cpp)
+  add_library(cuda_simulator MODULE ${sources})
+  target_link_libraries(cuda_simulator PRIVATE anymetal_internal)
+  anymetal_use_pch(cuda_simulator std)
+  set_target_properties(cuda_simulator PROPERTIES
+    OUTPUT_NAME cuda SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/cuda-simulator)
+endif()

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <span>
+
+/// \file
+/// Global memory. It lies in the process's own, at the same addresses.
+
+namespace anymetal::simulator {
+
+constexpr std::size_t align_up(std::size_t value, std::size_t alignment) {
+  return (value + alignment - 1) / alignment * alignment;
+}
+
+/// Fills memory that a program must not count on. Floats of every width read it as NaN.
+void poison(std::span<std::byte> bytes);
+
+struct Region {
+  enum Kind : std::uint8_t { Device, Host, Constant };
+
+  bool holds(std::uint64_t address, std::size_t length) const {
+    return address - start < size && length <= size - (address - start);
+  }
+
+  std::uint64_t start = 0;
+  std::size_t size = 0;
+  Kind kind = Device;
+};
+
+class Memory;
+
+struct Release {
+  void operator()(std::byte* bytes) const;
+  Memory* memory;
+};
+
+using Allocation = std::unique_ptr<std::byte, Release>;
+
+class Memory {
+ public:
+  static constexpr std::size_t kCapacity = std::size_t{8} << 30;
+
+  Allocation allocate(std::size_t size, Region::Kind kind);
+  void release(std::uint64_t start);
+
+  /// Null unless one allocation holds all of these bytes.
+  const Region* find(std::uint64_t address, std::size_t length) const;
+
+ private:
+  std::map<std::uint64_t, Region> regions_;
+  std::size_t used_ = 0;
+};
+
+}  // namespace anymetal::simulator

@@ -1,0 +1,210 @@
+"""The simulator itself, on PTX: it runs what a GPU does, and exposes what a GPU may get wrong."""
+
+import ctypes
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+LIBRARY = Path(__file__).parents[4] / "build" / "lib" / "cuda-simulator" / "libcuda.so.1"
+pytestmark = pytest.mark.skipif(not LIBRARY.exists(), reason="the simulator is not built")
+
+KERNEL = """
+.version 8.0
+.target sm_90a
+.address_size 64
+.extern .shared .align 1024 .b8 tiles[];
+.visible .entry k(.param .u64 first, .param .u64 second, .param .u64 third) {{
+  .reg .pred %p<2>; .reg .b32 %t, %r<8>, %f<128>; .reg .b64 %a, %b, %c, %d<4>;
+  ld.param.u64 %a, [first]; ld.param.u64 %b, [second]; ld.param.u64 %c, [third];
+  mov.u32 %t, %tid.x;
+  {}
+}}"""
+
+
+class SimulatorError(Exception):
+    pass
+
+
+@pytest.fixture
+def launch(tmp_path):
+    """Runs one block on three arrays, in its own copy of the library: a fault ends a context."""
+    driver = ctypes.CDLL(shutil.copy(LIBRARY, tmp_path / "simulator.so"))
+
+    def call(name, *arguments):
+        if result := getattr(driver, name)(*arguments):
+            text = ctypes.c_char_p()
+            driver.cuGetErrorString(result, ctypes.byref(text))
+            raise SimulatorError(text.value.decode())
+
+    def create(name, *arguments):
+        handle = ctypes.c_void_p()
+        call(name, ctypes.byref(handle), *arguments)
+        return handle
+
+    def run(body, arrays, threads=64, shared=256, allowed=None):
+        call("cuCtxPushCurrent_v2", create("cuDevicePrimaryCtxRetain", 0))
+        function = create("cuModuleGetFunction", create("cuModuleLoadData", body), b"k")
+        call("cuFuncSetAttribute", function, 8, allowed or shared)
+        buffers = [create("cuMemAlloc_v2", ctypes.c_size_t(array.nbytes)) for array in arrays]
+        for buffer, array in zip(buffers, arrays, strict=True):
+            ctypes.memmove(buffer, array.ctypes.data, array.nbytes)
+        configuration = (ctypes.c_uint * 14)(1, 1, 1, threads, 1, 1, shared)
+        values = (ctypes.c_void_p * 3)(*map(ctypes.addressof, buffers))
+        call("cuLaunchKernelEx", configuration, function, values, None)
+        call("cuStreamSynchronize", None)
+        ctypes.memmove(arrays[2].ctypes.data, buffers[2], arrays[2].nbytes)
+        return arrays[2]
+
+    def launch(body, arrays=None, **options):
+        arrays = arrays or [np.arange(1, 65, dtype=np.uint32) for _ in range(3)]
+        return run(KERNEL.format(body).encode(), arrays, **options)
+
+    return launch
+
+
+FIRST_HALF = "setp.lt.u32 %p0, %t, 16;"
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("ld.global.v2.b32 {%r0, %r1}, [%a+4];", "8 bytes at 0x.*4 is misaligned"),
+        ("st.global.b32 [%a+256], 1;", "outside every allocation.*line 10: st.global"),
+        ("st.shared.b32 [tiles+256], 1;", "outside shared memory"),
+        ("ld.shared.b32 %r0, [tiles+-4];", "outside shared memory"),
+        (".local .b32 own; st.local.b32 [own+4], 1;", "outside local memory"),
+        ("cp.async.cg.shared.global [tiles], [%a+8], 16;", "misaligned"),
+        ("cp.async.cg.shared.global [tiles], [%a+256], 16, 1;", "outside every allocation"),
+        ("sad.u32 %r0, %t, %t, %t;", "unknown instruction 'sad.u32'"),
+        ("add.sat.s32 %r0, %t, %t;", "unknown instruction 'add.sat.s32'"),
+        ("mov.u32 %r0, %clock;", "unknown name '%clock'"),
+        (".shared .b8 large[49153];", "exceed the limit of 49152"),
+        (FIRST_HALF + "@%p0 bar.warp.sync -1; barrier.sync 0;", "deadlock: lane 16 never arrives"),
+        (FIRST_HALF + "@%p0 bar.sync 0; @!%p0 bar.sync 0;", "deadlock: lane 16 never arrives"),
+        ("bar.sync 1, 96;", "deadlock: only 2 warps reach barrier 1"),
+        ("bar.warp.sync 1;", "leaves out its own lane"),
+    ],
+)
+def test_what_hardware_refuses_is_named(launch, body, message):
+    with pytest.raises(SimulatorError, match=message):
+        launch(body)
+
+
+@pytest.mark.parametrize(("shared", "allowed"), [(257, 256), (256, 227 * 1024 + 1)])
+def test_shared_memory_has_limits(launch, shared, allowed):
+    with pytest.raises(SimulatorError, match=r"exceed the kernel's limit|cannot be 232449"):
+        launch("", shared=shared, allowed=allowed)
+
+
+EXCHANGE = """
+  mov.u32 %r0, tiles; mad.lo.u32 %r1, %t, 4, %r0; mad.wide.u32 %d0, %t, 4, %a;
+  cp.async.ca.shared.global [%r1], [%d0], 4; cp.async.commit_group; cp.async.wait_group 0;
+  {}
+  xor.b32 %r1, %r1, {}; ld.shared.b32 %r2, [%r1]; mad.wide.u32 %d0, %t, 4, %c; st.b32 [%d0], %r2;"""
+
+
+@pytest.mark.parametrize(
+    ("barrier", "distance", "is_enough"),
+    [
+        ("", 0, True),
+        ("", 1, False),
+        ("bar.warp.sync -1;", 1, True),
+        ("bar.warp.sync -1;", 32, False),
+        ("shr.u32 %r2, %t, 5; bar.sync %r2, 32;", 32, False),
+        ("bar.sync 3, 64;", 32, True),
+    ],
+)
+def test_threads_meet_only_where_they_are_told_to(launch, barrier, distance, is_enough):
+    out = launch(EXCHANGE.format(barrier, 4 * distance))
+    assert np.array_equal(out, (np.arange(64) ^ distance) + 1) == is_enough
+
+
+STEPS = 6
+
+
+def pipelined_product(is_k_major):
+    """A 128 x 256 tile of halves in steps of 64, by a recipe that matched cuBLAS on an H100."""
+    row = 128 * STEPS
+    sums = ", ".join(f"%f{i}" for i in range(128))
+
+    def load(step):
+        stage = step % 4 * 49152
+        copies = [(4096 * i, "%a", 32 * i * row + 128 * step) for i in range(4)]
+        for i in range(8):
+            by_panels = (64 * step + 32 * (i % 2)) * 512 + 128 * (i // 2)
+            source = 32 * i * row + 128 * step if is_k_major else by_panels
+            copies.append((16384 + 4096 * i, "%b", source))
+        for to, base, source in copies if step < STEPS else []:
+            yield f"cp.async.cg.shared.global [%r2+{stage + to}], [{base}+{source}], 16;"
+        yield "cp.async.commit_group;"
+
+    def multiply(step):
+        def descriptor(offset, leading):
+            return 1 << 62 | 1024 >> 4 << 32 | leading >> 4 << 16 | step % 4 * 49152 + offset >> 4
+
+        yield "cp.async.wait_group 1; fence.proxy.async; bar.sync 0; wgmma.fence.sync.aligned;"
+        for k in range(4):
+            right = (32 * k, 16) if is_k_major else (2048 * k, 8192)
+            yield f"add.u64 %d2, %d0, {descriptor(32 * k, 16)};"
+            yield f"add.u64 %d3, %d1, {descriptor(16384 + right[0], right[1])};"
+            yield "wgmma.mma_async.sync.aligned.m64n256k16.f32.f16.f16"
+            yield f"{{{sums}}}, %d2, %d3, {int(step + k > 0)}, 1, 1, 0, {int(not is_k_major)};"
+        yield "wgmma.commit_group.sync.aligned;"
+        yield from load(step + 2)
+        yield "wgmma.wait_group.sync.aligned 1;"
+
+    start = f"""
+      shr.u32 %r0, %t, 3; and.b32 %r1, %t, 7; mov.u32 %r3, tiles;
+      mad.wide.u32 %a, %r0, {row}, %a; mad.wide.u32 %a, %r1, 16, %a;
+      mad.wide.u32 %b, %r0, {row if is_k_major else 512}, %b; mad.wide.u32 %b, %r1, 16, %b;
+      and.b32 %r2, %r0, 7; xor.b32 %r2, %r2, %t; mad.lo.u32 %r2, %r2, 16, %r3;
+      shr.u32 %r3, %r3, 4; cvt.u64.u32 %d1, %r3;
+      shr.u32 %r0, %t, 7; mad.wide.u32 %d0, %r0, 512, %d1;"""
+    end = """
+      wgmma.wait_group.sync.aligned 0;
+      shr.u32 %r0, %t, 5; mad.wide.u32 %c, %r0, 16384, %c;
+      bfe.u32 %r0, %t, 2, 3; mad.wide.u32 %c, %r0, 1024, %c;
+      and.b32 %r0, %t, 3; mad.wide.u32 %c, %r0, 8, %c;"""
+    stores = [
+        f"st.global.v2.f32 [%c+{i % 2 * 8192 + i // 2 * 32}], {{%f{2 * i}, %f{2 * i + 1}}};"
+        for i in range(64)
+    ]
+    steps = [line for step in range(STEPS) for line in multiply(step)]
+    return "\n".join([start, *load(0), *load(1), *steps, end, *stores])
+
+
+@pytest.fixture
+def is_right(launch, rng):
+    def check(body, is_k_major=True):
+        a, b = (rng.integers(-9, 10, (n, 64 * STEPS)).astype(np.float32) for n in (128, 256))
+        operands = [np.ascontiguousarray(x, np.float16) for x in (a, b if is_k_major else b.T)]
+        out = np.zeros((128, 256), np.float32)
+        return np.array_equal(launch(body, [*operands, out], threads=256, shared=196608), a @ b.T)
+
+    return check
+
+
+@pytest.mark.parametrize("is_k_major", [True, False])
+def test_a_pipelined_wgmma_product(is_right, is_k_major):
+    assert is_right(pipelined_product(is_k_major), is_k_major)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("cp.async.wait_group 1;", "cp.async.wait_group 2;", "changed while the wgmma"),
+        ("wait_group.sync.aligned 1;", "wait_group.sync.aligned 2;", "changed while the wgmma"),
+        ("fence.proxy.async;", "", "no fence.proxy.async"),
+        ("wgmma.fence.sync.aligned;", "", "no wgmma.fence"),
+    ],
+)
+def test_a_pipeline_that_waits_too_little_is_reported(is_right, old, new, message):
+    with pytest.raises(SimulatorError, match=message):
+        is_right(pipelined_product(True).replace(old, new))
+
+
+@pytest.mark.parametrize("omitted", ["bar.sync 0;", "wgmma.wait_group.sync.aligned 0;"])
+def test_what_is_read_too_early_is_wrong(is_right, omitted):
+    assert not is_right(pipelined_product(True).replace(omitted, ""))

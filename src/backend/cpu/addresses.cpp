@@ -121,6 +121,7 @@ bool conflicts(const Instruction& access, const Instruction& other) {
   if (const std::optional<ir::Intrinsic> intrinsic = ir::intrinsic_of(&other)) {
     switch (*intrinsic) {
       case ir::Intrinsic::Barrier:
+      case ir::Intrinsic::OfferProduct:
         return true;
       case ir::Intrinsic::MatrixLoad:
       case ir::Intrinsic::MatrixStore:

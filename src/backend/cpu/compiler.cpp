@@ -13,6 +13,7 @@
 #include "backend/cpu/narrow_accesses.h"
 #include "backend/cpu/prefetch.h"
 #include "backend/cpu/private_arrays.h"
+#include "backend/cpu/products.h"
 #include "backend/cpu/scalarize.h"
 #include "backend/cpu/thread_inputs.h"
 #include "backend/cpu/threadgroup_loop.h"
@@ -102,6 +103,7 @@ Needs lower(llvm::Module& module, const Plan& plan, llvm::StringRef symbol) {
   ir::verify(module, "widening");
   ir::run_passes(module, kDropDeadCode);
   ir::dump(module, name, "widened");
+  lower_products(group, target);
   suspend_at_barriers(group);
   prefetch_while_computing(group);
   Needs needs = add_threadgroup_loop(group, known, symbol);
@@ -132,7 +134,11 @@ struct Vectorized {
 
 Vectorized vectorize(const ir::Kernel& kernel, Plan plan) {
   ir::Module code = ir::load(kernel);
+  const bool packs = accept_products(*code.module);
   ir::flatten(*code.module, kLanes);
+  if (packs) {
+    keep_tensor_loops(code.entry());
+  }
   const bool runs_in_rows =
       (plan.known.long_rows || plan.known.is_generic()) && ignores_threadgroups(code.entry());
   if (runs_in_rows) {

@@ -12,6 +12,17 @@ namespace {
 /// What a core's second-level cache holds with room to spare.
 constexpr std::size_t kNativeThreadgroupMemory = 256 << 10;
 
+/// Each SIMD group packs its own operands, which costs least for the largest square it can hold.
+std::vector<MatmulTile> matmul_tiles() {
+  std::vector<MatmulTile> tiles;
+  for (const DataType type : {DataType::Float16, DataType::BFloat16, DataType::Float32}) {
+    for (const int side : {128, 64}) {
+      tiles.push_back({.type = type, .rows = side, .columns = side, .simdgroups = 1});
+    }
+  }
+  return tiles;
+}
+
 class CpuStream final : public Stream {
  public:
   CpuStream(host::Workers& workers, double time_limit)
@@ -60,7 +71,8 @@ class CpuDevice final : public Device {
             .compute_units = workers_.threads(),
             .memory = host::physical_memory(),
             .limits = {.threads_per_threadgroup = kMaxThreads,
-                       .threadgroup_memory = kNativeThreadgroupMemory}};
+                       .threadgroup_memory = kNativeThreadgroupMemory},
+            .matmul_tiles = matmul_tiles()};
   }
 
   bool is_asynchronous() const override { return false; }

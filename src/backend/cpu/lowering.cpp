@@ -144,6 +144,9 @@ void emit_intrinsic(Emitter& emitter, Matrices& matrices, CallInst& call, ir::In
     case ir::Intrinsic::MatrixMultiply:
       matrices.emit_product(call);
       break;
+    case ir::Intrinsic::OfferProduct:
+      ir::call(builder, intrinsic, call.getType(), scalar_inputs(emitter, call));
+      break;
     case ir::Intrinsic::Leave:
       emitter.define_scalar(&call, builder.getTrue());
       break;

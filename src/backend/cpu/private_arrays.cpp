@@ -7,6 +7,7 @@
 
 #include "backend/cpu/analysis.h"
 #include "ir/intrinsics.h"
+#include "support/fail.h"
 
 namespace anymetal::backend::cpu {
 namespace {
@@ -18,7 +19,8 @@ struct Family {
   SetVector<Value*> pointers;
   SetVector<Instruction*> accesses;
   bool escapes = false;
-  unsigned unit = 8;  ///< The bytes that divide every access and its address.
+  bool holds_sums = false;  ///< Of a packed product, which takes them as floats in [index][lane].
+  unsigned unit = 8;        ///< The bytes that divide every access and its address.
 };
 
 void add_access(Family& family, Instruction& access) {
@@ -55,11 +57,16 @@ Family family_of(AllocaInst& variable) {
         add_sources(*user);
       } else if (isa<LoadInst>(user) || (isa<StoreInst>(user) && use.getOperandNo() == 1)) {
         add_access(family, *user);
+      } else if (ir::intrinsic_of(user) == ir::Intrinsic::OfferProduct) {
+        family.holds_sums = true;
+        family.unit = std::min<unsigned>(family.unit, sizeof(float));
       } else {
         family.escapes = true;
       }
     }
   }
+  ensure(!family.holds_sums || (!family.escapes && family.unit == sizeof(float)),
+         "the sums of a matmul2d are not an array of floats");
   return family;
 }
 
@@ -129,10 +136,11 @@ std::vector<Family> families_of(ArrayRef<WeakVH> variables) {
 
 bool can_be_shared(const Family& family, const Analysis& analysis) {
   const auto is_uniform = [&](const Value* value) { return analysis.shape(value).is_uniform(); };
-  return !family.escapes && all_of(family.accesses, [&](const Instruction* access) {
-    return isa<LoadInst>(access) || (all_of(access->operands(), is_uniform) &&
-                                     analysis.schedule().is_complete(access->getParent()));
-  });
+  return !family.escapes && !family.holds_sums &&
+         all_of(family.accesses, [&](const Instruction* access) {
+           return isa<LoadInst>(access) || (all_of(access->operands(), is_uniform) &&
+                                            analysis.schedule().is_complete(access->getParent()));
+         });
 }
 
 void widen(ArrayRef<Family> families) {

@@ -17,6 +17,7 @@
 #include "backend/cuda/tensor_cores.h"
 #include "backend/cuda/thread_inputs.h"
 #include "backend/cuda/thread_table.h"
+#include "backend/cuda/wide_products.h"
 #include "ir/module.h"
 #include "ir/passes.h"
 #include "support/dump.h"
@@ -45,6 +46,7 @@ void lower_cross_lane(llvm::Function& entry, const Target& target, unsigned thre
     const ir::Uniformity uniformity = warp_uniformity(entry, threads);
     lower_matrices(entry, target);
     lower_simd_operations(entry, uniformity, target, order);
+    lower_wide_products(entry);
   }
   lower_each(
       entry, ir::Intrinsic::Leave,
@@ -84,6 +86,7 @@ class Compiler final : public backend::Compiler {
     llvm::Function& entry = loaded.entry();
 
     use_hardware_math(module);
+    accept_wide_products(module, target_, signature, promises);
     ir::flatten(module, kWarpSize);
     derive_positions(entry, promises);
     align_objects(entry, signature, promises);

@@ -8,6 +8,7 @@
 #include "backend/cuda/memory.h"
 #include "backend/cuda/pipeline.h"
 #include "backend/cuda/stream.h"
+#include "backend/cuda/wide_products.h"
 
 namespace anymetal::cuda {
 namespace {
@@ -31,6 +32,7 @@ class Device final : public backend::Device {
     info.compute_units = api.attribute(DeviceAttribute::Multiprocessors);
     info.limits.threadgroup_memory =
         api.attribute(DeviceAttribute::MostSharedMemory) - kSharedMemorySlack;
+    info.matmul_tiles = wide_tiles(Target::choose());
     api.device_memory(&info.memory, api.device());
     return info;
   }

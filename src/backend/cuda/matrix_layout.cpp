@@ -82,6 +82,9 @@ llvm::Value* convert(const Crossing& crossing) {
 }  // namespace
 
 LaneOrder settle_matrix_layout(llvm::Function& function, unsigned threads) {
+  if (!calls_of(function, Intrinsic::OfferProduct).empty()) {
+    return LaneOrder::Matrix;
+  }
   if (in_hardware_layout(function).empty()) {
     return LaneOrder::Natural;
   }

@@ -10,6 +10,7 @@
 
 #include <array>
 
+#include "backend/cuda/variant.h"
 #include "backend/cuda/warp.h"
 #include "ir/access.h"
 #include "ir/kernel.h"
@@ -20,8 +21,6 @@ namespace {
 
 using llvm::BasicBlock;
 
-constexpr unsigned kRegistersOfThread = 255;
-constexpr unsigned kRegistersOfBlock = 65536;
 constexpr unsigned kRegistersForWork = 40;  // Besides those that a loop carries around.
 constexpr unsigned kMostPrefetchedRegisters = 48;
 
@@ -215,7 +214,7 @@ llvm::MapVector<llvm::Instruction*, llvm::SmallVector<llvm::LoadInst*>> find_sta
 
 void plan(llvm::Loop& loop, const llvm::LoopInfo& loops, const llvm::DominatorTree& dominators,
           unsigned threads, bool buffers_are_distinct, std::vector<Prefetch>& prefetches) {
-  int spare = std::min(kRegistersOfThread, kRegistersOfBlock / threads) - kRegistersForWork;
+  int spare = registers_of_thread(threads) - kRegistersForWork;
   for (const llvm::PHINode& carried : loop.getHeader()->phis()) {
     spare -= registers_of(carried);
   }

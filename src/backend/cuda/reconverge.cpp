@@ -94,7 +94,9 @@ class Walk {
   };
 
   static bool has_matrices(const BasicBlock& block) {
-    return llvm::any_of(block, [](const auto& one) { return is_matrix_operation(&one); });
+    return llvm::any_of(block, [](const auto& one) {
+      return is_matrix_operation(&one) || ir::intrinsic_of(&one) == Intrinsic::OfferProduct;
+    });
   }
 
   // Starts a block at each cross-lane operation. Metal lets only whole SIMD groups work on

@@ -21,16 +21,29 @@ namespace anymetal::cuda {
 namespace {
 
 struct Generation {
-  unsigned capability;
+  Target target;
   unsigned ptx_version;  // The oldest that has both the generation and all that we emit.
 };
 
-// A GPU that is not listed runs the PTX of the last generation before it.
-constexpr auto kGenerations = std::to_array<Generation>(
-    {{70, 78}, {75, 78}, {80, 78}, {86, 78}, {89, 78}, {90, 78}, {100, 86}, {120, 87}});
+constexpr auto kGenerations =
+    std::to_array<Generation>({{{70}, 78},
+                               {{75}, 78},
+                               {{80}, 78},
+                               {{86}, 78},
+                               {{89}, 78},
+                               {{.capability = 90, .has_wgmma = true}, 80},
+                               {{90}, 78},
+                               {{100}, 86},
+                               {{120}, 87}});
 
-const Generation& generation_of(unsigned capability) {
-  return *(std::ranges::upper_bound(kGenerations, capability, {}, &Generation::capability) - 1);
+// A GPU gets the last generation that is not newer than itself.
+Target target_for(unsigned capability) {
+  const auto capability_of = [](const Generation& one) { return one.target.capability; };
+  return (std::ranges::upper_bound(kGenerations, capability, {}, capability_of) - 1)->target;
+}
+
+unsigned ptx_version_of(const Target& target) {
+  return std::ranges::find(kGenerations, target, &Generation::target)->ptx_version;
 }
 
 // LLVM has one switch for flushing float and half denormals, and Apple keeps those of half.
@@ -52,21 +65,21 @@ std::string keep_half_denormals(llvm::StringRef ptx) {
 Target Target::choose() {
   const char* chosen = std::getenv("ANYMETAL_CUDA_ARCH");
   if (chosen == nullptr || *chosen == '\0') {
-    return driver().problem().empty() ? Target{generation_of(driver().capability()).capability}
-                                      : Target{};
+    return driver().problem().empty() ? target_for(driver().capability()) : Target{};
   }
   std::vector<std::string> names;
   for (const Generation& generation : kGenerations) {
-    const Target target{generation.capability};
-    if (target.name() == chosen) {
-      return target;
+    if (generation.target.name() == chosen) {
+      return generation.target;
     }
-    names.push_back(target.name());
+    names.push_back(generation.target.name());
   }
   fail("ANYMETAL_CUDA_ARCH is '{}'; it must be one of {}", chosen, llvm::join(names, ", "));
 }
 
-std::string Target::name() const { return fmt::format("sm_{}", capability); }
+std::string Target::name() const {
+  return fmt::format("sm_{}{}", capability, has_wgmma ? "a" : "");
+}
 
 std::unique_ptr<llvm::TargetMachine> Target::machine() const {
   static std::once_flag once;
@@ -80,9 +93,9 @@ std::unique_ptr<llvm::TargetMachine> Target::machine() const {
   std::string problem;
   const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, problem);
   ensure(target != nullptr, problem);
-  return std::unique_ptr<llvm::TargetMachine>(target->createTargetMachine(
-      triple, name(), fmt::format("+ptx{}", generation_of(capability).ptx_version), {},
-      std::nullopt, std::nullopt, llvm::CodeGenOptLevel::Default));
+  return std::unique_ptr<llvm::TargetMachine>(
+      target->createTargetMachine(triple, name(), fmt::format("+ptx{}", ptx_version_of(*this)), {},
+                                  std::nullopt, std::nullopt, llvm::CodeGenOptLevel::Default));
 }
 
 std::string emit_ptx(llvm::Module& module, llvm::TargetMachine& machine, const Target& target) {

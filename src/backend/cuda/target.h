@@ -13,9 +13,12 @@ namespace anymetal::cuda {
 /// The generation of GPU that code is made for.
 struct Target {
   unsigned capability = 90;
+  bool has_wgmma = false;  ///< Such code, for "sm_90a", runs on no later generation.
 
   /// The one that `ANYMETAL_CUDA_ARCH` names, else the GPU that is present, else Hopper.
   static Target choose();
+
+  bool operator==(const Target&) const = default;
 
   /// Such as "sm_90".
   std::string name() const;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -16,6 +17,9 @@ namespace anymetal::cuda {
 
 inline constexpr unsigned kWarpSize = 32;
 inline constexpr unsigned kMostThreads = 1024;
+
+/// The most registers that each thread of a block can have.
+constexpr unsigned registers_of_thread(unsigned threads) { return std::min(255U, 65536 / threads); }
 
 /// The most blocks that one launch can have on each axis.
 inline constexpr Size kLargestLaunch = {0x7fffffff, 0xffff, 0xffff};

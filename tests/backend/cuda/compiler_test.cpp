@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <cstdlib>
 #include <fstream>
 #include <sstream>
 
@@ -18,9 +19,10 @@ using testing::HasSubstr;
 using testing::Not;
 
 // The PTX of kernel `k` for whole threadgroups, separate buffers and constants given as bytes.
-std::string ptx_of(const std::string& source, std::uint64_t threads = 128) {
+std::string ptx_of(const std::string& source, std::uint64_t threads = 128,
+                   const CompileOptions& options = {}) {
   frontend::Unit unit({"test.metal", "#include <metal_stdlib>\nusing namespace metal;\n" + source},
-                      {});
+                      options);
   const backend::Program program{.kernel = unit.emit("k", {})};
   const Signature& signature = program.kernel.signature;
   const std::array<std::byte, 64> zeros{};
@@ -138,6 +140,38 @@ TEST(CudaCompiler, FlushesOnlyFloatDenormals) {
     kernel void k(device half* h, device float* f) { h[0] *= h[1]; f[0] *= f[1]; })");
   EXPECT_THAT(ptx, HasSubstr("ftz.f32"));
   EXPECT_THAT(ptx, Not(HasSubstr("ftz.f16")));
+}
+
+class CudaWideProducts : public testing::Test {
+ protected:
+  void SetUp() override { setenv("ANYMETAL_CUDA_ARCH", "sm_90a", 1); }
+  void TearDown() override { unsetenv("ANYMETAL_CUDA_ARCH"); }
+
+  // A 64x64 tile for four SIMD groups.
+  static std::string ptx_for(const std::string& type, std::uint64_t threads) {
+    return ptx_of(fmt::format(R"(
+      #include <MetalPerformancePrimitives/MetalPerformancePrimitives.h>
+      using namespace mpp::tensor_ops;
+      kernel void k(device {0}* a, device {0}* b, device {0}* c, constant int& n) {{
+        const dextents<int, 2> size(n, n);
+        matmul2d<matmul2d_descriptor(64, 64, dynamic_extent), execution_simdgroups<4>> op;
+        op.run(tensor(a, size), tensor(b, size), tensor(c, size));
+      }})",
+                              type),
+                  threads, {.std = "metal4.0"});
+  }
+};
+
+TEST_F(CudaWideProducts, AreFedByAsynchronousCopies) {
+  const std::string ptx = ptx_for("bfloat", 128);
+  EXPECT_THAT(ptx, HasSubstr("wgmma.mma_async.sync.aligned.m64n64k16.f32.bf16.bf16"));
+  EXPECT_THAT(ptx, HasSubstr("cp.async.cg.shared.global"));
+  EXPECT_THAT(ptx, Not(HasSubstr("mma.sync")));
+}
+
+TEST_F(CudaWideProducts, NeedSixteenBitsAndTheWholeThreadgroup) {
+  EXPECT_THAT(ptx_for("float", 128), Not(HasSubstr("wgmma")));
+  EXPECT_THAT(ptx_for("half", 256), Not(HasSubstr("wgmma")));
 }
 
 }  // namespace

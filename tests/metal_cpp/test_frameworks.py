@@ -12,6 +12,10 @@ target_link_libraries(app ${METAL} "-framework Foundation" objc)
 
 MAIN = """#define MTL_PRIVATE_IMPLEMENTATION
 #include <Metal/MTLDevice.hpp>
+// On a Mac these need no include of their own.
+std::chrono::microseconds elapsed;
+std::unordered_map<int, std::shared_ptr<std::atomic<int>>> counts;
+std::vector<std::array<char, CHAR_BIT>> names;
 int main() { std::printf("%zu", MTL::CreateSystemDefaultDevice()->maxThreadgroupMemoryLength()); }
 """
 

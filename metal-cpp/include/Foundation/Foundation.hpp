@@ -3,14 +3,22 @@
 // anymetal's stand-in for the part of metal-cpp's Foundation that compute programs use. These
 // headers need only C++17.
 
-// Programs rely on Apple's headers to bring these in.
+// Programs rely on Apple's headers and standard library to bring these in.
+#include <algorithm>
+#include <array>
+#include <atomic>
 #include <cassert>
+#include <chrono>
+#include <climits>
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <functional>
+#include <memory>
 #include <optional>
+#include <unordered_map>
+#include <vector>
 
 #include "Foundation/detail/collections.hpp"
 #include "Foundation/detail/error.hpp"

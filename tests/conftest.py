@@ -62,6 +62,13 @@ def true_counters(device):
 
 
 @pytest.fixture
+def not_simulated(device):
+    """For tests that need more of a GPU than its instructions, such as PyTorch on it."""
+    if device.info.description.startswith("PTX simulator"):
+        pytest.skip("needs a real GPU")
+
+
+@pytest.fixture
 def rng(request):
     """Random numbers that depend on the test's name alone, so every device sees the same data."""
     return np.random.default_rng(zlib.crc32(request.node.originalname.encode()))

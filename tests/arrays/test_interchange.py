@@ -66,7 +66,7 @@ def test_two_wraps_of_one_memory_may_overlap(cpu):
     np.testing.assert_array_equal(x[1:], np.arange(4999))
 
 
-def test_pytorch(device):
+def test_pytorch(device, not_simulated):
     if device.name == "apple":
         pytest.skip("DLPack copies to and from this device")
     import torch

@@ -48,7 +48,7 @@ def events(path, category):
 
 
 @pytest.mark.usefixtures("true_counters")
-def test_table_and_trace_agree_with_the_program(profile, device):
+def test_table_and_trace_agree_with_the_program(profile, device, not_simulated):
     script = """
 commands = encode(queue.commands(), 3)
 commands.replay(encode(queue.commands(), 2).record())

@@ -78,7 +78,7 @@ def scale(device):
 
 
 @pytest.fixture
-def random(device, rng):
+def random(device, rng, not_simulated):
     """Makes tensors in the device's own memory."""
     where = "cuda" if device.name == "cuda" else "cpu"
 

@@ -31,6 +31,9 @@ void computes(Statement& statement, Function /*function*/) {
   statement.runs(statement.instruction.type.count == 1 ? single : pair, kInputs + 1);
 }
 
+Bits least(Type type, Bits a, Bits b) { return type.is_less(a, b) ? a : b; }
+Bits greatest(Type type, Bits a, Bits b) { return type.is_less(a, b) ? b : a; }
+
 Bits high_product(Type type, Bits a, Bits b) {
   const auto widen = [type](Bits value) -> unsigned __int128 {
     if (type.kind == Type::Signed) {
@@ -184,14 +187,13 @@ void decode_arithmetic(Statement& s) {
   } else if (name == "abs") {
     computes(s, [](Type t, Bits a) { return t.is_less(a, 0) ? -a : a; });
   } else if (name == "min" && s.take("relu")) {
-    computes(s, [](Type t, Bits a, Bits b) {
-      const Bits least = t.is_less(a, b) ? a : b;
-      return t.is_less(least, 0) ? 0 : least;
-    });
+    computes(s, [](Type t, Bits a, Bits b) { return greatest(t, least(t, a, b), 0); });
+  } else if (name == "max" && s.take("relu")) {
+    computes(s, [](Type t, Bits a, Bits b) { return greatest(t, greatest(t, a, b), 0); });
   } else if (name == "min") {
-    computes(s, [](Type t, Bits a, Bits b) { return t.is_less(a, b) ? a : b; });
+    computes(s, [](Type t, Bits a, Bits b) { return least(t, a, b); });
   } else if (name == "max") {
-    computes(s, [](Type t, Bits a, Bits b) { return t.is_less(a, b) ? b : a; });
+    computes(s, [](Type t, Bits a, Bits b) { return greatest(t, a, b); });
   } else if (name == "cvt") {
     s.runs(convert, 2);
   } else if (name == "setp") {

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "backend/apple/data_types.h"
 #include "objects.h"
 #include "support/fail.h"
 
@@ -60,7 +61,7 @@ bool declares(const Library* library, const anymetal::Key& key, DataType type) {
   const anymetal::FunctionConstant* found = nullptr;
   for (const anymetal::FunctionConstant& constant : impl(library).constants) {
     if (key.name.empty() ? constant.index == key.index : constant.name == key.name) {
-      if (data_type_of(constant.type) == type) {
+      if (anymetal::backend::apple::data_type_of(constant.type) == type) {
         return true;
       }
       found = &constant;

@@ -98,8 +98,6 @@ inline Impl<MTL::Buffer>* as_buffer(const MTL::Resource* resource) {
 Buffer view_of(const MTL::Buffer* buffer, std::size_t offset,
                std::optional<std::size_t> length = std::nullopt);
 
-MTL::DataType data_type_of(const Type& type);
-
 /// Of a scalar or a vector; 0 for any other type.
 std::size_t size_of(MTL::DataType type);
 

@@ -1,46 +1,16 @@
 // Signatures as Metal's reflection objects.
-#include <array>
 #include <bit>
 
+#include "backend/apple/data_types.h"
 #include "objects.h"
 
 namespace anymetal::metal_cpp {
-namespace {
-
-// In the order of anymetal::DataType. Vectors of 2, 3 and 4 follow each, and then any matrices.
-constexpr std::array kScalars = {MTL::DataTypeBool,  MTL::DataTypeChar,   MTL::DataTypeUChar,
-                                 MTL::DataTypeShort, MTL::DataTypeUShort, MTL::DataTypeInt,
-                                 MTL::DataTypeUInt,  MTL::DataTypeLong,   MTL::DataTypeULong,
-                                 MTL::DataTypeHalf,  MTL::DataTypeBFloat, MTL::DataTypeFloat};
-
-}  // namespace
-
-MTL::DataType data_type_of(const Type& type) {
-  const NS::UInteger scalar = kScalars.at(static_cast<std::size_t>(type.scalar));
-  switch (type.kind) {
-    case Type::Kind::Scalar:
-    case Type::Kind::Vector:
-      return type.length <= 4 ? MTL::DataType(scalar + type.length - 1) : MTL::DataTypeNone;
-    case Type::Kind::Matrix:
-      return type.scalar != DataType::BFloat16
-                 ? MTL::DataType(scalar + 4 + 3 * (type.columns - 2) + (type.length - 2))
-                 : MTL::DataTypeNone;
-    case Type::Kind::Array:
-      return MTL::DataTypeArray;
-    case Type::Kind::Struct:
-      return MTL::DataTypeStruct;
-    case Type::Kind::Pointer:
-      return MTL::DataTypePointer;
-    case Type::Kind::Void:
-      break;
-  }
-  return MTL::DataTypeNone;
-}
 
 std::size_t size_of(MTL::DataType type) {
-  for (std::size_t i = 0; i < kScalars.size(); ++i) {
-    if (type >= kScalars[i] && type < kScalars[i] + 4) {
-      return anymetal::size_of(static_cast<DataType>(i)) * std::bit_ceil(type - kScalars[i] + 1);
+  using backend::apple::kScalarTypes;
+  for (std::size_t i = 0; i < kScalarTypes.size(); ++i) {
+    if (type >= kScalarTypes[i] && type < kScalarTypes[i] + 4) {
+      return anymetal::size_of(static_cast<DataType>(i)) * std::bit_ceil(type - kScalarTypes[i] + 1);
     }
   }
   return 0;
@@ -51,8 +21,8 @@ std::size_t size_of(MTL::DataType type) {
 namespace NS::detail {
 
 using anymetal::Type;
+using anymetal::backend::apple::data_type_of;
 using anymetal::metal_cpp::array_of;
-using anymetal::metal_cpp::data_type_of;
 using anymetal::metal_cpp::string_of;
 
 SharedPtr<MTL::StructType> Builder::struct_type(const Type& type) {

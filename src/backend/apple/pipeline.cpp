@@ -3,8 +3,8 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
 
+#include "backend/apple/data_types.h"
 #include "ir/log_parameter.h"
 #include "support/fail.h"
 
@@ -12,12 +12,6 @@ namespace anymetal::backend::apple {
 namespace {
 
 constexpr std::size_t kLibrariesKept = 32;
-
-// In the order of anymetal::DataType. The vectors of 2, 3 and 4 follow each.
-constexpr std::array kScalars = {MTL::DataTypeBool,  MTL::DataTypeChar,   MTL::DataTypeUChar,
-                                 MTL::DataTypeShort, MTL::DataTypeUShort, MTL::DataTypeInt,
-                                 MTL::DataTypeUInt,  MTL::DataTypeLong,   MTL::DataTypeULong,
-                                 MTL::DataTypeHalf,  MTL::DataTypeBFloat, MTL::DataTypeFloat};
 
 // From a name that ends in "3.2", say.
 MTL::LanguageVersion version_of(std::string_view standard) {
@@ -61,9 +55,8 @@ NS::SharedPtr<MTL::FunctionConstantValues> constants_of(const Program& program) 
   for (const FunctionConstant& constant : program.kernel.signature.constants) {
     if (const auto given = program.constants.find(constant.index);
         given != program.constants.end()) {
-      const NS::UInteger scalar = kScalars.at(static_cast<std::size_t>(constant.type.scalar));
       values->setConstantValue(given->second.data(),
-                               static_cast<MTL::DataType>(scalar + constant.type.length - 1),
+                               data_type_of(constant.type),
                                NS::UInteger{constant.index});
     }
   }

@@ -123,6 +123,20 @@ llvm::Value* thread_input(llvm::IRBuilder<>& builder, const Argument& argument,
   return vector;
 }
 
+// Copies what is bound to `place`, or else to a new variable.
+llvm::Value* copy_of(llvm::IRBuilder<>& builder, const Argument& argument, llvm::Value* bound,
+                     llvm::Value* place) {
+  const Type& type = argument.parameter.type;
+  if (place == nullptr) {
+    place = new_variable(builder, type.size, type.alignment, argument.parameter.name);
+  }
+  if (argument.is_enabled) {
+    const llvm::Align alignment(type.alignment);
+    builder.CreateMemCpy(place, alignment, bound, alignment, type.size);
+  }
+  return place;
+}
+
 // Inlining keeps source locations only in a function that has some itself.
 llvm::DILocation* give_location(llvm::Function& entry, const llvm::Function& kernel) {
   llvm::DISubprogram* like = kernel.getSubprogram();
@@ -175,9 +189,12 @@ void add_entry(llvm::Function& kernel, const KernelInterface& interface) {
     } else {
       value = llvm::Constant::getNullValue(pointer_to(argument));
     }
+    if (argument.is_copied) {
+      value = copy_of(builder, argument, value, place);
+    }
     if (place == nullptr) {
       passed = value;
-    } else if (!argument.input) {
+    } else if (!argument.input && !argument.is_copied) {
       builder.CreateStore(value, place);
     }
   }

@@ -111,7 +111,20 @@ void check_thread_input(Session& session, const clang::DeclaratorDecl& decl,
 
 void describe_buffer(Session& session, const clang::DeclaratorDecl& decl, Argument& argument) {
   Parameter& parameter = argument.parameter;
-  const clang::QualType type = decl.getType();
+  clang::QualType type = decl.getType();
+  if (const std::optional<clang::QualType> element = element_of_bound_tensor(type)) {
+    const AddressSpace space = space_of(element->getAddressSpace());
+    if (space != AddressSpace::Device && space != AddressSpace::Constant) {
+      session.diagnostics().error(
+          decl.getLocation(),
+          fmt::format("the elements of the tensor '{}' must be in device or constant memory",
+                      parameter.name));
+    }
+    const clang::ASTContext& context = decl.getASTContext();
+    type = context.getLValueReferenceType(context.getAddrSpaceQualType(
+        type.withConst(), clang::getLangASFromTargetAS(ir::kConstantSpace)));
+    argument.is_copied = true;
+  }
   if (type->isPointerOrReferenceType()) {
     parameter.space = space_of(type->getPointeeType().getAddressSpace());
   }
@@ -174,9 +187,12 @@ const clang::CXXRecordDecl* as_struct_of_arguments(clang::QualType type) {
   const clang::CXXRecordDecl* record = type->getAsCXXRecordDecl();
   const auto is_argument = [](const clang::FieldDecl* field) {
     return field->hasAttr<AnnotateAttr>() || field->getType()->isPointerOrReferenceType() ||
+           element_of_bound_tensor(field->getType()) ||
            as_struct_of_arguments(field->getType()) != nullptr;
   };
-  return record != nullptr && llvm::any_of(record->fields(), is_argument) ? record : nullptr;
+  const bool gathers = record != nullptr && !element_of_bound_tensor(type) &&
+                       llvm::any_of(record->fields(), is_argument);
+  return gathers ? record : nullptr;
 }
 
 void add_arguments(Session& session, const clang::DeclaratorDecl& decl, unsigned position,

@@ -23,8 +23,9 @@ llvm::ArrayRef<clang::TemplateArgument> instance_of(clang::QualType type,
                                                     llvm::ArrayRef<llvm::StringRef> names) {
   const auto* instance =
       llvm::dyn_cast_or_null<clang::ClassTemplateSpecializationDecl>(type->getAsCXXRecordDecl());
-  if (instance != nullptr && instance->getSpecializedTemplate()->isFromASTFile() &&
-      llvm::is_contained(names, instance->getName())) {
+  if (instance != nullptr && llvm::is_contained(names, instance->getName()) &&
+      instance->getASTContext().getSourceManager().isInSystemHeader(
+          instance->getSpecializedTemplate()->getLocation())) {
     return instance->getTemplateArgs().asArray();
   }
   return {};
@@ -32,6 +33,14 @@ llvm::ArrayRef<clang::TemplateArgument> instance_of(clang::QualType type,
 
 std::size_t number(const clang::TemplateArgument& argument) {
   return argument.getAsIntegral().getZExtValue();
+}
+
+// The host gives a tensor's members by these names, and its extents as a plain array.
+void name_tensor_fields(std::vector<Field>& fields) {
+  fields[0].name = "data";
+  fields[1].name = "extents";
+  fields[1].type = fields[2].type;
+  fields[2].name = "strides";
 }
 
 class Reflector {
@@ -70,6 +79,9 @@ class Reflector {
     } else if (const clang::CXXRecordDecl* record = type->getAsCXXRecordDecl()) {
       result.kind = Type::Kind::Struct;
       add_fields(result, *record, 0);
+      if (element_of_bound_tensor(type) && !is_exhausted()) {
+        name_tensor_fields(result.fields);
+      }
     } else if (type->isArithmeticType()) {
       result.kind = Type::Kind::Scalar;
       result.scalar = scalar_of(type);
@@ -146,6 +158,16 @@ std::optional<unsigned> vector_length(clang::QualType type) {
 }
 
 bool is_unpacked_vector(clang::QualType type) { return !instance_of(type, {"vec"}).empty(); }
+
+std::optional<clang::QualType> element_of_bound_tensor(clang::QualType type) {
+  const auto arguments = instance_of(type, {"tensor"});
+  const clang::TagDecl* descriptor =
+      arguments.empty() ? nullptr : arguments[2].getAsType()->getAsTagDecl();
+  if (descriptor == nullptr || descriptor->getName() != "tensor_handle") {
+    return std::nullopt;
+  }
+  return arguments[0].getAsType();
+}
 
 std::optional<Type> reflect(clang::QualType type, const clang::ASTContext& context) {
   Reflector reflector(context);

@@ -20,6 +20,9 @@ std::optional<unsigned> vector_length(clang::QualType type);
 
 bool is_unpacked_vector(clang::QualType type);
 
+/// The type of the elements, with their address space, if the type is a tensor that the host binds.
+std::optional<clang::QualType> element_of_bound_tensor(clang::QualType type);
+
 /// The layout of a type, or nothing if it has more than kMaxReflectedFields members.
 std::optional<Type> reflect(clang::QualType type, const clang::ASTContext& context);
 

@@ -200,10 +200,40 @@ def test_what_is_left_out_is_refused_by_name(body, message):
         am.Program.compile(PRELUDE + HEADER + source, std="metal4.0")
 
 
-def test_a_tensor_cannot_be_a_kernel_parameter():
-    source = "kernel void test(tensor<device half, Size> a [[buffer(0)]]) {}"
-    with pytest.raises(am.CompileError, match="the host cannot bind a tensor"):
-        am.Program.compile(PRELUDE + HEADER + source, std="metal4.0")
+def test_the_host_binds_tensors(device, rng):
+    a, b = uniform(rng, "half", 21, 40), uniform(rng, "half", 19, 37)
+    source = """
+        struct Outputs { tensor<device float, Size> c [[buffer(0)]]; };
+        kernel void test(tensor<device half, Size> a [[buffer(2)]],
+                         const tensor<const device half, Size> b, Outputs out,
+                         uint group [[threadgroup_position_in_grid]]) {
+          matmul2d<matmul2d_descriptor(16, 32, dynamic_extent), execution_simdgroups<2>> op;
+          op.run(a.slice(0, 16 * group), b, out.c.slice(0, 16 * group));
+        }"""
+    if device.name == "apple":
+        with pytest.raises(am.CompileError, match="cannot bind the tensor 'a'"):
+            kernel(device, HEADER + source, std="metal4.0")
+        return
+    c = device.buffer(np.zeros((21, 19), np.float32))
+    arguments = {
+        "a": {"data": device.buffer(a), "extents": [37, 21], "strides": [1, 40]},
+        "b": {"data": device.buffer(b), "extents": [19, 37], "strides": [37, 1]},
+        "c": {"data": c, "extents": [19, 21], "strides": [1, 19]},
+    }
+    run(device, source, arguments, groups=(2,), simdgroups=2)
+    np.testing.assert_allclose(c.read().reshape(21, 19), product(a[:, :37], b.T), 0, 2e-5)
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("tensor<threadgroup half, Size> a) {", "must be in device or constant memory"),
+        ("device half* x) { tensor<device half, Size> a(x, Size(4, 4));", "only the host makes"),
+    ],
+)
+def test_a_handle_comes_from_the_host(source, message):
+    with pytest.raises(am.CompileError, match=message):
+        am.Program.compile(f"{PRELUDE}{HEADER}kernel void test({source} }}", std="metal4.0")
 
 
 def test_the_example_in_the_manual(capsys):

@@ -68,6 +68,18 @@ bool can_hold_address(const Type& type) {
          std::ranges::any_of(type.fields, can_hold_address, &Field::type);
 }
 
+// Metal takes a tensor as an object of its own, where our other devices take its fields.
+void refuse_tensors(const Signature& signature) {
+  for (const Parameter& parameter : signature.parameters) {
+    if (parameter.type.name.starts_with("metal::tensor<")) {
+      fail<CompileError>(
+          "the apple device cannot bind the tensor '{}' of kernel '{}'; pass a pointer and make a "
+          "'tensor_inline' from it",
+          parameter.name, signature.name);
+    }
+  }
+}
+
 }  // namespace
 
 NS::SharedPtr<MTL::Library> PipelineBuilder::library_for(const std::string& text,
@@ -98,6 +110,7 @@ std::unique_ptr<MetalPipeline> PipelineBuilder::build(const Program& program,
   auto pipeline = std::make_unique<MetalPipeline>();
   // Metal logs by its own means.
   pipeline->signature = ir::without_log_buffer(program.kernel.signature);
+  refuse_tensors(pipeline->signature);
   pipeline->may_follow_addresses =
       std::ranges::any_of(pipeline->signature.parameters, can_hold_address, &Parameter::type);
 

@@ -10,7 +10,8 @@ std::size_t size_of(MTL::DataType type) {
   using backend::apple::kScalarTypes;
   for (std::size_t i = 0; i < kScalarTypes.size(); ++i) {
     if (type >= kScalarTypes[i] && type < kScalarTypes[i] + 4) {
-      return anymetal::size_of(static_cast<DataType>(i)) * std::bit_ceil(type - kScalarTypes[i] + 1);
+      return anymetal::size_of(static_cast<DataType>(i)) *
+             std::bit_ceil(type - kScalarTypes[i] + 1);
     }
   }
   return 0;

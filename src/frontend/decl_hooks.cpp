@@ -1,7 +1,6 @@
 #include "frontend/decl_hooks.h"
 
 #include <clang/AST/ASTContext.h>
-#include <clang/AST/ASTMutationListener.h>
 #include <clang/Sema/ParsedAttr.h>
 #include <clang/Sema/Sema.h>
 #include <fmt/format.h>
@@ -13,7 +12,8 @@ namespace {
 
 using Action = void (*)(clang::Sema&, clang::Decl&, const clang::ParsedAttr&);
 
-// Only a user's file has kernels and function constants, and it is parsed into Declarations.
+// Only a user's file has kernels, function constants and methods with an address space, and it is
+// parsed into Declarations.
 Declarations& declarations_of(clang::Sema& sema) {
   return static_cast<Declarations&>(sema.getASTConsumer());
 }
@@ -59,8 +59,9 @@ void set_qualifiers(clang::CXXMethodDecl& method, clang::Qualifiers qualifiers) 
 
 // Clang lets a thread object call a method of any space, unless their other qualifiers differ too.
 // `restrict` on all the overloads makes them differ, ranks none above another, and is dropped from
-// the IR. A definition outside the struct would no longer match, so it leaves its overloads alone.
-void separate_overloads_by_space(const clang::CXXRecordDecl& record) {
+// the IR. A definition outside the struct needs it too, but has a hook only if it names its space.
+void separate_overloads_by_space(const clang::CXXRecordDecl& record,
+                                 const llvm::DenseSet<const clang::Decl*>& qualified) {
   llvm::DenseMap<clang::DeclarationName, llvm::SmallVector<clang::CXXMethodDecl*>> overloads;
   for (clang::Decl* member : record.decls()) {
     auto* method = llvm::dyn_cast_or_null<clang::CXXMethodDecl>(member->getAsFunction());
@@ -72,11 +73,12 @@ void separate_overloads_by_space(const clang::CXXRecordDecl& record) {
   const auto has_space = [](auto* method) {
     return method->getMethodQualifiers().hasAddressSpace();
   };
-  const auto has_body = [](auto* method) {
-    return !method->isDefaulted() && method->isThisDeclarationADefinition();
+  const auto can_change = [&](auto* method) {
+    return !method->isDefaulted() &&
+           (method->isThisDeclarationADefinition() || qualified.contains(method));
   };
   for (const auto& methods : llvm::make_second_range(overloads)) {
-    if (llvm::any_of(methods, has_space) && llvm::all_of(methods, has_body)) {
+    if (llvm::any_of(methods, has_space) && llvm::all_of(methods, can_change)) {
       for (clang::CXXMethodDecl* method : methods) {
         set_qualifiers(*method, method->getMethodQualifiers().withRestrict());
       }
@@ -84,15 +86,14 @@ void separate_overloads_by_space(const clang::CXXRecordDecl& record) {
   }
 }
 
-// Hears of a struct once its members are declared, and before their bodies are parsed.
-class StructListener final : public clang::ASTMutationListener {
- public:
-  void CompletedTagDefinition(const clang::TagDecl* tag) override {
-    if (const auto* record = llvm::dyn_cast<clang::CXXRecordDecl>(tag)) {
-      separate_overloads_by_space(*record);
-    }
-  }
-};
+// Whether this defines, outside its struct, one of the overloads that were separated.
+bool defines_separated_overload(const clang::CXXMethodDecl& method) {
+  return method.isOutOfLine() &&
+         llvm::any_of(method.getParent()->lookup(method.getDeclName()), [](const clang::Decl* d) {
+           const auto* overload = llvm::dyn_cast_or_null<clang::CXXMethodDecl>(d->getAsFunction());
+           return overload != nullptr && overload->getMethodQualifiers().hasRestrict();
+         });
+}
 
 template <unsigned Space>
 void qualify_this(clang::Sema& sema, clang::Decl& decl, const clang::ParsedAttr& /*attribute*/) {
@@ -101,13 +102,20 @@ void qualify_this(clang::Sema& sema, clang::Decl& decl, const clang::ParsedAttr&
     return;
   }
   clang::Qualifiers qualifiers = method->getMethodQualifiers();
-  qualifiers.setAddressSpace(clang::getLangASFromTargetAS(Space));
+  if (Space != ir::kThreadSpace) {
+    qualifiers.setAddressSpace(clang::getLangASFromTargetAS(Space));
+    sema.Context.setASTMutationListener(&declarations_of(sema));
+  }
   if (Space == ir::kConstantSpace && !llvm::isa<clang::CXXConstructorDecl>(method)) {
     qualifiers.addConst();
   }
-  set_qualifiers(*method, qualifiers);
-  static StructListener listener;
-  sema.Context.setASTMutationListener(&listener);
+  if (defines_separated_overload(*method)) {
+    qualifiers.addRestrict();
+  }
+  if (qualifiers != method->getMethodQualifiers()) {
+    set_qualifiers(*method, qualifiers);
+  }
+  declarations_of(sema).qualified_methods.insert(method);
 }
 
 template <const char* const& Name, Action Run>
@@ -153,10 +161,17 @@ void Declarations::HandleCXXStaticMemberVarInstantiation(clang::VarDecl* variabl
   count_instantiation(*variable);
 }
 
+void Declarations::CompletedTagDefinition(const clang::TagDecl* tag) {
+  if (const auto* record = llvm::dyn_cast<clang::CXXRecordDecl>(tag)) {
+    separate_overloads_by_space(*record, qualified_methods);
+  }
+}
+
 void register_hooks() {
   register_hook<kLocalHook, make_static>();
   register_hook<kFunctionConstantHook, make_function_constant>();
   register_hook<kKernelHook, record_kernel>();
+  register_hook<kThisHooks[ir::kThreadSpace], qualify_this<ir::kThreadSpace>>();
   register_hook<kThisHooks[ir::kDeviceSpace], qualify_this<ir::kDeviceSpace>>();
   register_hook<kThisHooks[ir::kConstantSpace], qualify_this<ir::kConstantSpace>>();
   register_hook<kThisHooks[ir::kThreadgroupSpace], qualify_this<ir::kThreadgroupSpace>>();

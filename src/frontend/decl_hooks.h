@@ -1,6 +1,7 @@
 #pragma once
 
 #include <clang/AST/ASTConsumer.h>
+#include <clang/AST/ASTMutationListener.h>
 #include <clang/AST/Decl.h>
 
 #include <array>
@@ -22,11 +23,11 @@ inline constexpr const char* kFunctionConstantHook = "am_function_constant";
 /// Records a function that may be a kernel.
 inline constexpr const char* kKernelHook = "am_kernel";
 /// Put a member function's `this` in an address space; indexed by the space.
-inline constexpr std::array<const char*, 4> kThisHooks = {"", "am_this_device", "am_this_constant",
-                                                          "am_this_threadgroup"};
+inline constexpr std::array<const char*, 4> kThisHooks = {
+    "am_this_thread", "am_this_device", "am_this_constant", "am_this_threadgroup"};
 
 /// What the parser and the hooks saw, in source order.
-class Declarations final : public clang::ASTConsumer {
+class Declarations final : public clang::ASTConsumer, public clang::ASTMutationListener {
  public:
   struct Marked {
     clang::FunctionDecl* function;
@@ -41,10 +42,14 @@ class Declarations final : public clang::ASTConsumer {
   void HandleTagDeclDefinition(clang::TagDecl* tag) override;
   void HandleCXXImplicitFunctionInstantiation(clang::FunctionDecl* function) override;
   void HandleCXXStaticMemberVarInstantiation(clang::VarDecl* variable) override;
+  /// Hears of a struct once its members are declared, and before their bodies are parsed.
+  void CompletedTagDefinition(const clang::TagDecl* tag) override;
 
   std::vector<clang::Decl*> top_level;
   std::vector<Marked> kernels;
   std::vector<clang::VarDecl*> function_constants;
+  /// The methods whose address space is written, be it `thread`.
+  llvm::DenseSet<const clang::Decl*> qualified_methods;
 
  private:
   void count_instantiation(const clang::Decl& decl);

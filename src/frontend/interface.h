@@ -42,7 +42,7 @@ struct Argument {
   clang::VarDecl* condition = nullptr;       ///< From `[[function_constant(condition)]]`.
   bool is_enabled = true;
   bool is_copied = false;  ///< Whether the kernel takes the value that is bound, not its address.
-  unsigned position = 0;  ///< Among the function's parameters.
+  unsigned position = 0;   ///< Among the function's parameters.
   std::optional<Member> member;
 };
 

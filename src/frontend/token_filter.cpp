@@ -290,14 +290,14 @@ class Filter {
       return false;
     }
     copy_until(after);
-    if (space != ir::kThreadSpace && at(after).is(tok::arrow)) {
+    if (at(after).is(tok::arrow)) {
       // After a trailing return type the attribute would belong to that type, so it follows the
       // name.
       std::vector<Token>& tokens = out_.tokens();
       const std::size_t end = tokens.size();
       out_.attribute_after_name(kHookScope, kThisHooks[space]);
       std::rotate(tokens.begin() + last_parentheses_, tokens.begin() + end, tokens.end());
-    } else if (space != ir::kThreadSpace) {
+    } else {
       hook(kThisHooks[space]);
     }
     return true;

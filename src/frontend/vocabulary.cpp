@@ -80,7 +80,7 @@ constexpr Table<llvm::StringRef> kUnsupported = {
      "visible_function_table metal_raytracing metal_visible_function_table"},
     {"indirect commands encoded by a kernel",
      "compute_command render_command metal_command_buffer"},
-    {"tensors that the host binds", "tensor_offset"},
+    {"named types of a tensor's slices", "tensor_offset"},
     {"tensor operations other than matmul2d on SIMD groups",
      "convolution2d convolution2d_descriptor reduce_rows reduce_columns reduction_operation "
      "execution_thread execution_threads"},
@@ -166,9 +166,12 @@ std::string in_msl_words(std::string text) {
     }
   }
   if (text.find('<') != std::string::npos) {
+    static const llvm::Regex bound(
+        "(vec<[^<>,]+, )([^<>,]+ aka |[+])?([^<>,]+), ([(]default[)] )?char ?[[][^]]+]>");
     static const llvm::Regex vector("vec<([a-z]+), ([234])>");
     static const llvm::Regex matrix("matrix<(half|float), ([234]), ([234])>");
     static const llvm::Regex square("matrix<(half|float), ([234])>");
+    replace_matches(text, bound, "\\1\\3>");
     replace_matches(text, vector, "\\1\\2");
     replace_matches(text, matrix, "\\1\\2x\\3");
     replace_matches(text, square, "\\1\\2x\\2");

@@ -107,13 +107,13 @@ __AM_TRANSPARENT constexpr void fill(V& to, Head head, Tail... tail) {
     __AM_EACH(N, __AM_STEP_COPY, self, value);                                                  \
   }
 
-template <class T, int N>
+template <class T, int N, class Bound>
 struct alignas(sizeof(T) * (N == 3 ? 4 : N)) vec : components<T, N> {
   static_assert(__is_arithmetic(T), "the components of a vector must be scalars");
   __AM_CONSTRUCTORS(vec, packed_vec)
 };
 
-template <class T, int N>
+template <class T, int N, class Bound>
 struct packed_vec : components<T, N> {
   __AM_CONSTRUCTORS(packed_vec, vec)
 };
@@ -121,8 +121,11 @@ struct packed_vec : components<T, N> {
 }  // namespace __am
 
 namespace metal {
-using __am::packed_vec;
-using __am::vec;
+// N is deduced from the bound of an array, because only that fits a parameter of any integer type.
+template <class T, int N>
+using vec = __am::vec<T, +N, char[N]>;
+template <class T, int N>
+using packed_vec = __am::packed_vec<T, +N, char[N]>;
 }  // namespace metal
 
 #define __AM_VECTOR_NAMES(prefix, Template, T)      \

@@ -10,9 +10,9 @@
 // a user's own `max(float4, float4)` must not compete with ours.
 namespace __am {
 
-template <class T, int N>
+template <class T, int N, class Bound = char[N]>
 struct vec;
-template <class T, int N>
+template <class T, int N, class Bound = char[N]>
 struct packed_vec;
 
 template <class V>

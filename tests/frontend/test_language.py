@@ -35,6 +35,28 @@ struct Place {
   float next() const device { return where() + 1; }
   float next() const { return where() + 5; }
 };
+struct Apart {
+  float operator()() const thread;
+  float operator()() const device;
+  auto operator()() constant -> float;
+};
+float Apart::operator()() const thread { return 4; }
+float Apart::operator()() const device { return 5; }
+auto Apart::operator()() constant -> float { return 6; }
+template <class T> struct Later {
+  template <class U> T where(U u) thread;
+  template <class U> T where(U u) threadgroup { return u + 1; }
+  T which() thread;
+  T which() device;
+};
+template <class T> template <class U> T Later<T>::where(U u) thread { return u; }
+template <class T> T Later<T>::which() thread { return 7; }
+template <class T> T Later<T>::which() device { return 8; }
+template <> int Later<int>::which() device { return 9; }
+template <class T, short N> T last(vec<T, N> v) { return v[N - 1]; }
+template <size_t N> float last(packed_vec<float, N> v) { return -v[N - 1]; }
+template <class V> struct Length;
+template <class T, uint N> struct Length<vec<T, N>> { enum { value = N }; };
 struct Slots { device float* rows [[id(0)]] [2]; float scale [[id(2), maybe_unused]] [1][2]; };
 struct Boxed {
   float value;
@@ -139,6 +161,21 @@ CASES = {
         "return float4(l.where(), d->where(), d->next(), l.next());",
         [0, 1, 2, 5],
     ),
+    "methods_defined_outside": (
+        "Apart l; threadgroup Later<int> t; "
+        "return float4(l(), (*(device Apart*)p)(), Later<int>().where(n), t.where(n));",
+        [4, 5, 2, 3],
+    ),
+    "methods_of_templates_defined_outside": (
+        "Later<float> l; return float4(l.which(), ((device Later<float>*)p)->which(), "
+        "((device Later<int>*)p)->which(), Later<int>().which());",
+        [7, 8, 9, 7],
+    ),
+    "length_deduced_as_any_integer": (
+        "return float4(last(x), last(int2(x.xy)), last(packed_float3(x.xyz)), "
+        "Length<half3>::value);",
+        [4, 2, -3, 3],
+    ),
     "attribute_before_bounds": (
         "Slots s = {{nullptr, (device float*)p}, {{5, 6}}}; return s.rows[1][n] * s.scale[0][1];",
         [18, 18, 18, 18],
@@ -237,6 +274,12 @@ def test_unknown_attribute_is_a_warning():
     program = am.Program.compile("kernel void k(device int* p [[buffer(3), access(read)]]) {}")
     assert [w.message for w in program.warnings] == ["unknown attribute 'access' is ignored"]
     assert program.check("k").parameters[0].index == 3
+
+
+def test_errors_name_vectors_as_msl_does():
+    source = "kernel void k(device float4* p) { metal::vec<half, 8> v = *p; }"
+    with pytest.raises(am.CompileError, match="from 'device float4' to 'vec<half, 8>'"):
+        am.Program.compile(source)
 
 
 def failed_assertions(facts):

@@ -12,7 +12,7 @@ namespace anymetal::backend::cpu {
 namespace {
 
 // The code cannot run here, but it must come out, with no call that the loader would not find.
-TEST(CpuCompiler, CompilesEveryLoweringForNeon) {
+void compile_for_neon(const std::string& source, const CompileOptions& options) {
   for (const char* part : {"TargetInfo", "Target", "TargetMC", "AsmPrinter"}) {
     void* initialize = dlsym(RTLD_DEFAULT, (std::string("LLVMInitializeAArch64") + part).c_str());
     if (initialize == nullptr) {
@@ -21,9 +21,8 @@ TEST(CpuCompiler, CompilesEveryLoweringForNeon) {
     reinterpret_cast<void (*)()>(initialize)();
   }
   const CpuCompiler compiler({.triple = "aarch64-unknown-linux-gnu", .name = "cortex-a72"});
-  std::ifstream file("tests/backend/cpu/lowerings.metal");
-  frontend::Unit unit({.name = "lowerings.metal", .text = {std::istreambuf_iterator(file), {}}},
-                      {});
+  std::ifstream file("tests/backend/cpu/" + source);
+  frontend::Unit unit({.name = source, .text = {std::istreambuf_iterator(file), {}}}, options);
   ASSERT_FALSE(unit.kernel_names().empty());
   for (const std::string& name : unit.kernel_names()) {
     const std::string code =
@@ -38,6 +37,12 @@ TEST(CpuCompiler, CompilesEveryLoweringForNeon) {
       }
     }
   }
+}
+
+TEST(CpuCompiler, CompilesEveryLoweringForNeon) { compile_for_neon("lowerings.metal", {}); }
+
+TEST(CpuCompiler, CompilesAPackedProductForNeon) {
+  compile_for_neon("products.metal", {.defines = {{"LEFT", "half"}, {"RIGHT", "bfloat"}, {"ROWS", "128"}, {"COLUMNS", "128"}, {"DEPTH", "-1"}, {"GROUPS", "4"}, {"FLIP_A", "0"}, {"FLIP_B", "1"}, {"ADDS", "1"}}, .std = "metal4.0"});
 }
 
 }  // namespace

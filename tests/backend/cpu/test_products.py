@@ -1,5 +1,7 @@
 """matmul2d from memory, which the cpu device packs, against NumPy and the sanitize device."""
 
+from pathlib import Path
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -8,38 +10,12 @@ import anymetal as am
 
 DTYPES = {"float": np.float32, "half": np.float16, "bfloat": ml_dtypes.bfloat16}
 
-HEADER = """
-#include <MetalPerformancePrimitives/MetalPerformancePrimitives.h>
-using namespace metal;
-using namespace mpp::tensor_ops;
-using Size = dextents<int, 2>;
-using Mode = matmul2d_descriptor::mode;
-"""
-
-# The extents and strides are a kernel's arguments, so that one compilation tests many of them.
-PRODUCT = """
-struct Matrix { int columns, rows, step, stride; };
-
-template <class Pointer>
-auto wrap(Pointer data, Matrix m) {
-  return tensor(data, Size(m.columns, m.rows), array<int, 2>{m.step, m.stride});
-}
-
-kernel void product(device const LEFT* a, device const RIGHT* b, device float* c,
-                    constant Matrix* shapes, uint2 group [[threadgroup_position_in_grid]]) {
-  const int row = group.y * ROWS, column = group.x * COLUMNS;
-  auto left = wrap(a, shapes[0]).slice(FLIP_A ? row : 0, FLIP_A ? 0 : row);
-  auto right = wrap(b, shapes[1]).slice(FLIP_B ? 0 : column, FLIP_B ? column : 0);
-  matmul2d<matmul2d_descriptor(ROWS, COLUMNS, DEPTH, FLIP_A, FLIP_B, false, Mode(ADDS)),
-           execution_simdgroups<GROUPS>> op;
-  op.run(left, right, wrap(c, shapes[2]).slice(column, row));
-}
-"""
+PRODUCT = Path(__file__).with_name("products.metal").read_text()
 
 
 def build(device, source, **defines):
-    text = "".join(f"#define {name} {value}\n" for name, value in defines.items())
-    library = device.compile(HEADER + text + source, std="metal4.0")
+    defines = {name: str(value) for name, value in defines.items()}
+    library = device.compile(source, std="metal4.0", defines=defines)
     return library.kernel(library.kernel_names[0])
 
 
@@ -84,12 +60,18 @@ def test_any_extents_and_strides(cpu, rng, left, right, tile, groups, flip_a, fl
 
 # Each round overwrites what the last one multiplied, and the sums live across barriers.
 STAGED = """
+#include <MetalPerformancePrimitives/MetalPerformancePrimitives.h>
+using namespace metal;
+using namespace mpp::tensor_ops;
+using Size = dextents<int, 2>;
+
 kernel void staged(device const half* a, constant float* b, device float* c,
                    uint index [[thread_index_in_threadgroup]]) {
   threadgroup half tile[ROWS * 48];
   auto left = tensor(tile, Size(48, ROWS));
   auto right = tensor(b, Size(64, 96));
-  matmul2d<matmul2d_descriptor(ROWS, 64, 48, false, false, false, Mode::multiply_accumulate),
+  matmul2d<matmul2d_descriptor(ROWS, 64, 48, false, false, false,
+                               matmul2d_descriptor::mode::multiply_accumulate),
            execution_simdgroups<GROUPS>> op;
   auto sums = op.get_destination_cooperative_tensor<decltype(left), decltype(right), float>();
   for (int k = 0; k < 96; k += 48) {

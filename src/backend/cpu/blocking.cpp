@@ -11,7 +11,10 @@ constexpr unsigned kUnit = 16;
 
 /// A packed operand. With the sums and the operands' next parts, it fits a second-level cache.
 constexpr unsigned kPackedFloats = 16384;
-constexpr unsigned kMostDepth = 256;
+
+/// A deep part saves loads and stores of the sums, but a narrow rectangle has too few micro-kernels
+/// to spread the prefetches of a deep one over.
+constexpr unsigned kLeastDepth = 64;
 
 /// Two vectors halve the broadcasts. Where registers are many but narrow, four do better still.
 unsigned panel_width(const Target& target, unsigned vector, unsigned columns) {
@@ -31,7 +34,8 @@ Blocking::Blocking(const Target& target, unsigned rows, unsigned columns, unsign
   strips = llvm::divideCeil(rows, std::min((target.registers - vectors - 2) / vectors, kUnit));
   strip = llvm::divideCeil(rows, strips);
   tall = rows - strips * (strip - 1);
-  depth = std::min(kPackedFloats / std::max(rows, columns), kMostDepth);
+  depth = std::min(kPackedFloats / std::max(rows, columns),
+                   std::max(std::min(rows, columns), kLeastDepth));
   depth = std::max<unsigned>(llvm::alignDown(depth, kUnit), kUnit);
   if (most_depth != 0) {
     depth = std::min<std::uint64_t>(depth, llvm::alignTo(most_depth, kUnit));

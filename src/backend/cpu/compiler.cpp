@@ -27,6 +27,8 @@
 namespace anymetal::backend::cpu {
 namespace {
 
+// SROA leaves a temporary in memory for as long as it is only copied whole.
+constexpr std::string_view kPromoteCopies = "function(sroa<preserve-cfg>)";
 constexpr std::string_view kTidyScalars =
     "function(early-cse,instsimplify,adce,lower-switch,fix-irreducible)";
 constexpr std::string_view kDropDeadCode = "function(adce)";
@@ -82,6 +84,7 @@ Needs lower(llvm::Module& module, const Plan& plan, llvm::StringRef symbol) {
   }
   mark_distinct_arguments(kernel, known.distinct_buffers);
   expand_block_copies(kernel);
+  ir::run_passes(module, kPromoteCopies);
   scalarize(kernel);
   const bool may_wrap = allows_wrap && !loads_pointers(kernel);
   ir::run_passes(module, kTidyScalars);
@@ -104,6 +107,7 @@ Needs lower(llvm::Module& module, const Plan& plan, llvm::StringRef symbol) {
   ir::run_passes(module, kDropDeadCode);
   ir::dump(module, name, "widened");
   lower_products(group, target);
+  prefetch_between_products(group);
   suspend_at_barriers(group);
   prefetch_while_computing(group);
   Needs needs = add_threadgroup_loop(group, known, symbol);

@@ -5,6 +5,7 @@
 
 #include "backend/cpu/arithmetic.h"
 #include "backend/cpu/emitter.h"
+#include "backend/cpu/prefetch.h"
 #include "ir/intrinsics.h"
 #include "ir/kernel.h"
 
@@ -272,11 +273,8 @@ class ProductEmitter {
       Value* start =
           builder_.CreateGEP(lowered_type(from.element), from.data, (line * from.stride).value);
       for (unsigned offset = 0; offset < bytes + kCacheLine; offset += kCacheLine) {
-        Value* place = builder_.CreatePtrAdd(start, builder_.getInt64(std::min(offset, bytes - 1)));
-        // Data, for reading, into the second-level cache.
-        builder_.CreateIntrinsic(
-            Intrinsic::prefetch, place->getType(),
-            {place, builder_.getInt32(0), builder_.getInt32(2), builder_.getInt32(1)});
+        emit_prefetch(builder_,
+                      builder_.CreatePtrAdd(start, builder_.getInt64(std::min(offset, bytes - 1))));
       }
     });
   }

@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 #include <llvm/Object/ObjectFile.h>
 
+#include <cstring>
 #include <fstream>
 
 #include "backend/cpu/launch.h"
@@ -42,7 +43,33 @@ void compile_for_neon(const std::string& source, const CompileOptions& options) 
 TEST(CpuCompiler, CompilesEveryLoweringForNeon) { compile_for_neon("lowerings.metal", {}); }
 
 TEST(CpuCompiler, CompilesAPackedProductForNeon) {
-  compile_for_neon("products.metal", {.defines = {{"LEFT", "half"}, {"RIGHT", "bfloat"}, {"ROWS", "128"}, {"COLUMNS", "128"}, {"DEPTH", "-1"}, {"GROUPS", "4"}, {"FLIP_A", "0"}, {"FLIP_B", "1"}, {"ADDS", "1"}}, .std = "metal4.0"});
+  compile_for_neon("products.metal", {.defines = {{"LEFT", "half"},
+                                                  {"RIGHT", "bfloat"},
+                                                  {"ROWS", "128"},
+                                                  {"COLUMNS", "128"},
+                                                  {"DEPTH", "-1"},
+                                                  {"GROUPS", "4"},
+                                                  {"FLIP_A", "0"},
+                                                  {"FLIP_B", "1"},
+                                                  {"ADDS", "1"}},
+                                      .std = "metal4.0"});
+}
+
+// In a private variable its elements would be shuffled apart and together again.
+TEST(CpuCompiler, KeepsNoTemporaryForAVectorThatIsOnlyCopied) {
+  const CpuCompiler compiler(host::Processor::current());
+  frontend::Unit unit({.name = "copy.metal", .text = R"(
+    #include <metal_stdlib>
+    float4 value_at(const device float4* from) { return *from; }
+    kernel void copy(device float4* x, device float4* y, uint i [[thread_position_in_grid]]) {
+      y[i] = value_at(x + i);
+    })"},
+                      {});
+  const std::string code =
+      compiler.compile({.kernel = unit.emit("copy", {})}, compiler.variant_for({{256}, {128}}));
+  Needs needs;
+  std::memcpy(&needs, code.data(), sizeof needs);
+  EXPECT_LT(needs.frame_bytes, kLanes * sizeof(float));
 }
 
 }  // namespace

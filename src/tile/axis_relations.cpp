@@ -53,11 +53,11 @@ bool SidedSets::join(int a, int b, bool opposite) {
 AxisRelations::AxisRelations(Kernel& kernel) {
   const auto search = [&](const auto& self, Block& block) -> void {
     for (Stmt& stmt : block) {
-      if (stmt.is_tile_operation()) {
-        add_operation(stmt);
-      } else {
+      if (!stmt.is_tile_operation()) {
         self(self, stmt.body);
         self(self, stmt.otherwise);
+      } else if (!cooperative_element(stmt)) {
+        add_operation(stmt);
       }
     }
   };
@@ -115,20 +115,17 @@ void AxisRelations::add_access(Operation& operation, const Access& access) {
       indices.size() < stmt.axes.size()) {
     cannot_infer(stmt, *buffer, "many steps of this loop assign to one element; use reduce()");
   }
+  if (!std::ranges::all_of(indices,
+                           [&](const Expr& i) { return as_axis_offset(i, stmt).has_value(); })) {
+    cannot_infer(stmt, *buffer,
+                 "each index must be an index of the operation plus a constant; copy the "
+                 "fragment to a threadgroup tile to index it freely");
+  }
+  require_inside_fragment(stmt, access.element);
   for (std::size_t i = 0; i < indices.size(); ++i) {
-    const auto use = as_axis_offset(indices[i], stmt);
-    if (!use) {
-      cannot_infer(stmt, *buffer,
-                   "each index must be an index of the operation plus a constant; copy the "
-                   "fragment to a threadgroup tile to index it freely");
-    }
-    const std::int64_t end = std::int64_t{use->offset} + stmt.axes[use->axis].extent;
-    if (use->offset < 0 || end > buffer->shape[i]->integer) {
-      fail_at(stmt.where, "indices {} to {} are outside axis {} of fragment '{}', which has {}",
-              use->offset, end - 1, i, buffer->name, buffer->shape[i]->integer);
-    }
+    const AxisOffset use = as_axis_offset(indices[i], stmt).value();
     const int own = fragments_[buffer] + static_cast<int>(i);
-    const int axis = operation.first_axis + static_cast<int>(use->axis);
+    const int axis = operation.first_axis + static_cast<int>(use.axis);
     if (!sides_.join(own, axis)) {
       cannot_infer(stmt, *buffer,
                    "this line needs its axis {} along the rows of threads where other uses need it "
@@ -137,9 +134,9 @@ void AxisRelations::add_access(Operation& operation, const Access& access) {
     }
     equal_.join(own, axis);
     groups_.join(own, axis);
-    int& offset = operation.offsets[use->axis];
-    offset = offset == kUnused ? use->offset : offset;
-    periods_.push_back({axis, use->offset - offset, stmt.where});
+    int& offset = operation.offsets[use.axis];
+    offset = offset == kUnused ? use.offset : offset;
+    periods_.push_back({axis, use.offset - offset, stmt.where});
   }
 }
 

@@ -184,9 +184,7 @@ void Builder::unrolled(std::string_view name, int count, const LoopBody& body, W
 void Builder::pipelined(std::string_view name, const Value& count, int stages, const LoopBody& body,
                         Where where) {
   recorder(where).require_outside_parallel("pipelined()", where);
-  if (stages != 1 && stages != 2) {
-    fail_at<LimitError>(where, "a pipelined loop has 1 or 2 stages, not {}", stages);
-  }
+  Recorder::require_stages(stages, where);
   recorder(where).add_loop(stages == 1 ? ir::Loop::Serial : ir::Loop::Pipelined, name, count, body,
                            where);
 }
@@ -267,8 +265,11 @@ Value Builder::simd_shuffle(const Value& value, const Value& lane, Where where) 
                                       {value, cast(DataType::UInt16, ir::as_index(lane))}, where);
 }
 
-Program Builder::finish(Where where) {
+Program Builder::finish(Where where) { return finish(Target::Metal3, where); }
+
+Program Builder::finish(Target target, Where where) {
   recorder(where).require_outermost("the end of the kernel", where);
+  recorder_->kernel().target = target;
   const std::unique_ptr<Recorder> finished = std::move(recorder_);
   return Program(std::make_shared<const Program::State>(std::move(finished->kernel())));
 }

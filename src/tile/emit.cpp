@@ -1,7 +1,10 @@
 #include "tile/emit.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
+#include "anymetal/compile_options.h"
 #include "support/fail.h"
 #include "tile/helpers.h"
 #include "tile/print_expr.h"
@@ -10,6 +13,9 @@ namespace anymetal::tile::ir {
 namespace {
 
 constexpr std::size_t kWidth = 100;
+
+constexpr const char* kTensorIncludes =
+    "#include <metal_tensor>\n#include <MetalPerformancePrimitives/MetalPerformancePrimitives.h>\n";
 
 // The space at which a line that is too long reads best when broken; 0 if there is none.
 std::size_t best_break(std::string_view text, std::size_t room) {
@@ -58,8 +64,11 @@ class Emitter {
       const bool has_axes = input.find("_position_") != std::string::npos;
       signature.push_back(fmt::format("{} {} [[{}]]", has_axes ? "uint3" : "uint", input, input));
     }
-    msl.header = "#include <metal_stdlib>\nusing namespace metal;\n" +
-                 helper_definitions(printer_.functions());
+    const bool uses_tensors = printer_.functions().contains("matrix_at");
+    msl.standard = uses_tensors ? "metal4.0" : CompileOptions().std;
+    msl.header =
+        fmt::format("#include <metal_stdlib>\n{}using namespace metal;\n{}",
+                    uses_tensors ? kTensorIncludes : "", helper_definitions(printer_.functions()));
     msl.body = std::move(text_);
     msl.source = fmt::format(
         "{}\n[[max_total_threads_per_threadgroup({})]]\nkernel void {}(\n    {}) {{\n{}}}\n",
@@ -142,7 +151,8 @@ class Emitter {
     } else if (is_packed(buffer.lanes)) {
       rest += rest.empty() ? " = 0" : " = {}";  // `pack` reads the word that it changes.
     }
-    const std::string type = type_name(buffer.type, buffer.lanes);
+    const std::string type =
+        buffer.object_type.empty() ? type_name(buffer.type, buffer.lanes) : buffer.object_type;
     line("{} {}{};", buffer.matrices ? "simdgroup_" + type + "8x8" : type, scope_.declare(buffer),
          rest);
   }

@@ -8,6 +8,7 @@
 namespace anymetal::tile::ir {
 
 struct Msl {
+  std::string standard;
   std::string header;
   std::string body;
   std::string source;                   ///< The header, a signature and the body.

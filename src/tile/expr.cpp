@@ -142,6 +142,10 @@ Expr lane(const Expr& packet, const Expr& position) {
   return make({.op = Op::Lane, .type = packet.type(), .operands = {packet, position}});
 }
 
+Expr address_of(const Expr& element) {
+  return make({.op = Op::Address, .type = element.type(), .operands = {element}});
+}
+
 Expr with_guard(const Expr& element, const Expr& guard) {
   Exprs operands = element->operands;
   operands[0] = guard;
@@ -220,6 +224,24 @@ std::optional<std::int64_t> as_integer(const Expr& e) {
     return std::nullopt;
   }
   return e->integer;
+}
+
+std::optional<Expr> source_element(const Expr& value) {
+  if (value->op == Op::Element) {
+    return value;
+  }
+  // The first operand of a Select is a guard, which may read other tensors.
+  for (std::size_t i = value->op == Op::Select ? 1 : 0; i < value->operands.size(); ++i) {
+    if (auto found = source_element(value->operands[i])) {
+      return found;
+    }
+  }
+  return std::nullopt;
+}
+
+std::string source_of(const Expr& value) {
+  const auto found = source_element(value);
+  return found ? (*found)->buffer->name : "values";
 }
 
 Exprs conjuncts(const Expr& condition) {

@@ -46,7 +46,9 @@ struct Buffer {
   std::shared_ptr<Buffer> registers;  ///< One thread's part of a fragment.
   bool matrices = false;              ///< Each item is a simdgroup_matrix.
   int lanes = 1;                      ///< Or a packet of this many elements.
-  int shared_by = 0;  ///< If not 0, an item holds a run, with this many positions to a lane.
+  int shared_by = 0;         ///< If not 0, an item holds a run, with this many positions to a lane.
+  bool cooperative = false;  ///< This fragment is the destination of a `matmul2d`.
+  std::string object_type;   ///< If not empty, this is an object of a class, declared so.
 
   bool in_memory() const { return space == Space::Device || space == Space::Threadgroup; }
 };
@@ -82,6 +84,7 @@ enum class Op {
   Cast,
   AsType,
   Call,       ///< Of the function `text`, on this thread's values.
+  Method,     ///< (object, arguments...): a call of the member function `text`.
   CrossLane,  ///< A call that involves other lanes.
   Element,    ///< (guard, indices...) of `buffer`: zero, or not stored to, unless guard holds.
   Lane,       ///< (packet or matrix, position).
@@ -123,6 +126,7 @@ Expr within(const Expr& index, const Expr& limit);
 Expr element(const BufferPtr& buffer, const Exprs& indices = {});
 
 Expr lane(const Expr& packet, const Expr& position);
+Expr address_of(const Expr& element);
 
 /// The value where the condition holds and zero elsewhere. An element stays an element.
 Expr guarded(const Expr& condition, const Expr& value);
@@ -145,12 +149,19 @@ inline bool is_memory(const Expr& e) { return e->op == Op::Element && e->buffer-
 inline bool is_fragment(const Expr& e) {
   return e->op == Op::Element && e->buffer->space == Space::Fragment;
 }
+inline bool is_cooperative(const Expr& e) { return is_fragment(e) && e->buffer->cooperative; }
 
 inline const Expr& guard_of(const Expr& element) { return element->operands[0]; }
 inline Exprs indices_of(const Expr& element) {
   return {element->operands.begin() + 1, element->operands.end()};
 }
 Expr with_guard(const Expr& element, const Expr& guard);
+
+/// The element that a value chiefly comes from, if it reads any.
+std::optional<Expr> source_element(const Expr& value);
+
+/// The name of that element's tensor, for comments and messages.
+std::string source_of(const Expr& value);
 
 /// The operands of a chain of `&&`.
 Exprs conjuncts(const Expr& condition);

@@ -30,6 +30,7 @@ struct Kernel {
   std::string name;
   Where where;
   int threads = 0;
+  Target target = Target::Metal3;
   std::vector<Parameter> parameters;
   std::array<Expr, 3> grid = {1, 1, 1};
   std::vector<BufferPtr> tiles;  ///< In threadgroup memory.

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "tile/error.h"
-#include "tile/simplify.h"
+#include "tile/matrix_view.h"
 #include "tile/slots.h"
 
 namespace anymetal::tile::ir {
@@ -67,27 +67,10 @@ class Lowering {
   }
 
  private:
-  // How far the address moves with the index of an axis, if it moves evenly.
-  std::optional<Expr> stride_along(const Expr& element, std::size_t axis) const {
-    const Expr& index = operation_.axes[axis].index;
-    const Exprs indices = indices_of(element);
-    Expr stride = 0;
-    for (std::size_t i = 0; i < indices.size(); ++i) {
-      for (const Term& term : Sum::of(indices[i]).terms) {
-        if (same(term.atom, index)) {
-          stride = stride + element->buffer->strides[i] * static_cast<int>(term.factor);
-        } else if (mentions(term.atom, index)) {
-          return std::nullopt;
-        }
-      }
-    }
-    return simplify(stride, kernel_.facts);
-  }
-
   std::optional<Stmt> transfer(const char* function, const Expr& matrix, const Expr& element,
                                std::size_t rows, std::size_t columns) {
-    const auto down = stride_along(element, rows);
-    const auto across = stride_along(element, columns);
+    const auto down = stride_along(element, operation_.axes[rows].index, kernel_.facts);
+    const auto across = stride_along(element, operation_.axes[columns].index, kernel_.facts);
     if (!is_true(guard_of(element)) || !down || !across) {
       return std::nullopt;
     }
@@ -103,9 +86,7 @@ class Lowering {
       corner.emplace_back(axis.index, kernel_.first_coordinate(operation_, axis, false) +
                                           slots_.indices[i] * axis.layout.step);
     }
-    const Expr address = make(
-        {.op = Op::Address, .type = element.type(), .operands = {substitute(element, corner)}});
-    Exprs arguments = {matrix, address, stride};
+    Exprs arguments = {matrix, address_of(substitute(element, corner)), stride};
     if (transposes) {
       arguments.insert(arguments.end(), {call("ulong2", DataType::UInt64, {0}), true});
     }

@@ -35,7 +35,7 @@ constexpr std::string_view kWords =
     // What the generated code calls
     " abs cos exp exp2 floor fma log log2 max min pow rint rsqrt sin sqrt tanh"
     " make_filled_simdgroup_matrix simd_max simd_min simd_sum simd_shuffle simd_shuffle_xor"
-    " simd_prefix_exclusive_sum ";
+    " simd_prefix_exclusive_sum device_matrix matmul_of mpp ";
 
 // Families of types, functions and macros.
 constexpr std::array<std::string_view, 21> kPrefixes = {

@@ -1,5 +1,7 @@
 #include "tile/print_expr.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -166,6 +168,8 @@ std::string ExprPrinter::primary(const Expr& e) {
     case Op::Call:
     case Op::CrossLane:
       return function(e->text, x);
+    case Op::Method:
+      return print(x[0]) + '.' + function(e->text, {x.begin() + 1, x.end()});
     case Op::Element:
       return element(e);
     case Op::Lane:
@@ -198,7 +202,7 @@ std::string ExprPrinter::element(const Expr& e) {
   std::string text = scope_.name_of(buffer);
   const Exprs indices = indices_of(e);
   for (std::size_t i = 0; i < indices.size(); ++i) {
-    if (buffer.in_memory() || buffer.shape[i]->integer != 1) {
+    if (buffer.in_memory() || !buffer.object_type.empty() || buffer.shape[i]->integer != 1) {
       text += '[' + print(indices[i]) + ']';
     }
   }

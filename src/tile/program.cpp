@@ -1,5 +1,7 @@
 #include "anymetal/tile/program.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -91,6 +93,7 @@ Program::Program(std::shared_ptr<const State> state) : state_(std::move(state)) 
 
 const std::string& Program::name() const { return state_->kernel.name; }
 const std::string& Program::source() const { return state_->msl.source; }
+const std::string& Program::standard() const { return state_->msl.standard; }
 const std::string& Program::header() const { return state_->msl.header; }
 const std::string& Program::body() const { return state_->msl.body; }
 const std::vector<std::string>& Program::inputs() const { return state_->inputs; }

@@ -66,6 +66,9 @@ void Builder::Recorder::add(ir::Stmt stmt, const Where& where) {
   for (const ir::Axis& axis : stmt.axes) {
     introduce(axis.index);
   }
+  if (stmt.kind == ir::Kind::Matmul) {
+    introduce(stmt.symbol);
+  }
   for (const Value& operand : stmt.operands) {
     check(operand, where);
   }
@@ -146,6 +149,12 @@ void Builder::Recorder::require_outside_parallel(std::string_view what, const Wh
 void Builder::Recorder::require_outermost(std::string_view what, const Where& where) const {
   if (block_ != &kernel_.body) {
     fail_at(where, "{} cannot be declared inside a loop or branch", what);
+  }
+}
+
+void Builder::Recorder::require_stages(int stages, const Where& where) {
+  if (stages != 1 && stages != 2) {
+    fail_at<LimitError>(where, "a pipelined loop has 1 or 2 stages, not {}", stages);
   }
 }
 

@@ -52,6 +52,9 @@ class Builder::Recorder {
   /// Refuses a value that the host cannot work out, as it must for shapes and the grid.
   void require_from_host(const Value& value, const Where& where) const;
 
+  /// Refuses a depth of pipeline that there is no lowering for.
+  static void require_stages(int stages, const Where& where);
+
   /// Refuses what cannot be stored to.
   void require_assignable(const Value& target, const Where& where) const;
 

@@ -8,9 +8,9 @@
 namespace anymetal::tile::ir {
 namespace {
 
-class Interior {
+class Splitter {
  public:
-  Interior(const Stmt& operation, Facts& facts)
+  Splitter(const Stmt& operation, Facts& facts)
       : operation_(operation),
         facts_(facts),
         run_(operation, facts),
@@ -18,7 +18,7 @@ class Interior {
           return stmt.kind == Kind::If || stmt.kind == Kind::For;
         })) {}
 
-  Block split() {
+  Interior run() {
     Stmt fast = operation_;
     transform_operands(fast, [&](const Expr& operand) {
       return transform(operand, [&](const Expr& e) {
@@ -28,11 +28,7 @@ class Interior {
         return is_memory(e) && require(aligns(e)) ? marked_aligned(e) : e;
       });
     });
-    const Expr condition = simplify(condition_, facts_);
-    if (is_true(condition) || is_false(condition)) {
-      return {is_true(condition) ? fast : operation_};
-    }
-    return {branch(condition, {fast}, {operation_})};
+    return {simplify(condition_, facts_), std::move(fast)};
   }
 
  private:
@@ -107,12 +103,20 @@ bool has_several_elements(const Stmt& operation) {
 
 }  // namespace
 
+Interior interior_of(const Stmt& operation, Facts& facts) {
+  return Splitter(operation, facts).run();
+}
+
 void split_interior(Kernel& kernel) {
   rewrite(kernel.body, kernel.facts, [&](const Stmt& stmt) -> std::optional<Block> {
     if (stmt.kind != Kind::Parallel || !has_several_elements(stmt)) {
       return std::nullopt;
     }
-    return Interior(stmt, kernel.facts).split();
+    const auto [condition, fast] = interior_of(stmt, kernel.facts);
+    if (is_true(condition) || is_false(condition)) {
+      return Block{is_true(condition) ? fast : stmt};
+    }
+    return Block{branch(condition, {fast}, {stmt})};
   });
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <iterator>
 
+#include "tile/error.h"
+
 namespace anymetal::tile::ir {
 namespace {
 
@@ -94,8 +96,8 @@ void substitute(Stmt& stmt, const Substitution& substitution) {
 }
 
 std::vector<Access> own_accesses(const Stmt& stmt) {
-  const bool writes =
-      stmt.kind == Kind::Assign || stmt.kind == Kind::Reduce || stmt.kind == Kind::Gemm;
+  const bool writes = stmt.kind == Kind::Assign || stmt.kind == Kind::Reduce ||
+                      stmt.kind == Kind::Gemm || stmt.kind == Kind::Matmul;
   std::vector<Access> found;
   for (std::size_t i = writes ? 1 : 0; i < stmt.operands.size(); ++i) {
     gather(stmt.operands[i], Access::Read, found);
@@ -112,6 +114,17 @@ std::vector<Access> accesses(const Stmt& stmt) {
     std::ranges::move(own_accesses(inner), std::back_inserter(found));
   });
   return found;
+}
+
+std::optional<Expr> cooperative_element(const Stmt& stmt) {
+  if (stmt.is_tile_operation()) {
+    for (const Access& access : accesses(stmt)) {
+      if (is_cooperative(access.element)) {
+        return access.element;
+      }
+    }
+  }
+  return std::nullopt;
 }
 
 bool varies_in(const Expr& e, const Stmt& stmt) {
@@ -149,11 +162,27 @@ std::optional<AxisOffset> as_axis_offset(const Expr& index, const Stmt& operatio
   return std::nullopt;
 }
 
+void require_inside_fragment(const Stmt& operation, const Expr& element) {
+  const Buffer& fragment = *element->buffer;
+  const Exprs indices = indices_of(element);
+  for (std::size_t i = 0; i < indices.size(); ++i) {
+    const AxisOffset use = as_axis_offset(indices[i], operation).value();
+    const std::int64_t end = std::int64_t{use.offset} + operation.axes[use.axis].extent;
+    if (use.offset < 0 || end > fragment.shape[i]->integer) {
+      fail_at(operation.where,
+              "indices {} to {} are outside axis {} of fragment '{}', which has {}", use.offset,
+              end - 1, i, fragment.name, fragment.shape[i]->integer);
+    }
+  }
+}
+
 void introduce(const Stmt& stmt, Facts& facts) {
-  if (stmt.kind == Kind::Let) {
+  if (stmt.kind == Kind::Let && stmt.limit > 0) {
+    facts.bound(stmt.symbol, stmt.limit, stmt.multiple);
+  } else if (stmt.kind == Kind::Let) {
     facts.define(stmt.symbol, stmt.operands[0]);
-  } else if (stmt.kind == Kind::For) {
-    facts.bound(stmt.symbol, stmt.operands[0]);
+  } else if (stmt.kind == Kind::For || stmt.kind == Kind::Matmul) {
+    facts.bound(stmt.symbol, stmt.operands.back());
   }
   for (const Axis& axis : stmt.axes) {
     facts.bound(axis.index, axis.extent);

@@ -25,7 +25,10 @@ enum class Kind {
   Parallel,   ///< `body`, for each point of `axes`.
   Reduce,     ///< Operand 0, a fragment along one of `axes`, = operand 1 reduced along the other.
   Gemm,       ///< Operand 0 += operand 1 * operand 2, with `axes` in the order of GemmAxis.
+  Matmul,     ///< The same from device memory, with `symbol` from 0 below operand 3 as the depth.
 };
+
+inline constexpr std::size_t kMatmulDepth = 3;
 
 /// The depth has two axes: it runs along the columns of the left operand but the rows of the right.
 enum GemmAxis { kRows, kColumns, kLeftDepth, kRightDepth };
@@ -52,6 +55,8 @@ struct Stmt {
   Loop loop = Loop::Serial;
   bool divergent = false;      ///< The threads may not agree on this For or If.
   bool fences_device = false;  ///< This Barrier orders device memory too.
+  int limit = 0;               ///< If not 0, this Let's value is known to be from 0 below it,
+  int multiple = 1;            ///< and a multiple of this.
 
   // Of tile operations.
   Threads threads;
@@ -59,6 +64,7 @@ struct Stmt {
   Digits replicas;  ///< Threads that differ only in these do the same work.
   bool on_matrices = false;
   Reduction reduction = Reduction::Sum;
+  Staging staging;
 
   bool is_tile_operation() const { return !axes.empty(); }
 
@@ -105,6 +111,9 @@ std::vector<Access> own_accesses(const Stmt& stmt);
 /// The elements that the statement and all those inside it touch.
 std::vector<Access> accesses(const Stmt& stmt);
 
+/// The first element of a cooperative tensor that the statement uses, if it is a tile operation.
+std::optional<Expr> cooperative_element(const Stmt& stmt);
+
 /// Whether the value could change, or be out of scope, somewhere in the statement.
 bool varies_in(const Expr& e, const Stmt& stmt);
 
@@ -115,6 +124,9 @@ struct AxisOffset {
 };
 
 std::optional<AxisOffset> as_axis_offset(const Expr& index, const Stmt& operation);
+
+/// Refuses an element of a fragment whose indices, of the form above, leave the fragment.
+void require_inside_fragment(const Stmt& operation, const Expr& element);
 
 /// Tells the facts about the symbols that the statement introduces.
 void introduce(const Stmt& stmt, Facts& facts);

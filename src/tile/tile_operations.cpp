@@ -1,5 +1,7 @@
 // The builder's tile operations.
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "tile/error.h"
@@ -11,6 +13,7 @@ namespace {
 using ir::fail_at;
 using ir::Kind;
 using ir::Op;
+using ir::source_of;
 
 Shape indices_of(const ir::Stmt& operation) {
   Shape indices;
@@ -20,18 +23,13 @@ Shape indices_of(const ir::Stmt& operation) {
   return indices;
 }
 
-// The tensor that a value comes from, for comments and messages.
-std::string source_of(const Value& value) {
-  if (value->op == Op::Element) {
-    return value->buffer->name;
+// As in "64x32", with a question mark for an extent that only the running kernel knows.
+std::string describe(const Shape& shape) {
+  std::vector<std::string> extents;
+  for (const Value& extent : shape) {
+    extents.push_back(ir::as_integer(extent) ? std::to_string(extent->integer) : "?");
   }
-  // The first operand of a Select is a guard, which may read other tensors.
-  for (std::size_t i = value->op == Op::Select ? 1 : 0; i < value->operands.size(); ++i) {
-    if (ir::any_of(value->operands[i], [](const Value& e) { return e->op == Op::Element; })) {
-      return source_of(value->operands[i]);
-    }
-  }
-  return "values";
+  return fmt::format("{}", fmt::join(extents, "x"));
 }
 
 // Passes judge an element by how its indices move with the loop, which a name would hide.
@@ -50,6 +48,13 @@ void expand_named_indices(ir::Stmt& parallel) {
   }
 }
 
+// Whether the tensor is a view of device tensors, and of no tile.
+bool is_in_device_memory(const Value& element) {
+  const auto source = ir::source_element(element);
+  return source && (*source)->buffer->space == ir::Space::Device &&
+         !ir::any_of(element, ir::is_fragment);
+}
+
 void check_gemm_operands(const ir::Stmt& gemm, const Where& where) {
   const Value& c = gemm.operands[0];
   const DataType type = gemm.operands[1].type();
@@ -57,8 +62,10 @@ void check_gemm_operands(const ir::Stmt& gemm, const Where& where) {
     fail_at(where, "gemm() accumulates in a float fragment, which '{}' is not", source_of(c));
   }
   for (const Value& operand : {gemm.operands[1], gemm.operands[2]}) {
-    if (operand->op != Op::Element || operand->buffer == c->buffer ||
-        !(ir::is_fragment(operand) || operand->buffer->space == ir::Space::Threadgroup)) {
+    const bool is_tile =
+        operand->op == Op::Element && operand->buffer != c->buffer &&
+        (ir::is_fragment(operand) || operand->buffer->space == ir::Space::Threadgroup);
+    if (gemm.kind == Kind::Gemm && !is_tile) {
       fail_at(where,
               "gemm() cannot multiply '{}' as it is: copy it to a threadgroup tile or a fragment "
               "of its own",
@@ -122,14 +129,24 @@ void Builder::fill(const Tensor& tile, const Value& value, Where where) {
 }
 
 void Builder::gemm(const Tensor& a, const Tensor& b, const Tensor& c, Where where) {
+  gemm(a, b, c, Staging(), where);
+}
+
+void Builder::gemm(const Tensor& a, const Tensor& b, const Tensor& c, const Staging& staging,
+                   Where where) {
   Recorder& r = recorder(where);
-  ir::Stmt stmt = r.operation(Kind::Gemm, "gemm()", c.shape(), where);
-  const std::vector<int> x = r.extents("gemm()", a.shape(), where);
-  const std::vector<int> y = r.extents("gemm()", b.shape(), where);
+  const bool from_device = a.shape().size() == 2 && b.shape().size() == 2 &&
+                           is_in_device_memory(a.element_) && is_in_device_memory(b.element_);
+  ir::Stmt stmt = r.operation(from_device ? Kind::Matmul : Kind::Gemm, "gemm()", c.shape(), where);
+  // Operands in device memory are multiplied as pieces of one depth.
+  const std::vector<int> x =
+      r.extents("gemm()", from_device ? Shape{a.shape()[0], staging.depth} : a.shape(), where);
+  const std::vector<int> y =
+      r.extents("gemm()", from_device ? Shape{staging.depth, b.shape()[1]} : b.shape(), where);
   const std::vector<int> z = r.extents("gemm()", c.shape(), where);
   if (x.size() != 2 || y.size() != 2 || x[1] != y[0] || z != std::vector{x[0], y[1]}) {
-    fail_at(where, "gemm() cannot multiply {} by {} into {}", fmt::join(x, "x"), fmt::join(y, "x"),
-            fmt::join(z, "x"));
+    fail_at(where, "gemm() cannot multiply {} by {} into {}", describe(a.shape()),
+            describe(b.shape()), fmt::join(z, "x"));
   }
   if ((x[0] | x[1] | y[1]) % ir::kMatrixSize != 0) {
     fail_at(where,
@@ -137,11 +154,25 @@ void Builder::gemm(const Tensor& a, const Tensor& b, const Tensor& c, Where wher
             "copy() fills with zeros past the edge",
             ir::kMatrixSize, fmt::join(x, "x"), fmt::join(y, "x"));
   }
-  stmt.axes.push_back({.index = ir::symbol("depth"), .extent = x[1]});
-  stmt.axes.push_back({.index = ir::symbol("depth"), .extent = x[1]});
   const Shape i = indices_of(stmt);
-  stmt.operands = {c(i[ir::kRows], i[ir::kColumns]), a(i[ir::kRows], i[ir::kLeftDepth]),
-                   b(i[ir::kRightDepth], i[ir::kColumns])};
+  if (from_device) {
+    Recorder::require_stages(staging.stages, where);
+    if (ir::is_true(a.shape()[1] != b.shape()[0])) {
+      fail_at(where, "gemm() cannot multiply {} by {}", describe(a.shape()), describe(b.shape()));
+    }
+    Value depth = min(a.shape()[1], b.shape()[0]);
+    if (!ir::is_stable(depth)) {
+      depth = r.name("depth", ir::Origin::Compiler, depth, where);
+    }
+    stmt.staging = staging;
+    stmt.symbol = ir::symbol("depth");
+    stmt.operands = {c.at(i), a(i[ir::kRows], stmt.symbol), b(stmt.symbol, i[ir::kColumns]), depth};
+  } else {
+    const Value left = ir::symbol("depth");
+    const Value right = ir::symbol("depth");
+    stmt.axes.insert(stmt.axes.end(), {{left, x[1]}, {right, x[1]}});
+    stmt.operands = {c.at(i), a(i[ir::kRows], left), b(right, i[ir::kColumns])};
+  }
   check_gemm_operands(stmt, where);
   stmt.comment = fmt::format("{} += {} * {}", source_of(stmt.operands[0]),
                              source_of(stmt.operands[1]), source_of(stmt.operands[2]));

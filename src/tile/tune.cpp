@@ -45,7 +45,8 @@ class Trials {
 
   // The seconds of the fastest run, unless the result is wrong.
   std::optional<double> time(const Program& program, double to_beat) {
-    const Kernel kernel = device_.compile(program.source()).kernel(program.name());
+    const Kernel kernel =
+        device_.compile(program.source(), {.std = program.standard()}).kernel(program.name());
     const Launch launch{.groups = program.groups(tuning_.sizes),
                         .threadgroup = program.threadgroup()};
     kernel.run(launch, arguments_);

@@ -25,11 +25,11 @@ class Emitted:
         self.name, self.threads = fields[0], int(fields[1])
         self.groups = tuple(map(int, fields[2].split()))
         self.inputs, self.outputs = fields[3].split(), fields[4].split()
-        self.header, self.body, self.source = fields[5:]
+        self.standard, self.header, self.body, self.source = fields[5:]
 
     def run(self, device, math_mode="fast", **arguments):
         """Fails on any warning too, whether the compiler's or the sanitizer's."""
-        library = device.compile(self.source, math_mode=math_mode)
+        library = device.compile(self.source, std=self.standard, math_mode=math_mode)
         assert not library.program.warnings
         report = library.kernel(self.name).run(
             arguments | self.sizes, groups=self.groups, threadgroup=self.threads

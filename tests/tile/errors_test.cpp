@@ -94,6 +94,80 @@ TEST_F(TileErrors, GemmOperandsStayInside) {
   EXPECT_REFUSED(k.finish(), CompileError, "may reach outside 'tile'");
 }
 
+TEST_F(TileErrors, AProductFromDeviceMemoryChecksItsShapes) {
+  EXPECT_REFUSED(k.gemm(X, X.tile({0, 0}, {9, 16}), f), CompileError, "16x16 by 9x16");
+  EXPECT_REFUSED(k.gemm(X.tile({0, 0}, {8, k.size("n")}), X, f), CompileError, "8x? by 16x16 into");
+  EXPECT_REFUSED(k.gemm(X, X, f, {.depth = 12}), CompileError, "multiples of 8");
+  EXPECT_REFUSED(k.gemm(X, X, f, {.stages = 3}), LimitError, "1 or 2 stages");
+}
+
+// Metal 3 takes each of these, so that the reason given is the only one.
+TEST(TileTensorErrors, WhatMetal4CannotDoIsRefusedAtItsLine) {
+  using Use = std::function<void(Builder&, const Tensor&, const Tensor&)>;
+  const auto refused = [](const char* reason, const Use& use, Where where = Where::current()) {
+    const auto build = [&](Target target) {
+      Builder k("test", 64);
+      const Tensor X = k.input("X", kFloat, {32, 32}), c = k.fragment("c", kFloat, {32, 32});
+      k.gemm(X, X, c);
+      use(k, X, c);
+      return k.finish(target);
+    };
+    EXPECT_NO_THROW(build(Target::Metal3)) << reason;
+    EXPECT_REFUSED(build(Target::Metal4), CompileError, reason,
+                   fmt::format("errors_test.cpp:{}: ", where.line() + 1));
+  };
+  refused("reduce() cannot read", [](Builder& k, auto&, auto& c) {  //
+    k.reduce("sum", Reduction::Sum, c, 1);
+  });
+  refused("no part in a gemm() of threadgroup tiles", [](Builder& k, auto&, auto& c) {
+    k.gemm(c, c, k.fragment("square", kFloat, c.shape()));
+  });
+  refused("shares no layout with fragment 'other'", [](Builder& k, auto&, auto& c) {
+    k.copy(c, k.fragment("other", DataType::Float16, c.shape()));
+  });
+  refused("just one element", [](Builder& k, auto&, auto& c) {
+    k.copy(c.tile({0, 0}, {16, 32}), c.tile({16, 0}, {16, 32}));
+  });
+  refused("only whole", [](Builder& k, auto& X, auto& c) {
+    k.gemm(X.tile({0, 0}, {16, 32}), X, c.tile({0, 0}, {16, 32}));
+  });
+  refused("multiples of 16, not 8x32", [](Builder& k, auto& X, auto&) {
+    k.gemm(X.tile({0, 0}, {8, 32}), X, k.fragment("flat", kFloat, {8, 32}));
+  });
+  refused("not on the 32 of on_threads()", [](Builder& k, auto& X, auto&) {
+    k.on_threads(32, 32, [&] { k.gemm(X, X, k.fragment("part", kFloat, X.shape())); });
+  });
+  refused("differ from these in type or transposition", [](Builder& k, auto& X, auto& c) {  //
+    k.gemm(X, X.transposed(), c);
+  });
+  refused("its elements are computed", [](Builder& k, auto& X, auto& c) {
+    k.gemm(Tensor(X.shape(), [&](auto& i, auto& j) { return X(i, j) * 2; }), X, c);
+  });
+  refused("contiguous and evenly spaced", [](Builder& k, auto& X, auto& c) {
+    k.gemm(Tensor(X.shape(), [&](auto& i, auto& j) { return X(i / 2, j); }), X, c);
+  });
+  refused("origin may be negative", [](Builder& k, auto& X, auto& c) {
+    k.gemm(X.tile({k.scalar("top", DataType::Int32), 0}, X.shape()), X, c);
+  });
+  refused("64-bit offsets", [](Builder& k, auto& X, auto& c) {
+    k.gemm(k.input("W", kFloat, X.shape(), {.wide = true}), X, c);
+  });
+}
+
+TEST_F(TileErrors, CooperativeTensorsOfUnlikeProductsDoNotMeet) {
+  const Tensor g = k.fragment("g", kFloat, {16, 16});
+  k.gemm(X, X, f);
+  k.gemm(X, X.transposed(), g);
+  k.copy(f, g);
+  EXPECT_REFUSED(k.finish(Target::Metal4), CompileError, at_line(__LINE__ - 1), "share no layout");
+}
+
+TEST_F(TileErrors, ACooperativeTensorFitsItsThreads) {
+  const Tensor big = k.input("big", kFloat, {256, 256});
+  k.gemm(big, big, k.fragment("c", kFloat, big.shape()));
+  EXPECT_REFUSED(k.finish(Target::Metal4), LimitError, "1024 elements on each thread");
+}
+
 TEST_F(TileErrors, BadStatementsAreRefusedAtOnce) {
   const Tensor halves = k.threadgroup("halves", DataType::Float16, {16, 16});
   const Value n = k.size("n");

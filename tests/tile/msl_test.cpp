@@ -4,6 +4,7 @@
 
 #include "../../examples/tile/flash_attention.h"
 #include "../../examples/tile/gemm.h"
+#include "../../examples/tile/linear.h"
 #include "support/embedded.h"
 #include "tile/names.h"
 
@@ -72,8 +73,24 @@ TEST(TileMsl, TilesArePaddedThenSharedThenUnpadded) {
   EXPECT_EQ(gemm(kHalf, {.rows = 128, .columns = 128, .depth = 64}).threadgroup_memory(), 32768);
 }
 
+TEST(TileMsl, AProductOfTensorsIsOneCall) {
+  const Program program = linear({kHalf, 128, 256, 8}, Target::Metal4);
+  EXPECT_THAT(program.body(), HasSubstr("matmul_of<128, 256, false, true, 8> y_matmul;"));
+  EXPECT_EQ(occurrences(program.body(), "y_matmul.run(X_part, W_part, y);"), 1);
+  EXPECT_THAT(program.body(), HasSubstr("*(device half2*)&Y["));
+  EXPECT_THAT(program.source(), Not(testing::ContainsRegex("barrier|thread_elements|__")));
+  EXPECT_EQ(program.threadgroup_memory(), 0);
+}
+
+TEST(TileMsl, AStagedOperandLiesAsItDoesInMemory) {
+  const std::string body = linear({kHalf, 64, 16, 4}, Target::Metal3).body();
+  EXPECT_THAT(body, HasSubstr("W_tile[640];")) << "16 rows of 32, padded to 40";
+  EXPECT_THAT(body, HasSubstr("Fetch W for the next step"));
+}
+
 TEST(TileMsl, LinesAreShort) {
-  std::istringstream lines(flash_attention(kHalf, 64, true, {}).source());
+  std::istringstream lines(flash_attention(kHalf, 64, true, {}).source() +
+                           linear({kHalf, 128, 256, 8}, Target::Metal4).source());
   for (std::string line; std::getline(lines, line);) {
     EXPECT_LE(line.size(), 100) << line;
   }

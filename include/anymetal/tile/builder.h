@@ -28,6 +28,18 @@ enum class Reduction { Sum, Min, Max };
 
 enum class Atomic { Add, Min, Max, And, Or, Xor, Exchange };
 
+/// How `gemm` passes operands in device memory through threadgroup tiles, where it has to.
+struct Staging {
+  int depth = 32;  ///< Of the tiles; a multiple of 8.
+  int stages = 2;  ///< As for `pipelined`.
+};
+
+/// What the MSL may use.
+enum class Target {
+  Metal3,  ///< Every product is made of `simdgroup_matrix` calls.
+  Metal4,  ///< A `gemm` of operands in device memory is one `matmul2d`.
+};
+
 /// Records one kernel, a statement a call, and turns it into MSL. Mistakes throw CompileError or
 /// LimitError with the caller's file and line.
 class ANYMETAL_API Builder {
@@ -76,8 +88,11 @@ class ANYMETAL_API Builder {
   void copy(const Tensor& from, const Tensor& to, Where where = Where::current());
   /// Sets every element.
   void fill(const Tensor& tile, const Value& value, Where where = Where::current());
-  /// `c += a * b`, for a float fragment `c` and threadgroup tiles or fragments `a` and `b`.
+  /// `c += a * b`, for a float fragment `c`. `a` and `b` are threadgroup tiles or fragments, or are
+  /// both views of device tensors, of any depth.
   void gemm(const Tensor& a, const Tensor& b, const Tensor& c, Where where = Where::current());
+  void gemm(const Tensor& a, const Tensor& b, const Tensor& c, const Staging& staging,
+            Where where = Where::current());
   /// A new fragment with the tile reduced along `axis`: 1 gives a number for each row.
   Tensor reduce(std::string_view name, Reduction reduction, const Tensor& tile, int axis,
                 Where where = Where::current());
@@ -125,6 +140,7 @@ class ANYMETAL_API Builder {
 
   /// Compiles what was recorded. The builder cannot be used afterwards.
   Program finish(Where where = Where::current());
+  Program finish(Target target, Where where = Where::current());
 
  private:
   class Recorder;

@@ -23,6 +23,9 @@ class ANYMETAL_API Program {
   /// A whole .metal file. Buffers are numbered in the order in which parameters were declared.
   const std::string& source() const;
 
+  /// The `std` to compile it with: "metal4.0" if it uses tensors, else the default.
+  const std::string& standard() const;
+
   /// The `header` for `mx.fast.metal_kernel`.
   const std::string& header() const;
 

@@ -19,6 +19,8 @@ struct Options {
     return words.contains(name) ? std::stoi(words.at(name)) : otherwise;
   }
 
+  Target target() const { return (*this)("metal") == 4 ? Target::Metal4 : Target::Metal3; }
+
   DataType type() const {
     return words.contains("type") ? data_type_named(words.at("type")).value() : kFloat;
   }

@@ -5,6 +5,8 @@
 
 #include "../../../examples/tile/flash_attention.h"
 #include "../../../examples/tile/gemm.h"
+#include "../../../examples/tile/linear.h"
+#include "device_products.h"
 #include "elementwise.h"
 #include "products.h"
 
@@ -15,6 +17,10 @@ using namespace anymetal::tile;
 Program example_gemm(const Options& o) {
   return gemm(o.type(), {o("rows"), o("columns"), o("depth"), o("threads"), o("stages")},
               o("multiple", 1));
+}
+
+Program example_linear(const Options& o) {
+  return linear({o.type(), o("rows"), o("columns"), o("simdgroups")}, o.target());
 }
 
 Program example_attention(const Options& o) {
@@ -34,11 +40,16 @@ void print(const std::vector<std::string>& names) {
 int main(int argc, char** argv) try {
   const std::map<std::string, Program (*)(const Options&)> kernels = {
       {"awkward_names", awkward_names},
+      {"batched", batched},
       {"decode", decode},
+      {"device_views", device_views},
+      {"gated", gated},
+      {"looked_up", looked_up},
       {"fill_part", fill_part},
       {"flash_attention", example_attention},
       {"gathered_rows", gathered_rows},
       {"gemm", example_gemm},
+      {"linear", example_linear},
       {"product", product},
       {"quantised", quantised},
       {"recurrence", recurrence},
@@ -68,7 +79,8 @@ int main(int argc, char** argv) try {
             << groups.y << ' ' << groups.z << '\f';
   print(program.inputs());
   print(program.outputs());
-  std::cout << program.header() << '\f' << program.body() << '\f' << program.source();
+  std::cout << program.standard() << '\f' << program.header() << '\f' << program.body() << '\f'
+            << program.source();
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;

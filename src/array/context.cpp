@@ -50,14 +50,27 @@ Buffer Context::allocate(std::size_t bytes, Storage storage) {
 
 const Kernel& Context::kernel(const std::string& key, std::string_view name,
                               const std::function<std::string()>& source) {
+  const auto found = kernels_.find(key);
+  return found != kernels_.end() ? found->second : build(key, name, source(), precise_math());
+}
+
+const Kernel& Context::kernel(const std::string& key,
+                              const std::function<tile::Program()>& program) {
   if (const auto found = kernels_.find(key); found != kernels_.end()) {
     return found->second;
   }
-  const std::string text = source();
+  const tile::Program made = program();
+  CompileOptions options = precise_math();
+  options.std = made.standard();
+  return build(key, made.name(), made.source(), options);
+}
+
+const Kernel& Context::build(const std::string& key, std::string_view name, const std::string& text,
+                             const CompileOptions& options) {
   if (dumping()) {
     dump(fmt::format("{}_{:x}", name, std::hash<std::string>()(text)), "metal", text);
   }
-  Kernel kernel = device_.compile(text, precise_math(), "array.metal").kernel(name);
+  Kernel kernel = device_.compile(text, options, "array.metal").kernel(name);
   return kernels_.emplace(key, std::move(kernel)).first->second;
 }
 

@@ -9,6 +9,7 @@
 #include <unordered_map>
 
 #include "anymetal/device.h"
+#include "anymetal/tile/program.h"
 
 namespace anymetal::array {
 
@@ -36,6 +37,7 @@ class Context {
   /// The kernel for this key. `source` is called only if there is none yet.
   const Kernel& kernel(const std::string& key, std::string_view name,
                        const std::function<std::string()>& source);
+  const Kernel& kernel(const std::string& key, const std::function<tile::Program()>& program);
 
   /// The batch, to encode one command into; then call `encoded`.
   CommandBuffer& commands();
@@ -63,6 +65,8 @@ class Context {
     std::size_t bytes = 0;  ///< Allocated while it was encoded.
   };
 
+  const Kernel& build(const std::string& key, std::string_view name, const std::string& text,
+                      const CompileOptions& options);
   void retire_oldest();
   void drain();
 

@@ -7,24 +7,34 @@ namespace {
 
 using namespace array;
 
+// Threadgroups that run at the same time should share their operands in a GPU's cache.
+constexpr int kBandRows = 8;
+
+/// How a product is divided among threadgroups.
+struct Tiling {
+  tile::Target target = tile::Target::Metal3;
+  int rows;
+  int columns;
+  int threads;
+  int stages = 1;
+  bool is_in_bands = false;  ///< Tiles are taken column by column, in bands of kBandRows rows.
+};
+
 /// All that the code of a matrix product depends on.
 struct Gemm {
   DataType type;
-  int rows;
-  int columns;
-  int depth;
-  int threads;
-  int stages;
   bool is_a_transposed;
   bool is_b_transposed;
   bool is_aligned;  ///< Each operand starts at a multiple of 16 bytes, and its rows do.
   bool is_wide;
+  Tiling tiling;
 };
 
-std::string source_of(const Gemm& g) {
+tile::Program program_of(const Gemm& g) {
   using tile::Tensor;
   using tile::Value;
-  tile::Builder k("matmul", g.threads);
+  const Tiling& t = g.tiling;
+  tile::Builder k("matmul", t.threads);
   const int multiple = g.is_aligned ? 8 : 1;
   const Value M = k.size("M", g.is_a_transposed ? multiple : 1);
   const Value N = k.size("N", multiple);
@@ -34,33 +44,69 @@ std::string source_of(const Gemm& g) {
   const Value count = k.size("count");
   const tile::TensorOptions options{
       .alignment = g.is_aligned ? 16 : static_cast<int>(size_of(g.type)), .wide = g.is_wide};
-  const tile::Position group =
-      k.grid(tile::ceil_div(N, g.columns), tile::ceil_div(M, g.rows), count);
-  const Value row = k.let("row", group.y * g.rows);
-  const Value column = k.let("column", group.x * g.columns);
+  const Value across = tile::ceil_div(N, t.columns);
+  const Value down = tile::ceil_div(M, t.rows);
+  tile::Position group = k.grid(across, down, count);
+  if (t.is_in_bands) {
+    const Value top = k.let("top", group.y / kBandRows * kBandRows);
+    const Value height = k.let("height", tile::max(tile::min(down - top, kBandRows), 1));
+    const Value place = k.let("place", group.y % kBandRows * across + group.x);
+    group = {place / height, top + place % height, group.z};
+  }
+  const Value row = k.let("row", group.y * t.rows);
+  const Value column = k.let("column", group.x * t.columns);
 
-  // A transposed operand is copied as it lies, and the product reads its tile the other way.
-  const auto lying = [](bool is_transposed, const Value& first, const Value& second) {
-    return is_transposed ? tile::Shape{second, first} : tile::Shape{first, second};
+  const auto operand = [&](std::string_view name, const Value& batches, const Value& rows,
+                           const Value& columns, bool is_transposed) {
+    const Tensor all = is_transposed
+                           ? k.input(name, g.type, {batches, columns, rows}, options).transposed()
+                           : k.input(name, g.type, {batches, rows, columns}, options);
+    return all[tile::min(group.z, batches - 1)];
   };
-  const auto matrix = [&](std::string_view name, const Value& batches, tile::Shape shape) {
-    shape.insert(shape.begin(), batches);
-    return k.input(name, g.type, shape, options)[tile::min(group.z, batches - 1)];
-  };
-  const Tensor A = matrix("A", a_count, lying(g.is_a_transposed, M, K));
-  const Tensor B = matrix("B", b_count, lying(g.is_b_transposed, K, N));
+  const Tensor A = operand("A", a_count, M, K, g.is_a_transposed);
+  const Tensor B = operand("B", b_count, K, N, g.is_b_transposed);
   const Tensor C = k.output("C", g.type, {count, M, N}, options)[group.z];
-  const Tensor a = k.threadgroup("a", g.type, lying(g.is_a_transposed, g.rows, g.depth));
-  const Tensor b = k.threadgroup("b", g.type, lying(g.is_b_transposed, g.depth, g.columns));
-  const Tensor c = k.fragment("c", DataType::Float32, {g.rows, g.columns});
+  const Tensor c = k.fragment("c", DataType::Float32, {t.rows, t.columns});
   k.fill(c, 0);
-  k.pipelined("step", tile::ceil_div(K, g.depth), g.stages, [&](const Value& step) {
-    k.copy(A.tile(lying(g.is_a_transposed, row, step * g.depth), a.shape()), a);
-    k.copy(B.tile(lying(g.is_b_transposed, step * g.depth, column), b.shape()), b);
-    k.gemm(g.is_a_transposed ? a.transposed() : a, g.is_b_transposed ? b.transposed() : b, c);
-  });
+  k.gemm(A.tile({row, 0}, {t.rows, K}), B.tile({0, column}, {K, t.columns}), c,
+         {.stages = t.stages});
   k.copy(c, C.tile({row, column}, c.shape()));
-  return k.finish().source();
+  return k.finish(t.target);
+}
+
+/// The device's first `matmul2d` whose tiles are at least half full and leave no compute unit
+/// idle, or else its last that is half full.
+const MatmulTile* suitable_matmul(const DeviceInfo& device, DataType type, std::int64_t m,
+                                  std::int64_t n, std::int64_t count) {
+  const MatmulTile* choice = nullptr;
+  for (const MatmulTile& tile : device.matmul_tiles) {
+    const std::int64_t tiles = ceil_div(m, tile.rows) * ceil_div(n, tile.columns);
+    if (tile.type == type && tiles * tile.rows * tile.columns <= 2 * m * n) {
+      choice = &tile;
+      if (tiles * count >= device.compute_units) {
+        break;
+      }
+    }
+  }
+  return choice;
+}
+
+Tiling tiling_of(const Context& context, const Gemm& g, std::int64_t m, std::int64_t n,
+                 std::int64_t count) {
+  const DeviceInfo& device = context.device().info();
+  // A tensor's offsets have 32 bits, and a GPU's matrix units are fed 16 aligned bytes at a time.
+  const bool takes_tensors = !g.is_wide && (g.is_aligned || context.is_cpu());
+  if (const MatmulTile* tile =
+          takes_tensors ? suitable_matmul(device, g.type, m, n, count) : nullptr) {
+    return {.target = tile::Target::Metal4,
+            .rows = tile->rows,
+            .columns = tile->columns,
+            .threads = tile->simdgroups * static_cast<int>(device.simd_width),
+            .is_in_bands = !context.is_cpu()};
+  }
+  const bool is_large = !context.is_cpu() && g.type != DataType::Float32 && std::min(m, n) >= 512;
+  const int side = is_large ? 128 : 64;
+  return {.rows = side, .columns = side, .threads = 128, .stages = context.is_cpu() ? 1 : 2};
 }
 
 /// An operand as one matrix or a whole batch of them, row-major or transposed.
@@ -93,29 +139,24 @@ Array tiled_product(const Array& a, const Array& b, const Shape& batch, const Sh
   if (right.count == 1 && !left.is_transposed && m * count <= INT32_MAX / 2) {
     m *= std::exchange(count, 1);
   }
-  const bool is_large = !context.is_cpu() && a.dtype() != float32 && std::min(m, n) >= 512;
-  const int side = is_large ? 128 : 64;
-  const Gemm gemm{
-      a.dtype().scalar,
-      side,
-      side,
-      32,
-      128,
-      context.is_cpu() ? 1 : 2,
-      left.is_transposed,
-      right.is_transposed,
-      (n | k | (left.is_transposed ? m : 0)) % 8 == 0 &&
-          (left.buffer.address() | right.buffer.address()) % 16 == 0,
-      std::max({m * k * left.count, k * n * right.count, result.size()}) > INT32_MAX / 2};
+  Gemm gemm{.type = a.dtype().scalar,
+            .is_a_transposed = left.is_transposed,
+            .is_b_transposed = right.is_transposed,
+            .is_aligned = (n | k | (left.is_transposed ? m : 0)) % 8 == 0 &&
+                          (left.buffer.address() | right.buffer.address()) % 16 == 0,
+            .is_wide =
+                std::max({m * k * left.count, k * n * right.count, result.size()}) > INT32_MAX / 2};
+  const Tiling& tiling = gemm.tiling = tiling_of(context, gemm, m, n, count);
   const std::string key =
-      fmt::format("matmul {} {} {} {} {} {}", name_of(gemm.type), side, gemm.is_a_transposed,
-                  gemm.is_b_transposed, gemm.is_aligned, gemm.is_wide);
-  const Size groups = {static_cast<std::uint64_t>(ceil_div(n, gemm.columns)),
-                       static_cast<std::uint64_t>(ceil_div(m, gemm.rows)),
+      fmt::format("matmul {} {} {} {} {} {} {} {} {}", name_of(gemm.type), gemm.is_a_transposed,
+                  gemm.is_b_transposed, gemm.is_aligned, gemm.is_wide,
+                  static_cast<int>(tiling.target), tiling.rows, tiling.columns, tiling.threads);
+  const Size groups = {static_cast<std::uint64_t>(ceil_div(n, tiling.columns)),
+                       static_cast<std::uint64_t>(ceil_div(m, tiling.rows)),
                        static_cast<std::uint64_t>(count)};
   context.commands().dispatch(
-      context.kernel(key, "matmul", [&] { return source_of(gemm); }),
-      {.groups = groups, .threadgroup = {static_cast<std::uint64_t>(gemm.threads)}},
+      context.kernel(key, [&] { return program_of(gemm); }),
+      {.groups = groups, .threadgroup = {static_cast<std::uint64_t>(tiling.threads)}},
       {{"M", m},
        {"N", n},
        {"K", k},
@@ -125,7 +166,7 @@ Array tiled_product(const Array& a, const Array& b, const Shape& batch, const Sh
        {"A", left.buffer},
        {"B", right.buffer},
        {"C", result.output()}});
-  context.encoded(result.size() * std::min<std::int64_t>(k, side));
+  context.encoded(result.size() * std::min<std::int64_t>(k, tiling.rows));
   return result;
 }
 

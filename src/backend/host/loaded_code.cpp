@@ -25,6 +25,16 @@ class Sections final : public llvm::SectionMemoryManager {
   explicit Sections(std::span<const Import> imports)
       : SectionMemoryManager(nullptr, /*ReserveAlloc=*/true), imports_(imports) {}
 
+  // LLVM leaves out the table that calls to imports go through. Mapped on its own, it could lie
+  // beyond the 2 GB that the code can reach.
+  void reserveAllocationSpace(std::uintptr_t code, llvm::Align code_alignment,
+                              std::uintptr_t constants, llvm::Align constant_alignment,
+                              std::uintptr_t data, llvm::Align data_alignment) override {
+    const std::size_t table = (imports_.size() + builtins().size()) * sizeof(void*);
+    SectionMemoryManager::reserveAllocationSpace(code, code_alignment, constants,
+                                                 constant_alignment, data + table, data_alignment);
+  }
+
   std::uint8_t* allocateCodeSection(std::uintptr_t size, unsigned alignment, unsigned id,
                                     llvm::StringRef name) override {
     std::uint8_t* code = SectionMemoryManager::allocateCodeSection(size, alignment, id, name);

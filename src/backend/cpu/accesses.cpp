@@ -83,26 +83,35 @@ class BundleEmitter {
 
   /// Tests a guess, on a narrow index rather than on addresses if that is where it comes from.
   Value* has_shape(Value* value, const Shape& guess) {
-    const auto varies = [&](const Value* operand) { return !emitter_.shape(operand).is_uniform(); };
     auto* instruction = dyn_cast<Instruction>(value);
     const bool is_extension = isa<SExtInst, ZExtInst>(value) && emitter_.analysis().may_wrap() &&
                               instruction->getOperand(0)->getType()->isIntegerTy(32);
-    if (is_extension ||
-        (isa<GetElementPtrInst>(value) && count_if(instruction->operands(), varies) == 1)) {
-      Value* source = *find_if(instruction->operands(), varies);
+    if (is_extension) {
+      Value* source = instruction->getOperand(0);
       if (const std::optional<Shape> inner = guess_of(source);
           inner && inner->leader == guess.leader) {
-        emitter_.rely_on(is_extension ? 32 : 64);
+        emitter_.rely_on(32);
         return has_shape(source, *inner);
       }
+    } else if (isa<GetElementPtrInst>(value)) {
+      // The guess for an address is the sum of those for its terms.
+      Value* holds = builder_.getTrue();
+      for (Value* term : instruction->operands()) {
+        if (const std::optional<Shape> inner = guess_of(term)) {
+          holds = builder_.CreateAnd(has_shape(term, *inner), holds);
+        } else {
+          emitter_.rely_on(emitter_.shape(term).exact);
+        }
+      }
+      return holds;
     }
     Type* type = builder_.getIntNTy(guess.bits);
     Value* actual =
         builder_.CreateBitOrPointerCast(emitter_.vector(value), FixedVectorType::get(type, kLanes));
-    Value* expected = builder_.CreateAdd(
-        builder_.CreateShuffleVector(actual,
-                                     SmallVector<int>(guess.leader.begin(), guess.leader.end())),
-        Emitter::table(type, [&](unsigned lane) { return guess.distance(lane); }));
+    Value* expected =
+        builder_.CreateAdd(builder_.CreateShuffleVector(
+                               actual, SmallVector<int>(guess.leader.begin(), guess.leader.end())),
+                           emitter_.distances(guess));
     return builder_.CreateIsNull(emitter_.bits_of(builder_.CreateICmpNE(actual, expected)));
   }
 
@@ -210,6 +219,25 @@ class BundleEmitter {
            (!emitter_.can_unroll() || (target.has_fast_gather && is_load() && bundle_.size >= 4));
   }
 
+  /// Whether the bundle is two neighbouring words, which a lane moves best as one long.
+  bool is_pair() const {
+    return emitter_.can_unroll() && bundle_.size == 4 && bundle_.members.size() == 2 &&
+           bundle_.members[1].offset - bundle_.members[0].offset == 4;
+  }
+
+  std::vector<Value*> gather_pairs() {
+    Value* longs = for_each_thread(emitter_, pointer_, [&](ArrayRef<Value*> pointer) {
+      return std::vector<Value*>{builder_.CreateAlignedLoad(
+          builder_.getInt64Ty(), displaced(pointer[0], bundle_.members[0]), Align(1))};
+    })[0];
+    Value* words = builder_.CreateBitCast(longs, vector_of(2 * kLanes));
+    std::vector<Elements> members(2);
+    for (unsigned index = 0; index < 2 * kLanes; ++index) {
+      members[index % 2].push_back({words, index});
+    }
+    return emitter_.permute(type_, members);
+  }
+
   std::vector<Value*> gather() {
     const auto is_gatherable = [&](const Bundle::Member& member) {
       return bundle_.size >= 4 || getLoadStoreAlignment(member.access) >= bundle_.size;
@@ -223,6 +251,9 @@ class BundleEmitter {
     };
     if (prefers_instruction() && all_of(bundle_.members, is_gatherable)) {
       return load_each(emitter_.vector(pointer_), [&](Value* from) { return gather_from(from); });
+    }
+    if (is_pair()) {
+      return gather_pairs();
     }
     return for_each_thread(emitter_, pointer_, [&](ArrayRef<Value*> pointer) {
       return load_each(pointer[0], [&](Value* from) {

@@ -22,6 +22,9 @@ constexpr StringLiteral kTestName = "cpu.all_lanes";
 constexpr std::size_t kGrowthFactor = 2;
 constexpr std::size_t kGrowthAllowance = 2000;
 
+/// In a loop of no more blocks, a single masked access may be much of the work.
+constexpr unsigned kBlocksOfTightLoop = 8;
+
 struct Candidate {
   BasicBlock* block;
   Region region;
@@ -42,9 +45,10 @@ bool may_agree(const Value* condition, const Analysis& analysis) {
 }
 
 /// Masks cost little in arithmetic. It is accesses to memory that they slow down.
-bool gains(const Region& region, const Analysis& analysis) {
+bool gains(const BasicBlock* branch, const Region& region, const Analysis& analysis) {
   unsigned accesses = 0;
-  bool loops = false;
+  const Loop* around = analysis.order().loops().getLoopFor(branch);
+  bool loops = around != nullptr && around->getNumBlocks() <= kBlocksOfTightLoop;
   for (const BasicBlock* block : region.blocks) {
     loops |= analysis.order().is_latch(block);
     for (const Instruction& instruction : *block) {
@@ -82,7 +86,7 @@ std::vector<Candidate> choose_branches(const Function& kernel, const Analysis& a
       cost += copied.contains({region.end, member}) ? 0 : member->size();
     }
     const Value* condition = cast<BranchInst>(block->getTerminator())->getCondition();
-    if (cost > budget || !may_agree(condition, analysis) || !gains(region, analysis)) {
+    if (cost > budget || !may_agree(condition, analysis) || !gains(block, region, analysis)) {
       masked.insert_range(exact.blocks);
       continue;
     }

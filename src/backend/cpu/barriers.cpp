@@ -16,6 +16,7 @@ namespace anymetal::backend::cpu {
 namespace {
 
 using namespace llvm;
+using llvm::Type;
 
 constexpr std::size_t kMaxSlotsTried = 32;
 
@@ -34,6 +35,12 @@ Instruction* place_of(const Use& use) {
   auto* user = cast<Instruction>(use.getUser());
   auto* phi = dyn_cast<PHINode>(user);
   return phi != nullptr ? phi->getIncomingBlock(use)->getTerminator() : user;
+}
+
+/// Without mask registers, LLVM would unpack a mask's bits one at a time.
+Type* stored_type(const Value* value) {
+  Type* type = value->getType();
+  return type->isVectorTy() && type->isIntOrIntVectorTy(1) ? type->getWithNewBitWidth(8) : type;
 }
 
 /// The blocks at whose ends a value is still needed.
@@ -217,7 +224,7 @@ class Suspender {
       }
       const Web web = web_of(&value);
       const std::uint64_t offset =
-          find_slot(web, function_.getDataLayout().getTypeStoreSize(value.getType()));
+          find_slot(web, function_.getDataLayout().getTypeStoreSize(stored_type(&value)));
       for (Instruction* member : *web) {
         slots_[member] = {offset, isa<PHINode>(member) && web->size() > 1};
       }
@@ -281,8 +288,11 @@ class Suspender {
       }
       for (const auto& [first, uses] : make_second_range(readers)) {
         IRBuilder<> builder(first);
-        Value* loaded =
-            builder.CreateAlignedLoad(value->getType(), address(builder, value), alignment(value));
+        Value* loaded = builder.CreateAlignedLoad(stored_type(value), address(builder, value),
+                                                  alignment(value));
+        if (loaded->getType() != value->getType()) {
+          loaded = builder.CreateIsNeg(loaded);
+        }
         for_each(uses, [&](Use* use) { use->set(loaded); });
       }
     }
@@ -292,7 +302,8 @@ class Suspender {
   void add_stores() {
     const auto store = [&](Value* content, Instruction* value, BasicBlock::iterator place) {
       IRBuilder<> builder(place->getParent(), place);
-      builder.CreateAlignedStore(content, address(builder, value), alignment(value));
+      builder.CreateAlignedStore(builder.CreateSExt(content, stored_type(value)),
+                                 address(builder, value), alignment(value));
     };
     for (auto& [value, slot] : slots_) {
       if (!slot.is_implicit) {

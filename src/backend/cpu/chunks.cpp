@@ -13,9 +13,8 @@ using namespace llvm;
 /// Keeps sums of offsets far from overflowing.
 constexpr std::int64_t kMaxDistance = std::int64_t{1} << 40;
 
-/// Masked code is the rare path, and should be short.
-constexpr unsigned kMaxMaskedClasses = 8;
-constexpr unsigned kMaxMaskedChunksPerMember = 8;
+/// Masked code is the rare path, and should be short. A loop costs only what its active lanes do.
+constexpr unsigned kMaxMaskedChunks = 8;
 
 /// The cells of one class that are aligned with each other, by their offsets.
 using Run = std::map<std::int64_t, SmallVector<Cell, 1>>;
@@ -60,7 +59,7 @@ std::optional<std::vector<Chunk>> plan_chunks(const Bundle& bundle, const Shape&
                                               const Target& target, bool is_full) {
   const bool is_load = isa<LoadInst>(bundle.anchor());
   const std::int64_t size = bundle.size;
-  if (!is_full && (!target.can_mask(size) || pointer.classes() > kMaxMaskedClasses)) {
+  if (!is_full && (!target.can_mask(size) || pointer.classes() > kMaxMaskedChunks)) {
     return std::nullopt;
   }
   std::map<std::pair<unsigned, std::int64_t>, Run> runs;
@@ -88,8 +87,8 @@ std::optional<std::vector<Chunk>> plan_chunks(const Bundle& bundle, const Shape&
     cover(run, key.first, size, target.register_bytes / size, holes, chunks);
   }
   const std::size_t members = bundle.members.size();
-  const bool is_scattered = is_full ? members == 1 && pointer.classes() > kLanes / 2
-                                    : chunks.size() > kMaxMaskedChunksPerMember * members;
+  const bool is_scattered =
+      is_full ? members <= 2 && pointer.classes() > kLanes / 2 : chunks.size() > kMaxMaskedChunks;
   return is_scattered ? std::nullopt : std::optional(std::move(chunks));
 }
 

@@ -16,8 +16,8 @@ using namespace llvm;
 constexpr unsigned kFewClasses = 4;
 constexpr unsigned kRecomputeDepth = 6;
 
-/// Loops over the lanes that a kernel may unroll; each takes a few milliseconds to compile.
-constexpr unsigned kMaxUnrollings = 16;
+/// Loops over the lanes that a kernel may unroll; each takes about a millisecond to compile.
+constexpr unsigned kMaxUnrollings = 48;
 
 /// Holds a vector of the widest integers that LLVM makes of MSL's.
 constexpr unsigned kScratchBytes = 32 * kLanes;
@@ -65,6 +65,10 @@ Constant* Emitter::table(Type* type, function_ref<std::int64_t(unsigned)> entry)
   return ConstantVector::get(entries);
 }
 
+Constant* Emitter::distances(const Shape& shape) {
+  return table(builder_.getIntNTy(shape.bits), [&](unsigned lane) { return shape.distance(lane); });
+}
+
 Value* Emitter::lower(Constant* constant) {
   return builder_.CreateBitCast(constant, lowered_type(constant->getType()));
 }
@@ -92,8 +96,7 @@ Value* Emitter::vector(Value* value) {
   if (form.is_constant()) {
     return table(type, [&](unsigned lane) { return form.offset[lane]; });
   }
-  return offset(scalar(value), table(builder_.getIntNTy(form.bits),
-                                     [&](unsigned lane) { return form.distance(lane); }));
+  return offset(scalar(value), distances(form));
 }
 
 Value* Emitter::lane(Value* value, unsigned index) {
@@ -127,7 +130,7 @@ Value* Emitter::recompute(Value* value, unsigned index, unsigned depth) {
   const bool is_cheap = form.classes() <= kFewClasses
                             ? is_linear || isa<GetElementPtrInst>(instruction)
                             : isa<GetElementPtrInst, SExtInst, ZExtInst>(instruction) &&
-                                  count_if(instruction->operands(), varies) <= 1;
+                                  count_if(instruction->operands(), varies) <= 2;
   if (depth == 0 || !is_cheap) {
     return builder_.CreateExtractElement(vector(value), index);
   }

@@ -62,6 +62,10 @@ class Emitter {
   llvm::Value* splat(llvm::Value* scalar) { return builder_.CreateVectorSplat(kLanes, scalar); }
   /// A constant vector of integers with one for each lane.
   static llvm::Constant* table(llvm::Type* type, llvm::function_ref<std::int64_t(unsigned)> entry);
+  /// How far each lane lies from the leader of its class.
+  llvm::Constant* distances(const Shape& shape);
+  /// Adds to an integer or a pointer.
+  llvm::Value* offset(llvm::Value* base, llvm::Value* distance);
 
   llvm::BasicBlock* new_block(const llvm::Twine& name);
   llvm::AllocaInst* new_variable(llvm::Type* type);
@@ -79,7 +83,6 @@ class Emitter {
 
  private:
   llvm::Value* lower(llvm::Constant* constant);
-  llvm::Value* offset(llvm::Value* base, llvm::Value* distance);
   llvm::Value* recompute(llvm::Value* value, unsigned index, unsigned depth);
 
   llvm::IRBuilder<> builder_;

@@ -8,7 +8,7 @@ namespace anymetal::backend::cpu {
 using LaneBody = llvm::function_ref<std::vector<llvm::Value*>(llvm::ArrayRef<llvm::Value*>)>;
 
 /// Runs `body` for each active lane in turn and returns a vector for each of its results. Of the
-/// inputs, which are emitted values, it gets the lane's element of a vector and a scalar as it is.
+/// inputs, which are emitted vectors, it gets the lane's elements.
 std::vector<llvm::Value*> for_each_lane(Emitter& emitter, llvm::ArrayRef<llvm::Value*> inputs,
                                         LaneBody body);
 

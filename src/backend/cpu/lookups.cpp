@@ -24,7 +24,7 @@ Value* permute_by_index(Emitter& emitter, Value* vector, Value* index) {
                                  builder.CreateGEP(builder.getInt32Ty(), table, lane[0]))};
     })[0];
   }
-  const unsigned width = target.register_bytes / 4;
+  const unsigned width = target.words();
   const auto part = [&](Value* whole, unsigned first) {
     return slice(builder, whole, first, width);
   };

@@ -13,9 +13,137 @@ using namespace llvm;
 /// Pieces up to this size move in and out of registers as single integers.
 constexpr unsigned kWordBytes = 8;
 
+/// In registers of twice this size, shuffles that cross the middle are slow, and for elements under
+/// four bytes there are none.
+constexpr unsigned kHalfBytes = 16;
+
 unsigned length_of(const Value* vector) {
   return cast<FixedVectorType>(vector->getType())->getNumElements();
 }
+
+SmallVector<Value*> sources_of(ArrayRef<Element> elements) {
+  SmallVector<Value*> sources;
+  for (const Element& element : elements) {
+    if (element.source != nullptr && !is_contained(sources, element.source)) {
+      sources.push_back(element.source);
+    }
+  }
+  return sources;
+}
+
+/// Builds registers from the elements of others with shuffles of two. A register is `copies` parts
+/// of `width` elements, and what is asked of the first part is done in all.
+class Network {
+ public:
+  Network(IRBuilderBase& builder, Type* type, unsigned width, unsigned copies)
+      : builder_(builder), type_(type), width_(width), copies_(copies) {}
+
+  std::vector<Value*> run(Elements wanted) {
+    if (merging_pays(wanted)) {
+      sort_by_merging(wanted);
+    }
+    std::vector<Value*> registers;
+    for (unsigned first = 0; first < wanted.size(); first += width_) {
+      registers.push_back(pick(ArrayRef(wanted).slice(first, width_)));
+    }
+    return registers;
+  }
+
+ private:
+  /// Picking costs a shuffle for each further source of each result, merging one for each level.
+  bool merging_pays(ArrayRef<Element> wanted) const {
+    std::size_t picks = 0;
+    std::size_t most = 1;
+    for (unsigned first = 0; first < wanted.size(); first += width_) {
+      const std::size_t sources = sources_of(wanted.slice(first, width_)).size();
+      picks += std::max<std::size_t>(sources, 2) - 1;
+      most = std::max(most, sources);
+    }
+    return picks > wanted.size() / width_ * Log2_64_Ceil(most) && most > 2;
+  }
+
+  /// Starts with a list for each register, of the positions that it supplies, and merges
+  /// neighbouring lists until one is left. In regular patterns each step draws on two registers.
+  void sort_by_merging(Elements& wanted) {
+    MapVector<Value*, std::vector<unsigned>> supplied;
+    for (const auto [position, element] : enumerate(wanted)) {
+      if (element.source != nullptr) {
+        supplied[element.source].push_back(position);
+      }
+    }
+    std::vector<std::vector<unsigned>> lists;
+    append_range(lists, make_second_range(supplied));
+    while (lists.size() > 2) {
+      std::vector<std::vector<unsigned>> merged(divideCeil(lists.size(), 2));
+      lists.resize(2 * merged.size());
+      for (const auto [index, list] : enumerate(merged)) {
+        std::ranges::merge(lists[2 * index], lists[2 * index + 1], std::back_inserter(list));
+        if (!lists[2 * index + 1].empty()) {
+          gather_in_order(wanted, list);
+        }
+      }
+      lists = std::move(merged);
+    }
+  }
+
+  void gather_in_order(Elements& wanted, ArrayRef<unsigned> positions) {
+    for (std::size_t first = 0; first < positions.size(); first += width_) {
+      const ArrayRef<unsigned> group = positions.drop_front(first).take_front(width_);
+      Elements elements(width_);
+      transform(group, elements.begin(), [&](unsigned position) { return wanted[position]; });
+      Value* whole = pick(elements);
+      for (const auto [index, position] : enumerate(group)) {
+        wanted[position] = {whole, static_cast<unsigned>(index)};
+      }
+    }
+  }
+
+  Value* pick(ArrayRef<Element> elements) {
+    const SmallVector<Value*> sources = sources_of(elements);
+    Value* poison = PoisonValue::get(FixedVectorType::get(type_, copies_ * width_));
+    if (sources.empty()) {
+      return poison;
+    }
+    SmallVector<int> mask(width_, PoisonMaskElem);
+    const auto take = [&](const Value* source, unsigned base) {
+      for (const auto [slot, element] : zip(mask, elements)) {
+        slot = element.source == source ? static_cast<int>(base + element.index) : slot;
+      }
+    };
+    Value* result = sources.front();
+    take(result, 0);
+    if (sources.size() == 1) {
+      return ShuffleVectorInst::isIdentityMask(mask, width_) ? result
+                                                             : shuffle(result, poison, mask);
+    }
+    for (Value* source : drop_begin(sources)) {
+      take(source, width_);
+      result = shuffle(result, source, mask);
+      for (const auto [index, slot] : enumerate(mask)) {
+        slot = slot == PoisonMaskElem ? slot : static_cast<int>(index);
+      }
+    }
+    return result;
+  }
+
+  Value* shuffle(Value* a, Value* b, ArrayRef<int> mask) {
+    SmallVector<int> repeated;
+    for (unsigned copy = 0; copy < copies_; ++copy) {
+      for (const int slot : mask) {
+        repeated.push_back(
+            slot == PoisonMaskElem
+                ? slot
+                : static_cast<int>((slot / width_ * copies_ + copy) * width_ + slot % width_));
+      }
+    }
+    return builder_.CreateShuffleVector(a, b, repeated);
+  }
+
+  IRBuilderBase& builder_;
+  Type* type_;
+  unsigned width_;
+  unsigned copies_;
+};
 
 class Permuter {
  public:
@@ -35,13 +163,11 @@ class Permuter {
     }
     wanted.resize(alignTo(wanted.size(), width_));
     load_registers(wanted);
-    if (merging_pays(wanted)) {
-      sort_by_merging(wanted);
+    if (width_ * size_ == 2 * kHalfBytes && most_sources(wanted) > 2 && !build_halves(wanted) &&
+        size_ < 4) {
+      return Permuter(builder_, kHalfBytes, type_).run(results);
     }
-    std::vector<Value*> registers;
-    for (unsigned first = 0; first < wanted.size(); first += width_) {
-      registers.push_back(pick(ArrayRef(wanted).slice(first, width_)));
-    }
+    const std::vector<Value*> registers = Network(builder_, type_, width_, 1).run(wanted);
     std::vector<Value*> vectors;
     for (const auto [result, start] : zip(results, starts)) {
       const unsigned length = result.size();
@@ -120,91 +246,74 @@ class Permuter {
     }
   }
 
-  static SmallVector<Value*> sources_of(ArrayRef<Element> elements) {
-    SmallVector<Value*> sources;
-    for (const Element& element : elements) {
-      if (element.source != nullptr && !is_contained(sources, element.source)) {
-        sources.push_back(element.source);
-      }
-    }
-    return sources;
-  }
-
-  /// Picking costs a shuffle for each further source of each result, merging one for each level.
-  bool merging_pays(ArrayRef<Element> wanted) const {
-    std::size_t picks = 0;
-    std::size_t most = 1;
+  /// The most registers that any result draws on.
+  std::size_t most_sources(ArrayRef<Element> wanted) const {
+    std::size_t most = 0;
     for (unsigned first = 0; first < wanted.size(); first += width_) {
-      const std::size_t sources = sources_of(wanted.slice(first, width_)).size();
-      picks += std::max<std::size_t>(sources, 2) - 1;
-      most = std::max(most, sources);
+      most = std::max(most, sources_of(wanted.slice(first, width_)).size());
     }
-    return picks > wanted.size() / width_ * Log2_64_Ceil(most) && most > 2;
+    return most;
   }
 
-  /// Starts with a list for each register, of the positions that it supplies, and merges
-  /// neighbouring lists until one is left. In regular patterns each step draws on two registers.
-  void sort_by_merging(Elements& wanted) {
-    MapVector<Value*, std::vector<unsigned>> supplied;
-    for (const auto [position, element] : enumerate(wanted)) {
-      if (element.source != nullptr) {
-        supplied[element.source].push_back(position);
+  /// Pairs the halves of results that are picked alike from halves of sources, and builds each pair
+  /// with shuffles that treat both halves of a register the same. Whole halves are then all that is
+  /// left to move. Returns false, with nothing done, if the pattern has no such symmetry.
+  bool build_halves(Elements& wanted) {
+    const unsigned half = width_ / 2;
+    using Half = std::pair<Value*, unsigned>;
+    const auto half_of = [&](const Element& element) {
+      return Half(element.source, alignDown(element.index, half));
+    };
+    std::map<std::vector<int>, unsigned> unpaired;
+    std::vector<std::pair<unsigned, unsigned>> pairs;
+    for (unsigned first = 0; first < wanted.size(); first += half) {
+      MapVector<Half, unsigned> numbers;
+      std::vector<int> pattern;
+      for (const Element& element : ArrayRef(wanted).slice(first, half)) {
+        const unsigned number = numbers.try_emplace(half_of(element), numbers.size()).first->second;
+        pattern.push_back(element.source != nullptr
+                              ? static_cast<int>(number * half + element.index % half)
+                              : PoisonMaskElem);
+      }
+      if (const auto [other, is_new] = unpaired.try_emplace(pattern, first); !is_new) {
+        pairs.emplace_back(other->second, first);
+        unpaired.erase(other);
       }
     }
-    std::vector<std::vector<unsigned>> lists;
-    append_range(lists, make_second_range(supplied));
-    while (lists.size() > 2) {
-      std::vector<std::vector<unsigned>> merged(divideCeil(lists.size(), 2));
-      lists.resize(2 * merged.size());
-      for (const auto [index, list] : enumerate(merged)) {
-        std::ranges::merge(lists[2 * index], lists[2 * index + 1], std::back_inserter(list));
-        if (!lists[2 * index + 1].empty()) {
-          gather_in_order(wanted, list);
+    MapVector<std::pair<Half, Half>, Value*> joined;
+    for (const auto& [low, high] : pairs) {
+      for (unsigned index = 0; index < half; ++index) {
+        joined.try_emplace({half_of(wanted[low + index]), half_of(wanted[high + index])});
+      }
+    }
+    if (!unpaired.empty() || joined.size() > 2 * sources_of(wanted).size()) {
+      return false;
+    }
+    for (auto& [halves, whole] : joined) {
+      Elements elements;
+      for (const auto& [source, first] : {halves.first, halves.second}) {
+        for (unsigned index = 0; index < half; ++index) {
+          elements.push_back({source, first + index});
         }
       }
-      lists = std::move(merged);
+      whole = halves.first.first != nullptr
+                  ? Network(builder_, type_, width_, 1).run(elements).front()
+                  : nullptr;
     }
-  }
-
-  void gather_in_order(Elements& wanted, ArrayRef<unsigned> positions) {
-    for (std::size_t first = 0; first < positions.size(); first += width_) {
-      const ArrayRef<unsigned> group = positions.drop_front(first).take_front(width_);
-      Elements elements(width_);
-      transform(group, elements.begin(), [&](unsigned position) { return wanted[position]; });
-      Value* whole = pick(elements);
-      for (const auto [index, position] : enumerate(group)) {
-        wanted[position] = {whole, static_cast<unsigned>(index)};
+    Elements both;
+    for (const auto& [low, high] : pairs) {
+      for (unsigned index = 0; index < half; ++index) {
+        both.push_back({joined[{half_of(wanted[low + index]), half_of(wanted[high + index])}],
+                        wanted[low + index].index % half});
       }
     }
-  }
-
-  Value* pick(ArrayRef<Element> elements) {
-    const SmallVector<Value*> sources = sources_of(elements);
-    Value* poison = PoisonValue::get(FixedVectorType::get(type_, width_));
-    if (sources.empty()) {
-      return poison;
-    }
-    SmallVector<int> mask(width_, PoisonMaskElem);
-    const auto take = [&](const Value* source, unsigned base) {
-      for (const auto [slot, element] : zip(mask, elements)) {
-        slot = element.source == source ? static_cast<int>(base + element.index) : slot;
-      }
-    };
-    Value* result = sources.front();
-    take(result, 0);
-    if (sources.size() == 1) {
-      return ShuffleVectorInst::isIdentityMask(mask, width_)
-                 ? result
-                 : builder_.CreateShuffleVector(result, mask);
-    }
-    for (Value* source : drop_begin(sources)) {
-      take(source, width_);
-      result = builder_.CreateShuffleVector(result, source, mask);
-      for (const auto [index, slot] : enumerate(mask)) {
-        slot = slot == PoisonMaskElem ? slot : static_cast<int>(index);
+    for (const auto [pair, whole] : zip(pairs, Network(builder_, type_, half, 2).run(both))) {
+      for (unsigned index = 0; index < half; ++index) {
+        wanted[pair.first + index] = {whole, index};
+        wanted[pair.second + index] = {whole, half + index};
       }
     }
-    return result;
+    return true;
   }
 
   IRBuilderBase& builder_;

@@ -13,6 +13,8 @@ struct Target {
   bool has_avx512 = false;
   bool has_fast_gather = false;
 
+  /// The 32-bit lanes of a register.
+  unsigned words() const { return register_bytes / 4; }
   bool can_mask(unsigned size) const { return masked_size != 0 && size >= masked_size; }
 };
 

@@ -1,6 +1,9 @@
 #include "backend/host/codegen.h"
 
 #include <llvm/ADT/StringExtras.h>
+#include <llvm/CodeGen/MachineModuleInfo.h>
+#include <llvm/CodeGen/Passes.h>
+#include <llvm/CodeGen/TargetPassConfig.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
@@ -46,8 +49,20 @@ std::string run_code_generator(llvm::TargetMachine& machine, llvm::Module& modul
   llvm::SmallString<0> bytes;
   llvm::raw_svector_ostream stream(bytes);
   llvm::legacy::PassManager passes;
-  ensure(!machine.addPassesToEmitFile(passes, stream, nullptr, type),
+  // The pass manager comes to own both.
+  llvm::TargetPassConfig* config = machine.createPassConfig(passes);
+  auto* info = new llvm::MachineModuleInfoWrapperPass(&machine);
+  config->setDisableVerify(true);
+  // It takes time quadratic in the length of a block, to do what the processor does anyway.
+  config->disablePass(&llvm::PostRASchedulerID);
+  passes.add(config);
+  passes.add(info);
+  ensure(!config->addISelPasses(), "no instruction selector for the host");
+  config->addMachinePasses();
+  config->setInitialized();
+  ensure(!machine.addAsmPrinter(passes, stream, nullptr, type, info->getMMI().getContext()),
          "no code emitter for the host");
+  passes.add(llvm::createFreeMachineFunctionPass());
   passes.run(module);
   return std::string(bytes);
 }

@@ -1,5 +1,6 @@
 #include "backend/cuda/arithmetic.h"
 
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/IntrinsicsNVPTX.h>
@@ -51,6 +52,19 @@ llvm::Value* copy_sign_of_half(llvm::IRBuilderBase& builder, llvm::Value* magnit
   return builder.CreateCopySign(magnitude, builder.CreateBitCast(bits, builder.getFloatTy()));
 }
 
+// Quantised weights are unpacked by `word & mask | exponent`. An instruction holds one constant, so
+// the assembler makes two of that, unless `lop3` has it keep the other in a register.
+llvm::Value* mask_and_set(llvm::IRBuilderBase& builder, llvm::Value* word, llvm::Value* mask,
+                          llvm::Value* bits) {
+  llvm::Type* type = builder.getInt32Ty();
+  auto* lop3 = llvm::InlineAsm::get(llvm::FunctionType::get(type, {type, type, type}, false),
+                                    "lop3.b32 $0, $1, $2, $3, 0xea;", "=r,r,r,r", false);
+  llvm::CallInst* call = builder.CreateCall(lop3, {word, mask, bits});
+  call->setDoesNotAccessMemory();
+  call->setDoesNotThrow();
+  return call;
+}
+
 llvm::Value* select(llvm::IRBuilderBase& builder, llvm::Instruction& instruction) {
   llvm::Type* type = instruction.getType();
   if (instruction.getOpcode() == llvm::Instruction::FDiv && !type->isVectorTy() &&
@@ -61,6 +75,15 @@ llvm::Value* select(llvm::IRBuilderBase& builder, llvm::Instruction& instruction
   if (call != nullptr && type->isIntegerTy() && type->getIntegerBitWidth() <= 32 &&
       (call->getIntrinsicID() == id::fptosi_sat || call->getIntrinsicID() == id::fptoui_sat)) {
     return convert(builder, *call);
+  }
+  llvm::Value* word = nullptr;
+  llvm::ConstantInt* mask = nullptr;
+  llvm::ConstantInt* bits = nullptr;
+  // An index is left alone, since its constant can become the offset of an access.
+  if (type->isIntegerTy(32) &&
+      llvm::all_of(instruction.users(), llvm::IsaPred<llvm::BitCastInst>) &&
+      match(&instruction, m_Or(m_And(m_Value(word), m_ConstantInt(mask)), m_ConstantInt(bits)))) {
+    return mask_and_set(builder, word, mask, bits);
   }
   llvm::Value* magnitude = nullptr;
   llvm::Value* sign = nullptr;

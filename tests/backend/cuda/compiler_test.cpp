@@ -88,6 +88,14 @@ TEST(CudaCompiler, LeavesUniformBranchesAndEarlyReturnsUnwalked) {
   EXPECT_THAT(ptx, Not(HasSubstr("vote")));
 }
 
+TEST(CudaCompiler, UnpacksBitsIntoAFloatWithOneInstruction) {
+  const std::string ptx = ptx_of(R"(
+    kernel void k(const device uint* in, device float* out, uint id [[thread_position_in_grid]]) {
+      out[id] = as_type<float>((in[(id & 0xf0) | 3] & 0xf0) | 0x49000000) - 0x1p19f;
+    })");
+  EXPECT_EQ(count(ptx, "lop3.b32"), 1) << ptx;
+}
+
 TEST(CudaCompiler, FusesProductsAndTheirLoads) {
   for (const std::string source : {"kStaged", "kCells"}) {
     const std::string ptx = product("half, half, float, " + source + ", 4, 4, 4, 40, false");

@@ -89,6 +89,16 @@ Bits permute(Bits bytes, Bits selectors) {
   return result;
 }
 
+Bits look_up(Bits a, Bits b, Bits c, Bits table) {
+  Bits result = 0;
+  for (unsigned row = 0; row < 8; ++row) {
+    if ((table >> row & 1) != 0) {
+      result |= ((row & 4) != 0 ? a : ~a) & ((row & 2) != 0 ? b : ~b) & ((row & 1) != 0 ? c : ~c);
+    }
+  }
+  return result;
+}
+
 Bits reverse(Type type, Bits value) {
   Bits result = 0;
   for (unsigned i = 0; i < type.width; ++i) {
@@ -214,6 +224,8 @@ void decode_bitwise(Statement& s) {
     computes(s, [](Type, Bits a, Bits b) { return a ^ b; });
   } else if (name == "not") {
     computes(s, [](Type, Bits a) { return ~a; });
+  } else if (name == "lop3") {
+    computes(s, [](Type, Bits a, Bits b, Bits c, Bits table) { return look_up(a, b, c, table); });
   } else if (name == "shl") {
     computes(s, [](Type, Bits a, Bits count) { return shift_left(a, count); });
   } else if (name == "shr") {

@@ -23,7 +23,7 @@ from anymetal._core import (
 
 # isort: split
 # The extension module has defined `_arrays` by now.
-from anymetal import arrays, nn as nn, random as random, stark as stark
+from anymetal import _signatures as _signatures, arrays, nn as nn, random as random, stark as stark
 from anymetal._arrays import *  # noqa: F403
 from anymetal.arrays import *  # noqa: F403
 from anymetal.errors import (

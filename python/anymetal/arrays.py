@@ -67,6 +67,8 @@ def _from_host(obj: Any, dtype: DType | None, device: _Device, storage: _Storage
     # NumPy checks that Python's integers fit, and keeps all 64 bits of them.
     exact = dtype.name if dtype and not has_type and isdtype(dtype, "integral") else None
     host = np.asarray(obj, dtype=exact)
+    if host.dtype.name == "object" and any(item is None for item in host.flat):
+        raise OperandError("asarray: None is not a number")
     if host.dtype.name in ("float64", "complex128", "object") and (dtype or not has_type):
         if dtype and isdtype(dtype, ("bool", "integral")):
             narrow = dtype.name

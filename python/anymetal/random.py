@@ -1,7 +1,8 @@
 """Counter-based random numbers: element `i` depends on `seed` and `offset + i` alone."""
 
 from anymetal import _arrays
+from anymetal._signatures import inspectable
 
-uniform = _arrays._uniform
-normal = _arrays._normal
-integers = _arrays._integers
+uniform = inspectable(_arrays._uniform, __name__)
+normal = inspectable(_arrays._normal, __name__)
+integers = inspectable(_arrays._integers, __name__)

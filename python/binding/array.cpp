@@ -37,8 +37,10 @@ Index index_from(Self self, nb::handle item) {
   }
   if (nb::isinstance<nb::list>(item) || nb::isinstance<nb::bool_>(item) ||
       is_numpy(item, "ndarray")) {
-    return nb::cast<Array>(
+    const auto index = nb::cast<Array>(
         nb::module_::import_("anymetal").attr("asarray")(item, "device"_a = self.device()));
+    // An empty list has no numbers to tell its type.
+    return index.size() == 0 && nb::isinstance<nb::list>(item) ? astype(index, int64) : index;
   }
   if (PyIndex_Check(item.ptr()) == 0) {
     fail<OutOfRangeError>("a {} is not an index; use integers, slices, None, ... or arrays",
@@ -60,6 +62,10 @@ std::vector<Index> indices_from(Self self, nb::handle key) {
 
 nb::object item(Self self) {
   return to_python(unlocked([&] { return self.item(); }));
+}
+
+Array duplicate(Self self) {
+  return unlocked([&] { return copy(self, {.storage = self.storage()}); });
 }
 
 std::string representation(Self self) {
@@ -87,6 +93,11 @@ void bind_dtypes(nb::module_& module) {
       .def_prop_ro("itemsize", [](DType self) { return size_of(self); })
       .def(
           "__eq__", [](DType a, DType b) { return a == b; }, nb::is_operator())
+      .def("__reduce__",
+           [](DType self) {
+             return nb::make_tuple(nb::module_::import_("anymetal").attr("result_type"),
+                                   nb::make_tuple(name_of(self)));
+           })
       .def("__hash__", [](DType self) { return TypeSet{self}.bits; })
       .def("__repr__", [](DType self) { return fmt::format("anymetal.{}", name_of(self)); });
   for (const DType type : kDTypes) {
@@ -107,7 +118,14 @@ void bind_array(nb::class_<Array>& array) {
       .def_prop_ro("storage", [](Self self) { return kStorage(self.storage()); })
       .def_prop_ro("is_contiguous", &Array::is_contiguous)
       .def_prop_ro("mT", matrix_transpose)
-      .def_prop_ro("T", [](Self self) { return permute_dims(self, {1, 0}); })
+      .def_prop_ro("T",
+                   [](Self self) {
+                     if (self.ndim() != 2) {
+                       fail<OperandError>("T: {} {} is not a matrix; use mT or permute_dims",
+                                          name_of(self.dtype()), to_string(self.shape()));
+                     }
+                     return matrix_transpose(self);
+                   })
       .def(
           "view",
           [](Self self, nb::handle dtype) {
@@ -163,6 +181,23 @@ void bind_array(nb::class_<Array>& array) {
       .def(
           "__str__", [](Self self) { return to_string(self); }, Unlocked())
       .def("__repr__", representation, Unlocked())
+      .def("__format__",
+           [](Self self, const nb::str& format) -> nb::object {
+             return nb::len(format) == 0 ? nb::str(nb::cast(self))
+                                         : item(self).attr("__format__")(format);
+           })
+      .def("__copy__", duplicate)
+      .def("__deepcopy__", [](Self self, nb::handle /*memo*/) { return duplicate(self); })
+      .def("__reduce__",
+           [](nb::pointer_and_handle<Array> self) {
+             const nb::object restore =
+                 nb::module_::import_("functools")
+                     .attr("partial")(nb::module_::import_("anymetal").attr("asarray"),
+                                      "dtype"_a = self.p->dtype(),
+                                      "device"_a = self.p->device().name(),
+                                      "storage"_a = kStorage(self.p->storage()));
+             return nb::make_tuple(restore, nb::make_tuple(self.h.attr("__array__")()));
+           })
       .def(
           "__array_namespace__",
           [](Self, std::optional<std::string_view> version) {

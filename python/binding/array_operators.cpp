@@ -52,9 +52,32 @@ nb::object call(const Operator& op, const nb::args& arguments, std::optional<Sca
 
 enum class Side { Left, Right, InPlace };
 
+/// Another library's array gets a message that says what to do; anything else gets its own turn.
+bool is_for_us(nb::handle other) {
+  return nb::isinstance<Array>(other) || scalar_from(other) || nb::hasattr(other, "__dlpack__");
+}
+
+nb::object product(Side side, nb::handle self, nb::handle other) {
+  if (!is_for_us(other)) {
+    return nb::not_implemented();
+  }
+  const auto& x = nb::cast<const Array&>(self);
+  const Array y = optional_array(other, "each operand of matmul");
+  Array result = unlocked([&] { return side == Side::Right ? matmul(y, x) : matmul(x, y); });
+  if (side != Side::InPlace) {
+    return nb::cast(std::move(result));
+  }
+  if (result.shape() != x.shape() || result.dtype() != x.dtype()) {
+    fail<OperandError>("matmul: the product of {} {} and {} {} does not fit in the first",
+                       name_of(x.dtype()), to_string(x.shape()), name_of(y.dtype()),
+                       to_string(y.shape()));
+  }
+  unlocked([&] { assign(x, result); });
+  return nb::borrow(self);
+}
+
 nb::object infix(const Operator& op, Side side, nb::handle self, nb::handle other) {
-  // Another library's array gets a message that says what to do; anything else gets its own turn.
-  if (!nb::isinstance<Array>(other) && !scalar_from(other) && !nb::hasattr(other, "__dlpack__")) {
+  if (!is_for_us(other)) {
     return nb::not_implemented();
   }
   const auto& x = nb::cast<const Array&>(self);
@@ -87,7 +110,16 @@ void bind_specials(nb::class_<Array>& array) {
       }
     }
   }
-  array.def("__matmul__", matmul, nb::is_operator(), Unlocked());
+  for (const auto& [name, side] :
+       {std::pair("__matmul__", Side::Left), std::pair("__rmatmul__", Side::Right),
+        std::pair("__imatmul__", Side::InPlace)}) {
+    array.def(
+        name,
+        [side](nb::pointer_and_handle<Array> self, nb::handle other) {
+          return product(side, self.h, other);
+        },
+        "other"_a.none());
+  }
 }
 
 Operator define(std::string name, std::string source, int arity, nb::handle types,

@@ -30,7 +30,7 @@ inline Complex over_i(Complex x) { return Complex(x.im, -x.re); }
 
 // A product in which zero wins over infinity and NaN, as it does on the axes of these functions.
 inline float times_zeroing(float x, float y) {
-  return y == 0 ? (x < 0 ? -y : y) : (x == 0 && y != y ? x : x * y);
+  return y == 0 ? (signbit(x) && x == x ? -y : y) : (x == 0 && y != y ? x : x * y);
 }
 
 inline float magnitude(Complex x) { return hypot(x.re, x.im); }

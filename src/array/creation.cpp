@@ -13,6 +13,15 @@ ArrayOptions like(const Array& x, const ArrayOptions& options) {
           options.storage};
 }
 
+Array filled(std::string_view what, const Shape& shape, const Scalar& value,
+             const ArrayOptions& options) {
+  check_shape(what, shape);
+  Array result = constant(what, Context::of(options.device), value,
+                          options.dtype.value_or(usual_type(kind_of(value))), shape);
+  store_of(result).storage = options.storage;
+  return result;
+}
+
 Array counting(const Shape& shape, const ArrayOptions& options, std::string_view what) {
   check_shape(what, shape);
   return numbers(Context::of(options.device), shape, row_major_strides(shape));
@@ -54,16 +63,16 @@ Array empty(const Shape& shape, const ArrayOptions& options) {
 }
 
 Array full(const Shape& shape, const Scalar& value, const ArrayOptions& options) {
-  check_shape("full", shape);
-  Array result = constant("full", Context::of(options.device), value,
-                          options.dtype.value_or(usual_type(kind_of(value))), shape);
-  store_of(result).storage = options.storage;
-  return result;
+  return filled("full", shape, value, options);
 }
 
-Array zeros(const Shape& shape, const ArrayOptions& options) { return full(shape, 0.0, options); }
+Array zeros(const Shape& shape, const ArrayOptions& options) {
+  return filled("zeros", shape, 0.0, options);
+}
 
-Array ones(const Shape& shape, const ArrayOptions& options) { return full(shape, 1.0, options); }
+Array ones(const Shape& shape, const ArrayOptions& options) {
+  return filled("ones", shape, 1.0, options);
+}
 
 Array empty_like(const Array& x, const ArrayOptions& options) {
   return empty(x.shape(), like(x, options));

@@ -12,7 +12,7 @@ kernel void elementwise(constant Iteration& it, device Out* out INPUT_PARAMETERS
   }
   const Index begin = chunk * it.span;
   const Index end = min(begin + it.span, it.line.extent);
-  for (Index base = begin; base < end; base += kLanes * kWidth) {
+  for (Index base = begin; base < end; base += kStep) {
     const Index i = base + lane_of(local) * kWidth;
     if (i < end) {
       store<kOutStep>(out, at.of[0], it.line.stride.of[0], i, end - i,

@@ -111,6 +111,14 @@ float polynomial(float x, float first, float second, Rest... rest) {
   return fma(polynomial(x, second, rest...), x, first);
 }
 
+inline float quotient(float x, float y) { return x / y; }
+
+// Within three units in the last place, and 0 for a divisor above 2^126.
+inline float near_quotient(float x, float y) {
+#pragma METAL fp math_mode(relaxed)
+  return x / y;
+}
+
 inline float hypot(float x, float y) {
   const float larger = max(abs(x), abs(y));
   const float scale = larger > 0x1p50f ? 0x1p-80f : (larger < 0x1p-50f ? 0x1p90f : 1.0f);
@@ -128,23 +136,6 @@ inline float expm1(float x) {
   const float series = x * polynomial(x, 1.0f, 1.0f / 2, 1.0f / 6, 1.0f / 24, 1.0f / 120,
                                       1.0f / 720, 1.0f / 5040, 1.0f / 40320);
   return abs(x) < 0.5f ? series : exp(x) - 1;
-}
-
-inline float softplus(float x) { return (x > 0 ? x : 0.0f) + log1p(exp(-abs(x))); }
-
-// A Chebyshev fit with a relative error of 1.2e-7, before rounding.
-inline float erfc(float x) {
-  const float t = 1 / fma(0.5f, abs(x), 1.0f);
-  const float fit = polynomial(t, -1.26551223f, 1.00002368f, 0.37409196f, 0.09678418f, -0.18628806f,
-                               0.27886807f, -1.13520398f, 1.48851587f, -0.82215223f, 0.17087277f);
-  const float tail = t * exp(fma(-x, x, fit));
-  return x < 0 ? 2 - tail : tail;
-}
-
-inline float erf(float x) {
-  const float series = polynomial(x * x, 1.0f, -1.0f / 3, 1.0f / 10, -1.0f / 42, 1.0f / 216,
-                                  -1.0f / 1320, 1.0f / 9360, -1.0f / 75600, 1.0f / 685440);
-  return abs(x) < 0.8f ? M_2_SQRTPI_F * x * series : copysign(1 - erfc(abs(x)), x);
 }
 
 // The coefficients are those of Giles, "Approximating the erfinv function" (2010).

@@ -1,5 +1,7 @@
 #include "array/fusion.h"
 
+#include "array/operator.h"
+
 namespace anymetal::array {
 namespace {
 
@@ -44,6 +46,7 @@ Fusion::Fusion(const Array& root, Use use) : context_(&context_of(root)), shape_
   const int fusions_above = use == Use::Evaluate ? INT32_MAX : 0;
   terms_.reserve(8);
   leaves_.reserve(4);
+  visits_.reserve(8);
   build(root, fusions_above);
   if (leaves_.size() >= kMaxOperands || constants_.size() > kMaxConstants) {
     for (const Array& input : store_of(root).inputs) {
@@ -163,18 +166,36 @@ void Fusion::append_key(std::string& key) const {
   }
 }
 
+bool Fusion::Term::is_narrow() const {
+  return op != nullptr && (dtype() == float16 || dtype() == bfloat16) && is_built_in(*op);
+}
+
 bool Fusion::uses_complex() const {
   return std::ranges::any_of(terms_, [](const Term& term) { return term.is_complex != 0; });
 }
 
+std::string Fusion::space_of(const Term& term) const {
+  const auto first = std::ranges::find_if(terms_, [&](const Term& other) {
+    return other.op == term.op && other.is_narrow() == term.is_narrow();
+  });
+  return fmt::format("op{}", first - terms_.begin());
+}
+
 std::string Fusion::functors() const {
-  std::string text;
-  for (auto term = terms_.begin(); term != terms_.end(); ++term) {
-    if (term->op != nullptr && std::ranges::find(terms_, term->op, &Term::op) == term) {
-      text += functor_in(fmt::format("op{}", term - terms_.begin()), *term->op);
+  std::string wide;
+  std::string narrow;
+  for (std::size_t t = 0; t < terms_.size(); ++t) {
+    const Term& term = terms_[t];
+    if (const std::string own = fmt::format("op{}", t);
+        term.op != nullptr && space_of(term) == own) {
+      (term.is_narrow() ? narrow : wide) += functor_in(own, *term.op);
     }
   }
-  return text + "#line 1 \"fused.metal\"\n";
+  if (!narrow.empty()) {
+    wide += fmt::format("namespace narrow {{\n{}{}{}}}\n", msl_file("narrow"), msl_file("derived"),
+                        narrow);
+  }
+  return wide + "#line 1 \"fused.metal\"\n";
 }
 
 std::string Fusion::statements(bool is_functor) const {
@@ -207,26 +228,39 @@ std::string Fusion::statements(bool is_functor) const {
             "{}convert<{}>(v{})", i == 0 ? "" : ", ",
             msl_name_of(DType(term.operand_scalar, term.is_operand_complex != 0)), term.inputs[i]);
       }
-      value = fmt::format("convert<{}>(op{}::{}_functor()({}))", type,
-                          std::ranges::find(terms_, term.op, &Term::op) - terms_.begin(),
-                          term.op->name, arguments);
+      value =
+          fmt::format("convert<{}>({}{}::{}_functor()({}))", type,
+                      term.is_narrow() ? "narrow::" : "", space_of(term), term.op->name, arguments);
     }
     text += fmt::format("    const {} v{} = {};\n", type, t, value);
   }
   return text;
 }
 
-std::string Fusion::kernel_source(std::span<const std::string_view> steps) const {
+std::string Fusion::kernel_source(std::span<const std::string_view> steps,
+                                  OperandSet turned) const {
+  std::string buffers;
   std::string parameters;
-  std::string names;
+  std::string arguments;
+  std::string tiles;
   std::string loads;
   for (std::size_t operand = 1; operand <= leaves_.size(); ++operand) {
     const Leaf& leaf = leaves_[operand - 1];
-    const std::string_view type = msl_name_of(leaf.dtype);
-    if (leaf.kind != Leaf::Kind::Offsets) {
-      parameters += fmt::format(", const device {}* in{}", type, operand);
-      names += fmt::format(", in{}", operand);
+    if (leaf.kind == Leaf::Kind::Offsets) {
+      continue;
     }
+    const std::string_view type = msl_name_of(leaf.dtype);
+    const std::string buffer = fmt::format(", const device {}* in{}", type, operand);
+    buffers += buffer;
+    if (turned[operand]) {
+      tiles += fmt::format(" each({}, {}, Step::{})", operand, type, steps[operand]);
+      parameters += fmt::format(", const threadgroup {}* in{}", type, operand);
+      arguments += fmt::format(", IN_TILE({}, {})", operand, type);
+      loads += fmt::format("  const auto pack{0} = load_column(in{0});\n", operand);
+      continue;
+    }
+    parameters += buffer;
+    arguments += fmt::format(", in{}", operand);
     if (leaf.kind == Leaf::Kind::Elements) {
       loads += fmt::format(
           "  const auto pack{0} = load<Step::{1}>(in{0}, at.of[{0}], it.line.stride.of[{0}], i, "
@@ -236,9 +270,10 @@ std::string Fusion::kernel_source(std::span<const std::string_view> steps) const
   }
   return fmt::format(R"({}#define INPUT_PARAMETERS {}
 #define INPUTS {}
+#define EACH_TURNED(each){}
 
 template <typename Result>
-Pack<Result> evaluate(constant Iteration& it, Offsets at, Index i, Index count INPUT_PARAMETERS) {{
+Pack<Result> evaluate(constant Iteration& it, Offsets at, Index i, Index count{}) {{
 {}  Pack<Result> results;
   UNROLL for (int k = 0; k < kWidth; ++k) {{
 {}    results.at[k] = convert<Result>(v{});
@@ -246,7 +281,8 @@ Pack<Result> evaluate(constant Iteration& it, Offsets at, Index i, Index count I
   return results;
 }}
 )",
-                     functors(), parameters, names, loads, statements(false), terms_.size() - 1);
+                     functors(), buffers, arguments, tiles, parameters, loads, statements(false),
+                     terms_.size() - 1);
 }
 
 std::string Fusion::functor_source(std::string_view name) const {
@@ -266,7 +302,8 @@ std::string functor_in(std::string_view space, const OperatorDefinition& op) {
 }
 
 std::string prelude(bool with_complex) {
-  return msl_file("elements") + msl_file("functions") + (with_complex ? msl_file("complex") : "");
+  return msl_file("elements") + msl_file("functions") + msl_file("derived") +
+         (with_complex ? msl_file("complex") : "");
 }
 
 }  // namespace anymetal::array

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bitset>
 #include <span>
 #include <string>
 #include <vector>
@@ -11,6 +12,7 @@ namespace anymetal::array {
 
 /// With the output. It keeps a kernel within Metal's 31 buffers and 4 KB of bytes.
 inline constexpr int kMaxOperands = 21;
+using OperandSet = std::bitset<kMaxOperands>;
 
 /// An input of a fused kernel, with strides along the axes of the fusion's shape.
 struct Leaf {
@@ -48,8 +50,9 @@ class Fusion {
   bool uses_complex() const;
 
   /// MSL that defines `evaluate` and the macros that pass it the leaves, which are operands 1 and
-  /// up. `steps` has the `Step` of each operand. The constants are numbered from 1.
-  std::string kernel_source(std::span<const std::string_view> steps) const;
+  /// up. `steps` has the `Step` of each operand. Those `turned` are read from tiles. The
+  /// constants are numbered from 1.
+  std::string kernel_source(std::span<const std::string_view> steps, OperandSet turned) const;
 
   /// MSL that defines `<name>_functor` on the two Argument recipes. There must be no leaves.
   std::string functor_source(std::string_view name) const;
@@ -71,6 +74,9 @@ class Fusion {
     std::int16_t is_operand_complex = 0;
 
     DType dtype() const { return {scalar, is_complex != 0}; }
+
+    /// Whether the functions of narrow.metal are accurate enough for it.
+    bool is_narrow() const;
   };
 
   struct Visit {
@@ -84,6 +90,7 @@ class Fusion {
   int visit_recipe(const std::shared_ptr<Store>& store, const AxisMap& axes);
   int add_leaf(Leaf::Kind kind, const Array& x, const AxisMap& axes);
   int add_term(Term term, DType dtype);
+  std::string space_of(const Term& term) const;
   std::string functors() const;
   std::string statements(bool is_functor) const;
 

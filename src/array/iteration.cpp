@@ -1,6 +1,7 @@
 #include "array/iteration.h"
 
 #include <cstring>
+#include <memory_resource>
 
 namespace anymetal::array {
 namespace {
@@ -24,6 +25,15 @@ std::uint64_t slowness(const Axis& axis, int operand) {
   return static_cast<std::uint64_t>(std::abs(axis.strides[operand])) - 1;
 }
 
+/// Extends the inner axis by the outer one, if each operand steps evenly through both.
+bool absorb(Axis& inner, const Axis& outer, int operands) {
+  const bool is_even =
+      std::equal(inner.strides.begin(), inner.strides.begin() + operands, outer.strides.begin(),
+                 [&](std::int64_t a, std::int64_t b) { return a * inner.extent == b; });
+  inner.extent *= is_even ? outer.extent : 1;
+  return is_even;
+}
+
 void order_and_merge(std::vector<Axis>& axes, int lead, int operands) {
   for (auto axis = axes.begin(); axis != axes.end(); ++axis) {
     const auto place = std::ranges::upper_bound(axes.begin(), axis, slowness(*axis, lead), {},
@@ -31,10 +41,7 @@ void order_and_merge(std::vector<Axis>& axes, int lead, int operands) {
     std::rotate(place, axis, axis + 1);
   }
   for (std::size_t i = 1; i < axes.size();) {
-    Axis& inner = axes[i - 1];
-    if (std::equal(inner.strides.begin(), inner.strides.begin() + operands, axes[i].strides.begin(),
-                   [&](std::int64_t a, std::int64_t b) { return a * inner.extent == b; })) {
-      inner.extent *= axes[i].extent;
+    if (absorb(axes[i - 1], axes[i], operands)) {
       axes.erase(axes.begin() + static_cast<std::ptrdiff_t>(i));
     } else {
       ++i;
@@ -68,11 +75,13 @@ Iteration::Iteration(const Fusion& fusion, const Shape& out_strides, std::int64_
 
   for (int index = shape.size() - 1; index >= 0; --index) {
     if (shape[index] != 1) {
-      Axis& axis = (has(folded_axes, index) ? folded : kept).emplace_back();
-      axis.extent = shape[index];
-      axis.strides[0] = out_strides[index];
+      Axis axis{shape[index], {out_strides[index]}};
       for (int operand = 1; operand < operands_; ++operand) {
         axis.strides[operand] = fusion.leaves()[operand - 1].strides[index];
+      }
+      std::vector<Axis>& axes = has(folded_axes, index) ? folded : kept;
+      if (axes.empty() || !absorb(axes.back(), axis, operands_)) {
+        axes.push_back(axis);
       }
     }
   }
@@ -89,6 +98,17 @@ void Iteration::take_line(std::vector<Axis>& axes) {
 
 bool Iteration::is_fastest_folded() const {
   return kept.empty() || (!folded.empty() && slowness(folded[0], lead_) < slowness(kept[0], lead_));
+}
+
+void Iteration::fold_output(bool is_line_kept) {
+  line.strides[0] = is_line_kept ? 1 : 0;
+  std::int64_t stride = is_line_kept ? line.extent : 1;
+  for (Axis& axis : kept) {
+    axis.strides[0] = std::exchange(stride, stride * axis.extent);
+  }
+  for (Axis& axis : folded) {
+    axis.strides[0] = 0;
+  }
 }
 
 std::int64_t Iteration::rows() const { return volume_of(kept); }
@@ -149,8 +169,8 @@ std::size_t Iteration::pack_arguments(std::span<std::byte> bytes, const Schedule
   std::ranges::for_each(fusion_.constants(), put);
   for (const std::int64_t value : std::initializer_list<std::int64_t>{
            schedule.items, schedule.span, ceil_div(line.extent, schedule.span), rows(), depth(),
-           schedule.splits, schedule.share, schedule.split_stride, schedule.only_totals ? 1 : 0,
-           std::ssize(kept), std::ssize(folded)}) {
+           schedule.splits, schedule.share, schedule.split_stride, std::ssize(kept),
+           std::ssize(folded)}) {
     put(static_cast<Index>(value));
   }
   put_offsets(start_);
@@ -166,34 +186,36 @@ std::size_t Iteration::pack_arguments(std::span<std::byte> bytes, const Schedule
 void Iteration::launch(const Schedule& schedule, DType out_type, const Buffer& out,
                        bool is_out_aligned, const Fold& fold, const Buffer* carries) const {
   Context& context = fusion_.context();
-  const bool is_whole =
-      line.extent % schedule.width == 0 && (schedule.tile == 0 || depth() % schedule.width == 0);
+  const bool is_whole = line.extent % schedule.width == 0 &&
+                        (schedule.turned.none() || depth() % schedule.width == 0);
   std::array<Step, kMaxOperands> steps{step_of(0, schedule, is_out_aligned)};
-  std::vector<Argument> arguments;
+  alignas(Argument) std::array<std::byte, (kMaxOperands + 2) * sizeof(Argument)> room;
+  std::pmr::monotonic_buffer_resource stack(room.data(), room.size());
+  std::pmr::vector<Argument> arguments(&stack);
   arguments.reserve(operands_ + 2);
-  arguments.push_back({0, nullptr});
-  arguments.push_back({1, out});
+  arguments.emplace_back(0, nullptr);
+  arguments.emplace_back(1, out);
   for (int operand = 1; operand < operands_; ++operand) {
     const Leaf& leaf = fusion_.leaves()[operand - 1];
     if (leaf.kind == Leaf::Kind::Elements) {
       steps[operand] = step_of(operand, schedule, leaf.is_aligned);
     }
     if (leaf.kind != Leaf::Kind::Offsets) {
-      arguments.push_back({arguments.size(), leaf.buffer});
+      arguments.emplace_back(arguments.size(), leaf.buffer);
     }
     if (leaf.is_shared) {
       context.note_shared_memory();
     }
   }
   if (carries != nullptr) {
-    arguments.push_back({arguments.size(), *carries ? Value(*carries) : Value()});
+    arguments.emplace_back(arguments.size(), *carries ? Value(*carries) : Value());
   }
 
-  std::string key;
-  key.reserve(512);
+  thread_local std::string key;  // It keeps its memory.
   key = schedule.kernel;
   const auto code = [](DType type) { return std::int64_t{TypeSet{type}.bits}; };
-  const std::array<std::int64_t, 10> facts = {
+  const std::array<std::int64_t, 12> facts = {
+      schedule.team,          static_cast<std::int64_t>(schedule.turned.to_ulong()),
       schedule.ahead,         schedule.threads,
       schedule.lanes,         schedule.width,
       schedule.tile,          is_whole ? 1 : 0,
@@ -212,21 +234,23 @@ void Iteration::launch(const Schedule& schedule, DType out_type, const Buffer& o
     text += fmt::format(
         "typedef {} Index;\ntypedef {} Out;\ntypedef {} Accumulator;\n"
         "constant constexpr int kOperands = {}, kConstants = {}, kThreads = {}, kLanes = {}, "
-        "kWidth = {}, kTile = {}, kAhead = {}, kSimdWidth = {};\nconstant constexpr bool kWhole = "
-        "{};\n"
+        "kWidth = {}, kTeam = {}, kTile = {}, kAhead = {}, kSimdWidth = {};\n"
+        "constant constexpr bool kWhole = {};\n"
         "#define kOutStep Step::{}\n#define TILE_UNROLL {}\n",
         is_wide_ ? "long" : "int", msl_name_of(out_type), msl_name_of(fold.accumulator), operands_,
         fusion_.constants().size() + 1, schedule.threads, schedule.lanes, schedule.width,
-        schedule.tile, schedule.ahead, context.device().info().simd_width, is_whole, names[0],
-        schedule.width > 1 ? "UNROLL" : "");
+        schedule.team, schedule.tile, schedule.ahead, context.device().info().simd_width, is_whole,
+        names[0], schedule.width > 1 ? "UNROLL" : "");
+    text += msl_file("iteration");
     if (fold.op != nullptr) {
       text += functor_in("fold", *fold.op);
       text += fmt::format(
           "inline Accumulator combine(Accumulator x, Accumulator y) {{\n"
           "  return convert<Accumulator>(fold::{}_functor()(x, y));\n}}\n",
           fold.op->name);
+      text += msl_file("folding");
     }
-    return text + msl_file("iteration") + fusion_.kernel_source(names) + msl_file(schedule.kernel);
+    return text + fusion_.kernel_source(names, schedule.turned) + msl_file(schedule.kernel);
   };
   const Kernel& kernel = context.kernel(key, schedule.kernel, std::cref(source));
 
@@ -234,12 +258,13 @@ void Iteration::launch(const Schedule& schedule, DType out_type, const Buffer& o
   const std::size_t length = is_wide_ ? pack_arguments<std::int64_t>(bytes, schedule, fold)
                                       : pack_arguments<std::int32_t>(bytes, schedule, fold);
   arguments[0].value = Bytes{std::span(bytes).first(length)};
-  const std::int64_t groups = ceil_div(schedule.items, schedule.threads / schedule.lanes);
+  const std::int64_t groups =
+      ceil_div(schedule.items, schedule.threads / schedule.team / schedule.lanes);
   const Size grid = {static_cast<std::uint64_t>(std::min(groups, kGroupsInRow)),
                      static_cast<std::uint64_t>(ceil_div(groups, kGroupsInRow))};
   context.commands().dispatch(
       kernel, {.groups = grid, .threadgroup = {static_cast<std::uint64_t>(schedule.threads)}},
-      arguments);
+      std::span<const Argument>(arguments));
   context.encoded(fusion_.shape().volume());
 }
 

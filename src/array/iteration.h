@@ -21,14 +21,15 @@ struct Schedule {
   int lanes = 1;
   int width = 1;
   int ahead = 1;
-  int tile = 0;
+  int team = 1;
+  int tile = 1;
+  OperandSet turned;        ///< The operands that go through a tile.
   bool is_general = false;  ///< Assume nothing about strides, so that one kernel serves them all.
   std::int64_t span = 1;
   std::int64_t splits = 1;
   std::int64_t share = 1;
   std::int64_t split_stride = 0;
   std::int64_t items = 0;
-  bool only_totals = false;
 };
 
 /// The operator of a reduction or a scan.
@@ -56,6 +57,9 @@ class Iteration {
 
   /// Whether the largest input is laid out along a folded axis before any kept one.
   bool is_fastest_folded() const;
+
+  /// Gives the output one element for each row, and for each of the line's if that is kept.
+  void fold_output(bool is_line_kept);
 
   std::int64_t rows() const;
   std::int64_t depth() const;

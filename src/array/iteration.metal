@@ -4,8 +4,10 @@
 //   kOperands, kConstants   how many there are
 //   kThreads                threads in a threadgroup
 //   kLanes                  threads that share one item of work
+//   kTeam                   threads that share the rows of a column, kAbreast apart
+//   kTile                   the side of a tile
 //   kWidth                  consecutive elements that a thread takes at once
-//   kAhead                  packs that a reduction loads before it uses the first
+//   kAhead                  packs that a reduction or a scan loads before it uses the first
 //   kWhole                  whether lines hold a multiple of kWidth elements
 
 struct Offsets {
@@ -27,7 +29,6 @@ struct Iteration {
   Index splits;        // Items that share the folded axes.
   Index share;         // What one of them takes.
   Index split_stride;  // Between the outputs of two splits.
-  Index only_totals;   // Whether this is the first pass of a scan.
   Index kept;
   Index folded;
   Offsets start;
@@ -38,9 +39,15 @@ struct Iteration {
 #define POSITION \
   uint2 group [[threadgroup_position_in_grid]], uint local [[thread_index_in_threadgroup]]
 
+constant constexpr int kAbreast = kThreads / kTeam;
+constant constexpr int kStep = kLanes * kWidth;
+
+inline uint slot_of(uint local) { return kTeam == 1 ? local : local % kAbreast; }
+inline int member_of(uint local) { return kTeam == 1 ? 0 : int(local / kAbreast); }
+
 inline Index item_of(uint2 group, uint local) {
-  return ((Index(group.y) << 20) + Index(group.x)) * (kThreads / kLanes) +
-         (kLanes == kThreads ? 0 : Index(local / kLanes));
+  return ((Index(group.y) << 20) + Index(group.x)) * (kAbreast / kLanes) +
+         (kLanes == kThreads ? 0 : Index(slot_of(local) / kLanes));
 }
 
 inline Index lane_of(uint local) { return Index(kLanes == kThreads ? local : local % kLanes); }
@@ -59,6 +66,7 @@ inline Offsets along(Offsets at, constant Axis& axis, Index index) {
 }
 
 inline Offsets across(Offsets at, constant Axis* axes, Index count, Index index) {
+#pragma clang loop unroll(disable)
   for (Index a = 0; a + 1 < count; ++a) {
     at = along(at, axes[a], split_off(index, axes[a].extent));
   }
@@ -99,6 +107,19 @@ Pack<T> load(const device T* data, Index offset, Index stride, Index i, Index co
     pack.at[k] =
         (data + offset)[step == Step::Zero ? 0 : (step == Step::Unit ? place : place * stride)];
   }
+  return pack;
+}
+
+// Between the rows of a tile. A word of padding spreads a column over the banks.
+template <typename T>
+constexpr int pitch() {
+  return kTile + (sizeof(T) < 4 ? 4 / sizeof(T) : 1);
+}
+
+template <typename T>
+Pack<T> load_column(const threadgroup T* top) {
+  Pack<T> pack;
+  UNROLL for (int k = 0; k < kWidth; ++k) { pack.at[k] = top[k * pitch<T>()]; }
   return pack;
 }
 

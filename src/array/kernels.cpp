@@ -15,7 +15,7 @@ constexpr std::int64_t kShortestLine = 12;
 // Threads that keep a GPU's memory busy, for each of its compute units.
 constexpr std::int64_t kThreadsPerUnit = 4096;
 
-// Loads that a thread of a reduction has in flight, where it takes packs.
+// Loads that a thread of a reduction or a scan has in flight on a GPU.
 constexpr int kAhead = 4;
 
 /// Threads run along the line, each on its own elements.
@@ -45,59 +45,85 @@ Schedule across_line(std::string_view kernel, const Context& context, const Iter
           .is_general = iteration.is_small()};
 }
 
+/// Steps along the line that are taken at once, with no test for its end.
+int ahead_in_line(const Context& context, const Iteration& iteration, std::int64_t step) {
+  const int ahead = context.is_cpu() ? 2 : kAhead;
+  return !iteration.is_small() && iteration.line.extent >= ahead * step ? ahead : 1;
+}
+
 std::int64_t chunks_of(const Iteration& iteration, const Schedule& schedule) {
   return ceil_div(iteration.line.extent, schedule.span);
 }
 
-/// Into how many parts to cut the folded rows of a kernel whose line is kept.
-std::int64_t column_splits(const Context& context, const Iteration& iteration,
-                           const Schedule& schedule) {
+/// Threads run along the kept line, and down the folded rows in teams of up to `team`.
+Schedule down_columns(std::string_view kernel, const Context& context, const Iteration& iteration,
+                      DType out_type, int team, int ahead) {
+  Schedule schedule = along_line(kernel, context, iteration, out_type);
+  if (!context.is_cpu() && !iteration.is_small() && iteration.depth() >= 2 * ahead) {
+    schedule.ahead = ahead;
+    schedule.team = iteration.depth() >= std::int64_t{team} * ahead ? team : 1;
+  }
+  return schedule;
+}
+
+/// Cuts the folded rows into parts, enough for a GPU to have this many threads on each unit.
+void split_columns(Schedule& schedule, const Context& context, const Iteration& iteration,
+                   std::int64_t threads_per_unit) {
+  // For one thread. A processor prefetches only so many rows, and longer sums lose accuracy.
   constexpr std::int64_t kFewestRows = 32;
   constexpr std::int64_t kMostRows = 1024;
   const std::int64_t depth = iteration.depth();
-  if (iteration.is_small() || depth <= 2 * kFewestRows) {
-    return 1;
+  const std::int64_t each = ceil_div(depth, schedule.team);
+  const std::int64_t columns = iteration.rows() * chunks_of(iteration, schedule);
+  std::int64_t splits =
+      iteration.is_small() || each <= 2 * kFewestRows ? 1 : ceil_div(each, kFewestRows);
+  if (!context.is_cpu()) {
+    const std::int64_t threads = context.device().info().compute_units * threads_per_unit;
+    splits = std::min(
+        splits, std::max(ceil_div(threads, columns * schedule.team), ceil_div(each, kMostRows)));
   }
-  // A processor prefetches only so many rows, and a GPU needs many threads.
-  if (context.is_cpu()) {
-    return ceil_div(depth, kFewestRows);
-  }
-  const std::int64_t threads = iteration.rows() * chunks_of(iteration, schedule);
-  const std::int64_t wanted = context.device().info().compute_units * kThreadsPerUnit / threads;
-  return std::clamp(wanted, ceil_div(depth, kMostRows), ceil_div(depth, kFewestRows));
+  const std::int64_t step = std::int64_t{schedule.team} * schedule.ahead;
+  schedule.share = ceil_div(depth, splits * step) * step;
+  schedule.splits = ceil_div(depth, schedule.share);
+  schedule.split_stride = schedule.splits > 1 ? iteration.rows() * iteration.line.extent : 0;
+  schedule.items = columns * schedule.splits;
 }
 
-/// The kept axis along which every input that moves in both is contiguous, if the line is not.
-std::optional<std::size_t> transposed_axis(const Fusion& fusion, const Iteration& iteration) {
+/// Walks the line and one kept axis in tiles, if inputs are contiguous along that axis instead.
+std::optional<Schedule> in_tiles(const Fusion& fusion, Iteration& iteration, DType out_type) {
   constexpr std::int64_t kShortestSide = 16;
-  for (std::size_t axis = 0; axis < iteration.kept.size(); ++axis) {
-    int votes = 0;
+  // The bytes of one element of each tile, so that tiles of 32 or of 64 fit in 32 KB.
+  constexpr std::size_t kMostBytes = 24;
+  constexpr std::size_t kMostBytesOfLarge = 4;
+  if (iteration.is_small() || iteration.line.extent < kShortestSide) {
+    return std::nullopt;
+  }
+  for (auto axis = iteration.kept.begin(); axis != iteration.kept.end(); ++axis) {
+    Schedule schedule{.kernel = "transpose"};
+    std::size_t bytes = 0;
     for (std::size_t operand = 1; operand <= fusion.leaves().size(); ++operand) {
-      const std::int64_t along = std::abs(iteration.line.strides[operand]);
-      const std::int64_t down = std::abs(iteration.kept[axis].strides[operand]);
-      if (fusion.leaves()[operand - 1].kind == Leaf::Kind::Elements && along != 0 && down != 0) {
-        votes += down == 1 && along > 1 ? 1 : -kMaxOperands;
+      const Leaf& leaf = fusion.leaves()[operand - 1];
+      if (leaf.kind == Leaf::Kind::Elements && axis->extent >= kShortestSide &&
+          std::abs(axis->strides[operand]) == 1 && std::abs(iteration.line.strides[operand]) > 1 &&
+          bytes + size_of(leaf.dtype) <= kMostBytes) {
+        bytes += size_of(leaf.dtype);
+        schedule.turned.set(operand);
+        std::swap(iteration.line.strides[operand], axis->strides[operand]);
       }
     }
-    if (votes > 0 &&
-        std::min(iteration.line.extent, iteration.kept[axis].extent) >= kShortestSide) {
-      return axis;
+    if (schedule.turned.any()) {
+      iteration.folded = {*axis};
+      iteration.kept.erase(axis);
+      const bool is_cpu = fusion.context().is_cpu();
+      schedule.width = iteration.width_for(size_of(out_type));
+      schedule.span = schedule.tile = is_cpu || bytes > kMostBytesOfLarge ? 32 : 64;
+      schedule.threads = schedule.lanes =
+          is_cpu ? kCpuLanes : std::min(256, schedule.tile * schedule.tile / schedule.width);
+      schedule.splits = ceil_div(iteration.depth(), schedule.tile);
+      return schedule;
     }
   }
   return std::nullopt;
-}
-
-Schedule in_tiles(const Context& context, Iteration& iteration, std::size_t axis, DType out_type) {
-  iteration.folded = {iteration.line};
-  iteration.line = iteration.kept[axis];
-  iteration.kept.erase(iteration.kept.begin() + static_cast<std::ptrdiff_t>(axis));
-  std::swap(iteration.line.strides[0], iteration.folded[0].strides[0]);
-  Schedule schedule{.kernel = "transpose", .width = iteration.width_for(size_of(out_type))};
-  schedule.threads = schedule.lanes = context.is_cpu() ? kCpuLanes : 256;
-  schedule.tile = context.is_cpu() || size_of(out_type) == 8 ? 32 : 64;
-  schedule.span = schedule.tile;
-  schedule.splits = ceil_div(iteration.depth(), schedule.tile);
-  return schedule;
 }
 
 bool overlaps_itself(const Array& x) {
@@ -162,9 +188,26 @@ Schedule fold_lines(const Context& context, const Iteration& iteration) {
       context.is_cpu() ? kMostSteps
                        : std::clamp<std::int64_t>(volume / step / kEnoughItems, 32, kMostSteps);
   schedule.span = steps * step;
-  schedule.ahead = schedule.width > 1 && iteration.line.extent >= kAhead * step ? kAhead : 1;
+  schedule.ahead = ahead_in_line(context, iteration, step);
   schedule.share = std::max<std::int64_t>(steps / ceil_div(iteration.line.extent, step), 1);
   schedule.splits = ceil_div(iteration.depth() * chunks_of(iteration, schedule), schedule.share);
+  schedule.items = iteration.rows() * schedule.splits;
+  return schedule;
+}
+
+Schedule scan_lines(const Context& context, const Iteration& iteration, DType type) {
+  constexpr std::int64_t kLongestWhole = 1 << 16;
+  Schedule schedule = across_line("scan_lines", context, iteration, size_of(type));
+  const std::int64_t step = std::int64_t{schedule.lanes} * schedule.width;
+  const std::int64_t units = context.device().info().compute_units;
+  const std::int64_t enough =
+      context.is_cpu() ? 4 * units * kCpuLanes : units * kThreadsPerUnit / 4;
+  schedule.span = context.is_cpu() ? kCpuSpan : 16 * step;
+  if (iteration.is_small() || iteration.rows() * schedule.lanes >= enough) {
+    schedule.span = kLongestWhole;
+  }
+  schedule.ahead = ahead_in_line(context, iteration, step);
+  schedule.splits = chunks_of(iteration, schedule);
   schedule.items = iteration.rows() * schedule.splits;
   return schedule;
 }
@@ -179,8 +222,8 @@ void write_elements(const Fusion& fusion, const Array& out, const Buffer& buffer
   Iteration iteration(fusion, out.strides(), out.offset());
   iteration.take_line(iteration.kept);
   Schedule schedule = along_line("elementwise", context, iteration, out.dtype());
-  if (const auto axis = transposed_axis(fusion, iteration); axis && !iteration.is_small()) {
-    schedule = in_tiles(context, iteration, *axis, out.dtype());
+  if (const std::optional<Schedule> tiled = in_tiles(fusion, iteration, out.dtype())) {
+    schedule = *tiled;
   } else if (schedule.lanes > 1) {
     schedule.span = kCpuSpan;
   }
@@ -193,7 +236,7 @@ void write_array(std::string_view what, const Array& to, const Array& source) {
   if (to.size() == 0) {
     return;
   }
-  if (overlaps_itself(to)) {
+  if (!to.is_contiguous() && overlaps_itself(to)) {
     fail<OperandError>(
         "{}: elements of the output, {} with strides {}, share memory; write to a copy", what,
         describe(to), anymetal::to_string(to.strides()));
@@ -235,11 +278,10 @@ Array fold_axes(std::string_view what, const Array& x, const OperatorDefinition&
   if (by_lines) {
     schedule = fold_lines(context, iteration);
   } else {
-    schedule = along_line("reduce_columns", context, iteration, type);
-    schedule.splits = column_splits(context, iteration, schedule);
-    schedule.ahead = schedule.width > 1 && iteration.depth() >= 2 * kAhead ? kAhead : 1;
-    schedule.split_stride = schedule.splits > 1 ? shape.volume() : 0;
-    schedule.items = iteration.rows() * schedule.splits * chunks_of(iteration, schedule);
+    // A team of 8 has 32 packs abreast.
+    const int team = iteration.line.extent >= 32 * iteration.width_for(size_of(type)) ? 8 : 32;
+    schedule = down_columns("reduce_columns", context, iteration, type, team, kAhead);
+    split_columns(schedule, context, iteration, kThreadsPerUnit);
   }
 
   if (schedule.splits == 1) {
@@ -272,36 +314,30 @@ Array scan_axis(std::string_view what, const Array& x, const OperatorDefinition&
   iteration.take_line(by_lines ? iteration.folded : iteration.kept);
 
   // With enough other work to fill the device, the axis stays whole and is read only once.
-  const std::int64_t units = context.device().info().compute_units;
-  const std::int64_t enough =
-      context.is_cpu() ? 4 * units * kCpuLanes : units * kThreadsPerUnit / 4;
   Schedule schedule;
-  Shape carried;
   if (by_lines) {
-    constexpr std::int64_t kLongestWhole = 1 << 16;
-    schedule = across_line("scan_lines", context, iteration, size_of(type));
-    schedule.span =
-        context.is_cpu() ? kCpuSpan : std::int64_t{schedule.lanes} * schedule.width * 16;
-    if (iteration.is_small() || iteration.rows() * schedule.lanes >= enough) {
-      schedule.span = kLongestWhole;
-    }
-    carried = {iteration.rows(), chunks_of(iteration, schedule)};
+    schedule = scan_lines(context, iteration, type);
   } else {
-    schedule = along_line("scan_columns", context, iteration, type);
-    schedule.share = ceil_div(iteration.depth(), column_splits(context, iteration, schedule));
-    schedule.splits = ceil_div(iteration.depth(), schedule.share);
-    carried = {schedule.splits, iteration.rows() * iteration.line.extent};
+    schedule = down_columns("scan_columns", context, iteration, type, 32, 2 * kAhead);
+    split_columns(schedule, context, iteration, schedule.threads);
+    if (schedule.splits > 1) {
+      split_columns(schedule, context, iteration, kThreadsPerUnit);
+    }
   }
-  schedule.items = iteration.rows() * schedule.splits * chunks_of(iteration, schedule);
 
   Buffer carries;
-  if (const int carried_axis = by_lines ? 1 : 0; carried[carried_axis] > 1) {
-    const Array totals = allocate(context, carried, fold.accumulator);
-    schedule.only_totals = true;
-    iteration.launch(schedule, type, store_of(result).buffer, true, fold, &store_of(totals).buffer);
-    schedule.only_totals = false;
+  if (schedule.splits > 1) {
+    const Array totals = allocate(context,
+                                  by_lines ? Shape{iteration.rows(), schedule.splits}
+                                           : Shape{schedule.splits, schedule.split_stride},
+                                  fold.accumulator);
+    Iteration parts = iteration;
+    parts.fold_output(!by_lines);
+    Schedule reduction = schedule;
+    reduction.kernel = by_lines ? "reduce_lines" : "reduce_columns";
+    parts.launch(reduction, fold.accumulator, store_of(totals).buffer, true, fold);
     carries =
-        store_of(scan_axis(what, totals, op, identity, fold.accumulator, carried_axis)).buffer;
+        store_of(scan_axis(what, totals, op, identity, fold.accumulator, by_lines ? 1 : 0)).buffer;
   }
   iteration.launch(schedule, type, store_of(result).buffer, true, fold, &carries);
   return result;

@@ -1,5 +1,7 @@
 #include "array/operator.h"
 
+#include <fmt/ranges.h>
+
 #include "array/kernels.h"
 
 namespace anymetal {
@@ -17,27 +19,34 @@ std::string describe_all(std::span<const Operand> operands) {
 /// The shape that the operands broadcast to, and one of them that is an array.
 std::pair<Shape, const Array*> common_shape(std::string_view what,
                                             std::span<const Operand> operands) {
-  std::optional<Shape> shape = Shape();
+  Shape shape;
   const Array* first = nullptr;
   for (const Operand& operand : operands) {
-    if (operand.array != nullptr) {
-      first = first != nullptr ? first : operand.array;
-      check_same_device(what, *first, *operand.array);
-      shape = broadcast(*shape, operand.array->shape());
-      if (!shape) {
+    if (operand.array == nullptr) {
+      continue;
+    }
+    if (first == nullptr) {
+      first = operand.array;
+      shape = first->shape();
+    }
+    check_same_device(what, *first, *operand.array);
+    if (operand.array->shape() != shape) {
+      const std::optional<Shape> both = broadcast(shape, operand.array->shape());
+      if (!both) {
         fail<OperandError>(
             "{}: the shapes of {} do not broadcast; counted from the last axis, extents must be "
             "equal or 1",
             what, describe_all(operands));
       }
+      shape = *both;
+      check_shape(what, shape);
     }
   }
   if (first == nullptr) {
     fail<OperandError>("{}: {} has no array to take a device from; make one with asarray", what,
                        describe_all(operands));
   }
-  check_shape(what, *shape);
-  return {*shape, first};
+  return {shape, first};
 }
 
 [[noreturn]] void refuse_type(const Operator& op, std::span<const Operand> operands, DType type) {
@@ -181,9 +190,12 @@ Array Operator::apply(std::span<const Operand> operands, const OperatorOptions& 
   if (options.out.is_null()) {
     return defer(std::move(store));
   }
-  const Array value = view_of(std::move(store));
+  Array value = view_of(std::move(store));
   check_output(op.name, operands, value, options.out);
-  write_array(op.name, options.out, broadcast_to(value, options.out.shape()));
+  if (shape != options.out.shape()) {
+    value = broadcast_to(value, options.out.shape());
+  }
+  write_array(op.name, options.out, value);
   return options.out;
 }
 

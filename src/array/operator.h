@@ -12,6 +12,8 @@ namespace anymetal::array {
 OperatorDefinition from_expression(std::string name, int arity, TypeSet types, ResultRule result,
                                    std::string_view expression, std::optional<Scalar> alpha = {});
 
+bool is_built_in(const OperatorDefinition& op);
+
 /// The type in which operands meet. A number counts only if it is of a higher kind than the arrays.
 DType common_type(std::string_view what, std::span<const Operand> operands);
 

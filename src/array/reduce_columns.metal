@@ -1,33 +1,36 @@
-// The line is kept. An item is one chunk of it, in every `splits`-th of the folded rows.
+// The line is kept. An item is one chunk of it in `share` folded rows, which a team takes in turns.
 kernel void reduce_columns(constant Iteration& it, device Out* out INPUT_PARAMETERS, POSITION) {
-  Index row = item_of(group, local);
-  if (row >= it.items) {
+  threadgroup Pack<Accumulator> parts[kTeam][kAbreast];
+  const Column column = column_of(it, group, local);
+  if (kTeam == 1 && !column.is_real) {
     return;
   }
-  const Index i = split_off(row, it.chunks) * it.span + lane_of(local) * kWidth;
-  const Index split = split_off(row, it.splits);
-  const Index count = it.line.extent - i;
-  if (count <= 0) {
-    return;
-  }
-  const Offsets at = kept_row(it, row);
+  const int member = member_of(local);
 
-  Pack<Accumulator> totals;
-  UNROLL for (int k = 0; k < kWidth; ++k) { totals.at[k] = decode<Accumulator>(it.constants[0]); }
-  for (Index first = split; first < it.depth; first += kAhead * it.splits) {
+  Pack<Accumulator> totals = identities(it);
+  for (Index first = column.begin + member; first < column.end; first += kAhead * kTeam) {
     Offsets from[kAhead];
     UNROLL for (int ahead = 0; ahead < kAhead; ++ahead) {
-      from[ahead] = folded_row(it, at, min(first + ahead * it.splits, it.depth - 1));
+      from[ahead] = folded_row(it, column.at, min(first + ahead * kTeam, column.end - 1));
     }
     UNROLL for (int ahead = 0; ahead < kAhead; ++ahead) {
-      const Pack<Accumulator> pack = evaluate<Accumulator>(it, from[ahead], i, count INPUTS);
+      const Pack<Accumulator> more =
+          combine(totals, evaluate<Accumulator>(it, from[ahead], column.i, column.count INPUTS));
       UNROLL for (int k = 0; k < kWidth; ++k) {
-        const Accumulator more = combine(totals.at[k], pack.at[k]);
-        totals.at[k] = first + ahead * it.splits < it.depth ? more : totals.at[k];
+        totals.at[k] = first + ahead * kTeam < column.end ? more.at[k] : totals.at[k];
       }
     }
   }
-  Pack<Out> results;
-  UNROLL for (int k = 0; k < kWidth; ++k) { results.at[k] = convert<Out>(totals.at[k]); }
-  store<kOutStep>(out, at.of[0] + split * it.split_stride, it.line.stride.of[0], i, count, results);
+  if (kTeam > 1) {
+    parts[member][slot_of(local)] = totals;
+    threadgroup_barrier(mem_flags::mem_threadgroup);
+    if (member > 0 || !column.is_real) {
+      return;
+    }
+    UNROLL for (int other = 1; other < kTeam; ++other) {
+      totals = combine(totals, parts[other][slot_of(local)]);
+    }
+  }
+  store<kOutStep>(out, column.at.of[0] + column.split * it.split_stride, it.line.stride.of[0],
+                  column.i, column.count, rounded(totals));
 }

@@ -1,3 +1,11 @@
+inline Accumulator total_of(Pack<Accumulator> pack, Index count) {
+  Accumulator total = pack.at[0];
+  UNROLL for (int k = 1; k < kWidth; ++k) {
+    total = is_inside(k, count) ? combine(total, pack.at[k]) : total;
+  }
+  return total;
+}
+
 // The line is folded. An item is one split of one result: `share` chunks, and a SIMD group or a
 // threadgroup to fold them.
 kernel void reduce_lines(constant Iteration& it, device Out* out INPUT_PARAMETERS, POSITION) {
@@ -17,19 +25,18 @@ kernel void reduce_lines(constant Iteration& it, device Out* out INPUT_PARAMETER
     const Index begin = split_off(line, it.chunks) * it.span;
     const Index end = min(begin + it.span, it.line.extent);
     const Offsets from = folded_row(it, at, line);
-    for (Index base = begin; base < end; base += kAhead * kLanes * kWidth) {
-      const Index first = base + lane * kWidth;
-      if (first < end) {
-        UNROLL for (int ahead = 0; ahead < kAhead; ++ahead) {
-          const Index i = first + ahead * kLanes * kWidth;
-          const Index safe = i < end ? i : first;
-          const Pack<Accumulator> pack = evaluate<Accumulator>(it, from, safe, end - safe INPUTS);
-          Accumulator more = total;
-          UNROLL for (int k = 0; k < kWidth; ++k) {
-            more = is_inside(k, end - i) ? combine(more, pack.at[k]) : more;
-          }
-          total = i < end ? more : total;
-        }
+    Index base = begin;
+    for (; kAhead > 1 && base + kAhead * kStep <= end; base += kAhead * kStep) {
+      UNROLL for (int ahead = 0; ahead < kAhead; ++ahead) {
+        const Index i = base + ahead * kStep + lane * kWidth;
+        total = combine(total, total_of(evaluate<Accumulator>(it, from, i, kWidth INPUTS), kWidth));
+      }
+    }
+    for (; base < end; base += kStep) {
+      const Index i = base + lane * kWidth;
+      if (i < end) {
+        total =
+            combine(total, total_of(evaluate<Accumulator>(it, from, i, end - i INPUTS), end - i));
       }
     }
   }

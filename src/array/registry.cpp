@@ -1,3 +1,5 @@
+#include <fmt/ranges.h>
+
 #include <deque>
 
 #include "array/fusion.h"
@@ -82,6 +84,12 @@ void check_functor(const OperatorDefinition& op) {
 }
 
 }  // namespace
+
+bool is_built_in(const OperatorDefinition& op) {
+  Registry& all = registry();
+  const std::scoped_lock lock(all.mutex);
+  return std::cmp_less(std::ranges::find(all.current, &op) - all.current.begin(), all.built_in);
+}
 
 OperatorDefinition from_expression(std::string name, int arity, TypeSet types, ResultRule result,
                                    std::string_view expression, std::optional<Scalar> alpha) {

@@ -154,9 +154,9 @@ void evaluate(const std::shared_ptr<Store>& store) {
   }
   const Array whole = view_of(store);
   const Fusion fusion(whole, Fusion::Use::Evaluate);
-  const Buffer buffer = store->context->allocate(whole.nbytes(), store->storage);
+  Buffer buffer = store->context->allocate(whole.nbytes(), store->storage);
   write_elements(fusion, whole, buffer);
-  store->buffer = buffer;
+  store->buffer = std::move(buffer);
   store->recipe = Store::Recipe::None;
   store->is_shared = false;
   store->weight = 1;

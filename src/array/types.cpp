@@ -1,5 +1,7 @@
 #include "array/types.h"
 
+#include <fmt/ranges.h>
+
 #include <bit>
 #include <cmath>
 #include <cstring>
@@ -50,13 +52,16 @@ DType usual_type(Kind kind) {
 }
 
 std::optional<DType> promote(DType a, DType b) {
+  if (a == b || a == bool_) {
+    return b;
+  }
   if (kind_of(a) < kind_of(b)) {
     std::swap(a, b);
   }
   if (kind_of(b) >= Kind::Float) {
     return DType(a.scalar == b.scalar ? a.scalar : DataType::Float32, a.is_complex);
   }
-  if (a == b || kind_of(a) != kind_of(b)) {
+  if (kind_of(a) != kind_of(b)) {
     return a;
   }
   if (is_signed(a.scalar) == is_signed(b.scalar)) {

@@ -64,7 +64,7 @@ def assert_close(result, expected, name=None, floor=0.0, scale=1):
         np.testing.assert_array_equal(actual, expected)
         return
     if name.startswith("complex"):
-        # Libraries disagree on which part of a complex result is NaN and which infinite.
+        # Which part is NaN and which infinite has a test of its own.
         actual, expected = (np.where(np.isfinite(x), x, np.nan) for x in (actual, expected))
     tolerance = TOLERANCE[name] * scale
     smallest = 1e-7 if name in ("float16", "complex32") else 1e-37

@@ -15,7 +15,28 @@ def philox(seed, counter):
     return a | b << 32
 
 
+def from_parts(real, imag):
+    return np.stack(np.broadcast_arrays(real, imag), -1).view(np.complex128)[..., 0]
+
+
+# For complex infinities and NaNs, these four give the standard's answers where NumPy has others.
+def sign(x):
+    if x.dtype.kind != "c":
+        return np.sign(x)
+    return np.where(x == 0, 0, from_parts(x.real / abs(x), x.imag / abs(x)))
+
+
+def reciprocal(x):
+    return 1 / x
+
+
+def expm1(x):
+    return np.where(np.isfinite(x), np.expm1(x), np.exp(x) - 1)
+
+
 def power(x, y):
+    if x.dtype.kind == "c":
+        return np.where(y == 0, 1, np.where((x == 0) & (y.real > 0), 0, np.exp(y * np.log(x))))
     if x.dtype.kind != "i":
         return np.power(x, y)
     # NumPy refuses negative exponents; this is PyTorch's answer.
@@ -43,6 +64,9 @@ def from_torch(name, **options):
 OWN = {
     "philox": philox,
     "pow": power,
+    "sign": sign,
+    "reciprocal": reciprocal,
+    "expm1": expm1,
     "floor_divide": floor_divide,
     "nextafter": lambda x, y: np.nextafter(x.astype("f"), y.astype("f")),
     "relu": lambda x: np.maximum(x, 0),

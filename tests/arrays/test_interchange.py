@@ -1,6 +1,9 @@
 """Arrays and the world outside: NumPy, PyTorch, files, text, kernels and errors."""
 
 import ast
+import copy
+import inspect
+import pickle
 import re
 import sys
 from pathlib import Path
@@ -43,6 +46,41 @@ def test_printing(cpu):
         str(am.asarray(np.arange(2000), device=cpu)) == "[   0,    1,    2, ..., 1997, 1998, 1999]"
     )
     assert str(am.asarray(1 - 2j, device=cpu)) == "1-2j"
+
+
+def test_copies_pickles_and_formats(cpu):
+    a = am.asarray([[1, 2j], [3, 4]], dtype=am.complex32, device=cpu, storage="shared").T
+    others = [copy.copy(a), copy.deepcopy(a), pickle.loads(pickle.dumps(a))]
+    a += 1
+    for other in others:
+        assert (other.dtype, other.device, other.storage) == (am.complex32, cpu, "shared")
+        assert other.tolist() == [[1, 3], [2j, 4]]
+    assert f"{am.real(a[1, 1]):.2f} {am.real(a[0])}" == "5.00 [2, 4]"
+
+
+def test_a_product_in_place_shows_in_views(cpu):
+    a = am.asarray([[1, 2], [3, 4]], device=cpu)
+    row = a[0]
+    a @= a
+    assert row.tolist() == [7, 10]
+
+
+def test_signatures_can_be_inspected():
+    for function, text in [
+        (am.sum, "(x, axis=None, *, dtype=None, keepdims=False)"),
+        (am.map_reduce, "(function, combine, identity, *arrays, axis=None, keepdims=False)"),
+        (
+            am.random.normal,
+            "(shape, seed, offset=0, *, dtype=None, device=None, storage='private')",
+        ),
+        (am.Array.to_device, "(self, device, *, stream=None)"),
+        (am.where, "(x1, x2, x3, /, *, out=None)"),
+        (am.elu, "(x, /, *, alpha=1.0, out=None)"),
+    ]:
+        assert str(inspect.signature(function)) == text
+    for name, value in vars(sys.modules["anymetal._arrays"]).items():
+        if inspect.isfunction(value):
+            assert "kwargs" not in inspect.signature(value).parameters, name
 
 
 def test_numpy_shares_memory_both_ways(cpu):
@@ -126,6 +164,12 @@ def test_reading_elements_in_a_loop_warns_but_reading_a_loss_does_not(cpu, recwa
         (lambda x, n: n.__iadd__(0.5), r"add: the result for int32 \(4,\) and 0.5 is float32"),
         (lambda x, n: n + 2**40, "add: 1099511627776 does not fit in int32"),
         (lambda x, n: x @ x, r"matmul: cannot multiply float32 \(2, 3\) by float32 \(2, 3\)"),
+        (
+            lambda x, n: x[:, :2].__imatmul__(x),
+            r"matmul: .* \(2, 2\) and float32 \(2, 3\) does not fit",
+        ),
+        (lambda x, n: np.ones((2, 2)) @ x, "matmul must be an Array, not a ndarray"),
+        (lambda x, n: n.T, r"T: int32 \(4,\) is not a matrix"),
         (lambda x, n: am.concat([x, x.T]), r"concat: float32 \(2, 3\) and float32 \(3, 2\) differ"),
         (lambda x, n: x - x.to_device("sanitize"), "subtract: .* on another device, 'sanitize'"),
         (lambda x, n: x * np.ones(3), "multiply: a ndarray is not an Array"),
@@ -134,6 +178,8 @@ def test_reading_elements_in_a_loop_warns_but_reading_a_loss_does_not(cpu, recwa
             "exp: elements .* share memory",
         ),
         (lambda x, n: am.asarray(np.ones(2)), r"Metal has no float64; .*dtype=float32"),
+        (lambda x, n: am.asarray([1, None]), "asarray: None is not a number"),
+        (lambda x, n: am.ones((2, -3)), r"ones: the shape \(2, -3\) has a negative extent"),
         (lambda x, n: am.zeros(2, dtype=complex), "Metal has no complex128"),
         (lambda x, n: am.sum(x, axis=2), "sum: there is no axis 2 in an array of rank 2"),
         (lambda x, n: x[2], "index 2 is outside an axis of 2 elements"),

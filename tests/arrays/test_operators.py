@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import anymetal as am
-from arrays.helpers import TYPES, assert_close, put, rotation, sample, widened
+from arrays.helpers import TYPES, assert_close, put, rotation, rounded, sample, widened
 from arrays.references import CANCELLING, philox, reference_for
 
 BUILT_IN = [op for op in am.operators() if getattr(am, op.name, None) is not None]
@@ -59,10 +59,6 @@ def check(op, name, result, operands):
     floor = 0
     if op.name in CANCELLING:
         floor = 4 if op.name != "lerp" else 100
-    if name.startswith("complex") and op.result != "bool":
-        # Where an operand is not finite, only that the kernel ran is checked for complex numbers.
-        is_finite = np.all([np.isfinite(x) for x in np.broadcast_arrays(*operands)], axis=0)
-        expected = np.where(is_finite, expected, np.asarray(result))
     scale = 20 if op.name in ("erfc", "gelu") or (op.name, name) == ("pow", "complex64") else 1
     assert_close(result, expected, op.result_for(name).name, floor, scale)
 
@@ -84,6 +80,48 @@ def test_operator(device, rng, op, name, layouts):
             array[...] = put(host, name, device)
             result = op(*(array[part] for part in parts), out=array[out])
             check(op, name, result, [host[part] for part in parts])
+
+
+PARTS = [0.0, -0.0, 0.5, -1.0, 1.0, -2.5, np.inf, -np.inf, np.nan]
+ON_COMPLEX = [op for op in BUILT_IN if op.result_for("complex64") and op.arity < 3]
+
+
+def test_complex_infinities_nans_and_zeros_part_by_part(device, request):
+    z = np.array([complex(re, im) for re in PARTS for im in PARTS])
+    a = put(z, "complex64", device)
+    for op in rotation(request.config, ON_COMPLEX, 6, 4):
+        with np.errstate(all="ignore"):
+            expected = reference_for(op.name)(*[z, z[:, None]][: op.arity])
+        result = np.asarray(op(*[a, a[:, None]][: op.arity]))
+        for part in (np.real, np.imag):
+            ours, theirs = (part(x).astype(float) for x in (result, expected))
+            if op.name in ("sin", "sinh"):
+                # C leaves the sign of an infinity beside a NaN open.
+                ours, theirs = (np.where(np.isnan(expected), abs(x), x) for x in (ours, theirs))
+            np.testing.assert_allclose(ours, theirs, 2e-5, 2e-5, err_msg=op.name)
+            if op.arity == 1 and op.name not in ("expm1", "reciprocal"):
+                is_zero = np.isfinite(z) & (ours == 0) & (theirs == 0)
+                assert np.array_equal(np.signbit(ours[is_zero]), np.signbit(theirs[is_zero])), op
+
+
+APPROXIMATED = ["exp", "expm1", "log1p", "tanh", "erf", "erfc", "silu", "gelu", "mish"]
+
+
+@pytest.mark.parametrize(("name", "bits"), [("float16", 11), ("bfloat16", 8)])
+def test_short_approximations_round_within_a_twentieth_of_a_place(device, request, name, bits):
+    codes = np.arange(0, 2**16, 31 if device.name == "sanitize" else 1, dtype=np.uint16)
+    x = am.asarray(codes, device=device).view(name)
+    for function in rotation(request.config, APPROXIMATED, 4, int(name == "float16")):
+        with np.errstate(all="ignore"):
+            host = widened(np.asarray(x))
+            exact = reference_for(function)(host)
+            nearest = widened(rounded(exact, name))
+            result = widened(np.asarray(getattr(am, function)(x)))
+            place = np.maximum(np.ldexp(1.0, np.frexp(exact)[1] - bits), 2.0**-24 * (bits == 11))
+            # Float's subnormal numbers are flushed, also on the way.
+            is_near = np.abs(result - exact) <= 0.55 * place + 1e-35
+        is_right = is_near | (result == nearest) | (np.isnan(result) & np.isnan(exact))
+        assert is_right.all(), f"{function} of {host[~is_right]}"
 
 
 def test_philox_reference_gives_the_published_words():

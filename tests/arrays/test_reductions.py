@@ -20,6 +20,9 @@ CASES = [
     ((3, 40), "broadcast", 0),
     ((), np.s_[...], None),
     ((0, 3), np.s_[:], 1),
+    ((2, 2100, 5), np.s_[:], 1),
+    ((530, 132), np.s_[:], 0),
+    ((2, 3, 4500), np.s_[:, ::-1], 2),
 ]
 REDUCTIONS = ["sum", "prod", "max", "min", "mean", "var", "std", "all", "any", "count_nonzero"]
 FUNCTIONS = [
@@ -126,6 +129,8 @@ def test_descending_sort_is_stable(device, rng):
 PRODUCTS = [
     ("float32", (2, 1, 70, 45), (3, 45, 33), ""),
     ("float16", (3, 72, 40), (40, 88), "b"),
+    # Two bands of a GPU's tiles, as `sanitize` takes them, and the second is short.
+    ("bfloat16", (2, 328, 24), (2, 24, 120), "a"),
     ("float32", (45, 70), (70,), ""),
     ("int32", (2, 9, 31), (31, 17), "a"),
     ("complex64", (31,), (2, 31, 5), ""),

@@ -68,6 +68,22 @@ def test_a_view_of_a_pending_array(device, shape, data):
     assert_close(a + 1, x + 1, "int32")
 
 
+@pytest.mark.parametrize(
+    ("names", "shape"),
+    [
+        (["float32"], (2, 68, 132)),
+        (["float16", "int8"], (2, 67, 35)),
+        (["int64"] * 4, (1, 34, 40)),  # More tiles than fit in threadgroup memory.
+    ],
+)
+def test_operands_that_lie_across_the_output(device, rng, names, shape):
+    x, a = numbered(shape, device)
+    hosts = [rng.integers(-9, 9, x.mT.shape).astype(name) for name in names]
+    first, *others = (am.asarray(host, device=device).mT for host in hosts)
+    a -= am.astype(sum((other[:, ::-1] for other in others), first), am.int32)
+    assert_close(a, x - sum((host.mT[:, ::-1] for host in hosts[1:]), hosts[0].mT), "int32")
+
+
 def test_rank_16(device):
     x, a = numbered((2,) * 16, device)
     order = [*range(0, 16, 2), *range(15, 0, -2)]
@@ -83,6 +99,7 @@ ROWS, MASK = np.array([[2], [-1]]), np.array([True, False, True, True])
     "key",
     [
         np.s_[ROWS],
+        np.s_[:, []],
         np.s_[ROWS, :, [0, 1, 1]],
         np.s_[:, MASK],
         np.s_[::-1, ROWS, 1],

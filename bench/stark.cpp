@@ -77,15 +77,18 @@ void scalar_fft(std::uint32_t* values, const Words& twiddles) {
   }
 }
 
+double seconds_for(const std::function<void()>& work) {
+  const auto start = std::chrono::steady_clock::now();
+  work();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
 /// The least seconds that each took. They take turns, and the first round warms them up.
 std::vector<double> time_in_turns(const std::vector<std::function<void()>>& ways, int rounds) {
   std::vector<double> least(ways.size(), 1e9);
   for (int round = 0; round <= rounds; ++round) {
     for (std::size_t i = 0; i < ways.size(); ++i) {
-      const auto start = std::chrono::steady_clock::now();
-      ways[i]();
-      const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
-      least[i] = std::min(least[i], taken.count());
+      least[i] = std::min(least[i], seconds_for(ways[i]));
     }
   }
   return least;
@@ -170,7 +173,8 @@ void time_fft(const std::string& name, int columns) {
 void time_commits(const std::vector<std::string>& names) {
   const std::filesystem::path archive =
       std::filesystem::temp_directory_path() / ("stark-" + std::to_string(getpid()) + ".amlib");
-  stark::save_archive(archive, names);
+  std::puts("Compiling the archive...");
+  std::printf("That took %.1f s.\n", seconds_for([&] { stark::save_archive(archive, names); }));
   std::puts("| Rows by 100 columns | Device | ms | Root |\n|---|---|--:|---|");
   bool agree = true;
   for (const int log_rows : {18, 20}) {
@@ -197,6 +201,8 @@ void time_commits(const std::vector<std::string>& names) {
 
 int main(int argc, char** argv) try {
   const std::vector<std::string> words(argv + 1, argv + argc);
+  // Into a pipe, nothing would otherwise appear until the end.
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);
   if (words.size() >= 2 && words[0] == "commit") {
     time_commits({words.begin() + 1, words.end()});
   } else if ((words.size() == 2 || words.size() == 3) && words[0] == "fft") {

@@ -11,10 +11,25 @@ namespace {
 
 constexpr std::int64_t kSimds = 4;
 
-/// The keys of one step: as many as leave room for their values in Apple's 32 KB.
-std::int64_t keys_in_step(std::int64_t dim, DType dtype) {
+/// The 8-row tiles of queries that a SIMD group takes. With more, it reads each key less often from
+/// threadgroup memory, which is what bounds a GPU. Four take 255 registers, which Apple's lack.
+std::int64_t row_tiles_for(const Array& q, std::int64_t rows, bool has_mask) {
+  if (rows <= kSimds * 8 || q.shape()[3] > 128) {
+    return 1;
+  }
+  const DeviceInfo& info = q.device().info();
+  const std::int64_t threadgroups = q.size() / q.shape()[3] / (kSimds * 32);
+  const bool has_room = q.dtype() != float32 && !has_mask && info.name != "apple";
+  return has_room && rows >= kSimds * 32 && threadgroups >= 2 * std::int64_t{info.compute_units}
+             ? 4
+             : 2;
+}
+
+/// The keys of one step: as many as leave room for their values in Apple's 32 KB, and for their
+/// scores in registers.
+std::int64_t keys_in_step(std::int64_t dim, DType dtype, std::int64_t row_tiles) {
   const std::int64_t row_bytes = ceil_div(dim, 8) * 8 * static_cast<int>(size_of(dtype)) + 16;
-  std::int64_t keys = 32;
+  std::int64_t keys = row_tiles == 4 && dim > 64 ? 16 : 32;
   while (2 * keys * row_bytes > 32768) {
     keys /= 2;
   }
@@ -53,7 +68,7 @@ Array attend_to(const Array& q, const Keys& keys, const AttentionOptions& option
 
   const std::int64_t shared = q.shape()[1] / heads;
   const std::int64_t rows = shared * q.shape()[2];
-  const std::int64_t row_tiles = rows > kSimds * 8 && dim <= 128 ? 2 : 1;
+  const std::int64_t row_tiles = row_tiles_for(q, rows, options.mask.has_value());
   const std::int64_t tiles = ceil_div(rows, kSimds * row_tiles * 8);
   const std::int64_t splits = splits_for(q.device(), tiles * keys.batch * heads, longest);
   const std::vector<Setting> settings = {{"T", q.dtype()},
@@ -63,7 +78,7 @@ Array attend_to(const Array& q, const Keys& keys, const AttentionOptions& option
                                          {"kDim", dim},
                                          {"kSimds", kSimds},
                                          {"kRowTiles", row_tiles},
-                                         {"kKeys", keys_in_step(dim, q.dtype())}};
+                                         {"kKeys", keys_in_step(dim, q.dtype(), row_tiles)}};
   const auto kernel = [&](std::string_view name) {
     return kernel_for(q.device(), {"pages", "attention"}, name, settings);
   };

@@ -6,6 +6,7 @@ constant constexpr uint kThreads = kSimds * 32;
 constant constexpr uint kDimTiles = ceil_div(kDim, 8);
 constant constexpr uint kKeyTiles = kKeys / 8;
 constant constexpr uint kPitch = kDimTiles * 8 + 16 / sizeof(T);
+constant constexpr float kHeadroom = 8;  // A weight is at most 2 to this power.
 
 using Tile = simdgroup_matrix<T, 8, 8>;
 using Chunk = conditional_t<kDim % 8 == 0, uint4, T>;
@@ -52,7 +53,7 @@ struct Rows {
   float2 scores[kRowTiles][kKeyTiles];
 
   void start(uint r, device const T* query, uint column) {
-    peak[r] = -INFINITY;
+    peak[r] = -FLT_MAX;  // Finite, so that a hidden key minus the peak is not NaN.
     total[r] = 0;
     UNROLL for (uint d = 0; d < kDimTiles; ++d) {
       sums[r][d] = zero_matrix();
@@ -98,27 +99,40 @@ struct Rows {
     }
   }
 
+  /// A peak need only be near enough to the maximum that no weight overflows, so after the first
+  /// steps the sums are seldom scaled.
+  void raise_peaks() {
+    float tops[kRowTiles];
+    bool is_outgrown = false;
+    UNROLL for (uint r = 0; r < kRowTiles; ++r) {
+      tops[r] = peak[r];
+      UNROLL for (uint j = 0; j < kKeyTiles; ++j) {
+        tops[r] = max(tops[r], max(scores[r][j].x, scores[r][j].y));
+      }
+      is_outgrown |= tops[r] > peak[r] + kHeadroom;
+    }
+    if (simd_any(is_outgrown)) {
+      UNROLL for (uint r = 0; r < kRowTiles; ++r) {
+        float top = max(tops[r], simd_shuffle_xor(tops[r], 1));
+        top = max(top, simd_shuffle_xor(top, 8));
+        const float decay = exp2(peak[r] - top);
+        peak[r] = top;
+        total[r] *= decay;
+        UNROLL for (uint d = 0; d < kDimTiles; ++d) {
+          sums[r][d].thread_elements()[0] *= decay;
+          sums[r][d].thread_elements()[1] *= decay;
+        }
+      }
+    }
+  }
+
   void accumulate(threadgroup const T* value_tile) {
     Tile weights[kRowTiles][kKeyTiles];
     UNROLL for (uint r = 0; r < kRowTiles; ++r) {
-      float top = peak[r];
-      UNROLL for (uint j = 0; j < kKeyTiles; ++j) {
-        top = max(top, max(scores[r][j].x, scores[r][j].y));
-      }
-      top = max(top, simd_shuffle_xor(top, 1));
-      top = max(top, simd_shuffle_xor(top, 8));
-      const float shift = shift_for(top);
-      const float decay = exp2(peak[r] - shift);
-      peak[r] = top;
-      total[r] *= decay;
       UNROLL for (uint i = 0; i < kKeyTiles * 2; ++i) {
-        const float weight = exp2(scores[r][i / 2][i % 2] - shift);
+        const float weight = exp2(scores[r][i / 2][i % 2] - peak[r]);
         total[r] += weight;
         weights[r][i / 2].thread_elements()[i % 2] = T(weight);
-      }
-      UNROLL for (uint d = 0; d < kDimTiles; ++d) {
-        sums[r][d].thread_elements()[0] *= decay;
-        sums[r][d].thread_elements()[1] *= decay;
       }
     }
     UNROLL for (uint j = 0; j < kKeyTiles; ++j) {
@@ -211,6 +225,7 @@ kernel void attention(device const T* q, device const T* k, device const T* v, d
         if (kHasMask || int(key + kKeys) > seen_by_all) {
           rows.hide(key + cell.x, mask, p.mask_strides[3]);
         }
+        rows.raise_peaks();
         rows.accumulate((threadgroup const T*)value_tile);
       }
     }
@@ -219,11 +234,11 @@ kernel void attention(device const T* q, device const T* k, device const T* v, d
   UNROLL for (uint r = 0; r < kRowTiles; ++r) {
     float total = rows.total[r] + simd_shuffle_xor(rows.total[r], 1);
     total += simd_shuffle_xor(total, 8);
-    const uint row = own + r * 8 + cell.y;
-    const ulong place = ulong(group.y) * count + row;
-    if (row <= last && groups.z == 1) {
+    const bool exists = int(r * 8) <= int(last - own - cell.y);
+    const ulong place = ulong(group.y) * count + own + cell.y + r * 8;
+    if (exists && groups.z == 1) {
       rows.write(r, y + place * kDim, cell.x, inverse_or_zero(total));
-    } else if (row <= last) {
+    } else if (exists) {
       device float* part = parts + (place * groups.z + group.z) * (kDim + 2);
       rows.write(r, part, cell.x, 1);
       if (cell.x == 0) {
@@ -244,7 +259,7 @@ kernel void join_splits(device const float* parts, device T* y, constant uint& s
   float sum = 0;
   float total = 0;
   for (uint i = 0; i < splits; ++i, parts += kDim + 2) {
-    const float weight = exp2(parts[kDim] - shift_for(peak));
+    const float weight = exp2(parts[kDim] - peak);
     sum += weight * parts[at.x];
     total += weight * parts[kDim + 1];
   }

@@ -6,14 +6,15 @@
 namespace anymetal::nn {
 namespace {
 
-constexpr std::int64_t kChunk = 16;
+constexpr std::int64_t kShortestChunked = 16;
 
 /// The size of `Prepared`, which the kernel asserts.
-std::int64_t prepared_bytes(std::int64_t key_dim, std::int64_t value_dim, DType dtype) {
+std::int64_t prepared_bytes(std::int64_t chunk, std::int64_t key_dim, std::int64_t value_dim,
+                            DType dtype) {
   const std::int64_t keys = ceil_div(key_dim, 8) * 8;
   const std::int64_t values = ceil_div(value_dim, 8) * 8;
-  return kChunk * (3 * keys + kChunk) * static_cast<int>(size_of(dtype)) +
-         (kChunk * values + keys) * 4;
+  return chunk * (3 * keys + chunk) * static_cast<int>(size_of(dtype)) +
+         (chunk * values + keys) * 4;
 }
 
 }  // namespace
@@ -47,7 +48,9 @@ std::pair<Array, Array> gated_delta_rule(const Array& q, const Array& k, const A
     check.shaped("initial_state", *options.initial_state, state.shape());
   }
 
-  const std::int64_t bytes = prepared_bytes(key_dim, value_dim, q.dtype());
+  // A chunk's queries, keys and decays must fit in threadgroup memory.
+  const std::int64_t chunk = key_dim <= 128 ? 16 : 8;
+  const std::int64_t bytes = prepared_bytes(chunk, key_dim, value_dim, q.dtype());
   const auto kernel = [&](std::string_view name) {
     return kernel_for(q.device(), {"delta_rule"}, name,
                       {{"T", q.dtype()},
@@ -57,7 +60,7 @@ std::pair<Array, Array> gated_delta_rule(const Array& q, const Array& k, const A
                        {"kValue", value_dim},
                        {"kPerChannel", g.ndim() == 4},
                        {"kNormalize", options.normalize},
-                       {"kChunk", kChunk},
+                       {"kChunk", chunk},
                        {"kPreparedBytes", bytes}});
   };
   const List problem{{length, heads, heads / key_heads, options.initial_state ? 1 : 0,
@@ -76,14 +79,14 @@ std::pair<Array, Array> gated_delta_rule(const Array& q, const Array& k, const A
                                        {"next_state", state.output()}});
     return arguments;
   };
-  if (!options.chunked.value_or(length >= kChunk)) {
+  if (!options.chunked.value_or(length >= kShortestChunked)) {
     dispatch(kernel("recurrent"), groups(32, ceil_div(value_dim, 8), batch * heads),
              with_outputs(with_inputs({{"p", problem}})));
     return {y, state};
   }
-  const std::int64_t chunks = ceil_div(length, kChunk);
+  const std::int64_t chunks = ceil_div(length, chunk);
   const Array work = empty_like(q, {batch * heads, chunks, bytes}, uint8);
-  dispatch(kernel("prepare_chunks"), groups(kChunk * kChunk, chunks, batch * heads),
+  dispatch(kernel("prepare_chunks"), groups(chunk * chunk, chunks, batch * heads),
            with_inputs({{"work", work.output()}, {"p", problem}}));
   dispatch(kernel("scan_chunks"), groups(128, ceil_div(value_dim, 32), batch * heads),
            with_outputs({{"work", work.input()}, {"p", problem}}));

@@ -79,42 +79,29 @@ kernel void recurrent(device const T* q, device const T* k, device const T* v,
 constant constexpr uint kKeyTiles = ceil_div(kKey, 8);
 constant constexpr uint kKeyWidth = kKeyTiles * 8;
 constant constexpr uint kValueWidth = ceil_div(kValue, 8) * 8;
-constant constexpr uint kThreads = kChunk * kChunk;
-constant constexpr uint kSlice = kKey < 128 ? kKey : 128;
+constant constexpr uint kTokenTiles = kChunk / 8;
 
-struct Prepared {
-  T minus_w[kChunk][kKeyWidth];
-  T q[kChunk][kKeyWidth];
-  T k_transposed[kKeyWidth][kChunk];
-  T p[kChunk][kChunk];
-  float u[kChunk][kValueWidth];
-  float decay[kKeyWidth];
-};
-static_assert(sizeof(Prepared) == kPreparedBytes, "the host allocates these");
+/// A value for each token and key channel. Every tile is contiguous, as are a channel's 8 tokens.
+struct Panel {
+  T cells[kTokenTiles][kKeyWidth][8];
 
-/// One channel of a chunk. Past the end of the sequence, or of the channels, it holds zeros.
-struct Channel {
-  float query[kChunk], key[kChunk], logs[kChunk];
-
-  Channel(device const T* q, device const T* k, device const Decay* g, constant Problem& p,
-          ulong row, uint count, uint channel, threadgroup const float2* units) {
-    const ulong key_row = row / p.shared;
-    float sum = 0;
-    UNROLL for (uint i = 0; i < kChunk; ++i) {
-      // Clamping, unlike a branch, lets all the loads be in flight at once.
-      const uint token = min(i, count - 1);
-      const ulong at = (key_row + token * (p.heads / p.shared)) * kKey + min(channel, kKey - 1);
-      const ulong own = row + token * p.heads;
-      const float present = i < count && channel < kKey;
-      query[i] = float(q[at]) * units[i].x * present;
-      key[i] = float(k[at]) * units[i].y * present;
-      // A stronger decay leaves nothing either, and would cost the sum its precision.
-      const float decay = float(g[kPerChannel ? own * kKey + min(channel, kKey - 1) : own]);
-      sum += max(decay, -40.0f) * present;
-      logs[i] = sum;
-    }
+  void set(uint token, uint channel, float value) device {
+    cells[token / 8][channel][token % 8] = T(value);
   }
 };
+
+/// What all columns of the state need of a chunk.
+struct alignas(16) Factors {
+  Panel minus_w, q, k;
+  T p[kChunk][kChunk];
+  float decay[kKeyWidth];
+};
+
+struct Prepared {
+  Factors factors;
+  float u[kChunk][kValueWidth];
+};
+static_assert(sizeof(Prepared) == kPreparedBytes, "the host allocates these");
 
 /// Replaces x by the solution of (1 + A) x' = x.
 inline void solve(thread float (&x)[kChunk], threadgroup const float* a) {
@@ -123,104 +110,115 @@ inline void solve(thread float (&x)[kChunk], threadgroup const float* a) {
   }
 }
 
-/// All that does not depend on the state, for every chunk at once.
+/// All that does not depend on the state, for every chunk at once. Tokens and channels past the end
+/// count as zeros. Their loads are clamped, which unlike a branch lets all be in flight at once.
 kernel void prepare_chunks(device const T* q, device const T* k, device const T* v,
                            device const Decay* g, device const Beta* beta, device uchar* work,
                            constant Problem& p, uint2 group [[threadgroup_position_in_grid]],
                            uint local [[thread_index_in_threadgroup]],
                            uint simd [[simdgroup_index_in_threadgroup]],
                            uint lane [[thread_index_in_simdgroup]]) {
-  threadgroup float queries[kSlice][kChunk + 1], keys[kSlice][kChunk + 1];
-  threadgroup float logs[kPerChannel ? kSlice : 1][kChunk + 1];
-  threadgroup float a[kChunk * kChunk], betas[kChunk];
-  threadgroup float2 units[kChunk];
+  constexpr uint threads = kChunk * kChunk;
+  constexpr uint held = ceil_div(kKey, 32);
+  constexpr uint decays = kPerChannel ? kKeyWidth : 1;
+  threadgroup float queries[held * 32][kChunk + 1], keys[held * 32][kChunk + 1];
+  threadgroup float logs[decays][kChunk + 1];
+  threadgroup float4 a[threads / 4];
+  threadgroup float betas[kChunk];
   device Prepared& out =
       ((device Prepared*)work)[ulong(group.y) * ceil_div(p.length, kChunk) + group.x];
   const ulong row = row_of(p, group.y, group.x * kChunk);
   const uint count = min(p.length - group.x * kChunk, kChunk);
+  const auto own_row = [&](uint token) { return row + min(token, count - 1) * p.heads; };
 
-  for (uint i = simd; i < kChunk; i += kThreads / 32) {
-    float2 squares = 0;
-    for (uint c = lane; kNormalize && i < count && c < kKey; c += 32) {
-      const ulong at = (row + i * p.heads) / p.shared * kKey + c;
-      const float2 both = float2(float(q[at]), float(k[at]));
-      squares += both * both;
+  UNROLL for (uint first = 0; first < kChunk; first += threads / 32) {
+    const uint token = first + simd;
+    const ulong start = own_row(token) / p.shared * kKey;
+    float2 both[held], squares = 0;
+    UNROLL for (uint i = 0; i < held; ++i) {
+      const ulong at = start + min(i * 32 + lane, kKey - 1);
+      const float2 given = float2(float(q[at]), float(k[at]));
+      both[i] = token < count && i * 32 + lane < kKey ? given : float2(0);
+      squares += both[i] * both[i];
     }
     squares = simd_sum(squares);
-    if (lane == 0) {
-      units[i] = float2(inverse_norm(squares.x) * p.scale, inverse_norm(squares.y));
-      betas[i] = i < count ? float(beta[row + i * p.heads]) : 0.0f;
+    UNROLL for (uint i = 0; i < held; ++i) {
+      queries[i * 32 + lane][token] = both[i].x * (inverse_norm(squares.x) * p.scale);
+      keys[i * 32 + lane][token] = both[i].y * inverse_norm(squares.y);
     }
   }
-
-  const uint late = local / kChunk, early = local % kChunk;
-  float2 dots = 0;
-  for (uint first = 0; first < kKey; first += kSlice) {
-    threadgroup_barrier(mem_flags::mem_threadgroup);
-    if (local < kSlice) {
-      const Channel channel(q, k, g, p, row, count, first + local, units);
-      UNROLL for (uint i = 0; i < kChunk; ++i) {
-        queries[local][i] = channel.query[i];
-        keys[local][i] = channel.key[i];
-        if (kPerChannel || local == 0) {
-          logs[local][i] = channel.logs[i];
-        }
-      }
-    }
-    threadgroup_barrier(mem_flags::mem_threadgroup);
-    for (uint c = 0; c < kSlice; ++c) {
-      const uint of = kPerChannel ? c : 0;
-      const float faded = keys[c][early] * exp(min(logs[of][late] - logs[of][early], 0.0f));
-      dots += float2(queries[c][late], keys[c][late]) * faded;
+  for (uint c = local; c < decays; c += threads) {
+    float sum = 0;
+    UNROLL for (uint i = 0; i < kChunk; ++i) {
+      const float decay = float(g[kPerChannel ? own_row(i) * kKey + min(c, kKey - 1) : own_row(i)]);
+      // A stronger decay leaves nothing either, and would cost the sum its precision.
+      sum += i < count ? max(decay, -40.0f) : 0.0f;
+      logs[c][i] = sum;
     }
   }
-  out.p[late][early] = T(early <= late ? dots.x : 0.0f);
-  a[local] = dots.y * betas[late];
+  if (local < kChunk) {
+    betas[local] = local < count ? float(beta[own_row(local)]) : 0.0f;
+  }
   threadgroup_barrier(mem_flags::mem_threadgroup);
 
-  for (uint c = local; c < kKeyWidth + kValueWidth; c += kThreads) {
+  const uint late = local / kChunk, early = local % kChunk;
+  const auto fade = [&](uint c) { return exp(min(logs[c][late] - logs[c][early], 0.0f)); };
+  float2 dots = 0;
+  _Pragma("clang loop unroll_count(8)") for (uint c = 0; c < kKeyWidth; ++c) {
+    const float key = keys[c][early] * (kPerChannel ? fade(c) : 1.0f);
+    dots += float2(queries[c][late], keys[c][late]) * key;
+  }
+  dots *= kPerChannel ? 1.0f : fade(0);
+  out.factors.p[late][early] = T(early <= late ? dots.x : 0.0f);
+  ((threadgroup float*)a)[local] = dots.y * betas[late];
+  threadgroup_barrier(mem_flags::mem_threadgroup);
+
+  // A thread takes a column of W or of U.
+  for (uint c = local; c < kKeyWidth + kValueWidth; c += threads) {
+    const uint column = c - kKeyWidth;
     float x[kChunk];
     if (c < kKeyWidth) {
-      const Channel channel(q, k, g, p, row, count, c, units);
-      const float last = channel.logs[kChunk - 1];
-      out.decay[c] = exp(last);
+      threadgroup const float* log = logs[kPerChannel ? c : 0];
+      out.factors.decay[c] = exp(log[kChunk - 1]);
       UNROLL for (uint i = 0; i < kChunk; ++i) {
-        out.q[i][c] = T(channel.query[i] * exp(channel.logs[i]));
-        out.k_transposed[c][i] = T(channel.key[i] * exp(last - channel.logs[i]));
-        x[i] = -betas[i] * channel.key[i] * exp(channel.logs[i]);
+        out.factors.q.set(i, c, queries[c][i] * exp(log[i]));
+        out.factors.k.set(i, c, keys[c][i] * exp(log[kChunk - 1] - log[i]));
+        x[i] = -keys[c][i] * exp(log[i]);
       }
-      solve(x, a);
-      UNROLL for (uint i = 0; i < kChunk; ++i) { out.minus_w[i][c] = T(x[i]); }
     } else {
-      const uint column = c - kKeyWidth;
-      const uint source = min(column, kValue - 1);
       UNROLL for (uint i = 0; i < kChunk; ++i) {
-        x[i] = betas[i] * float(v[(row + min(i, count - 1) * p.heads) * kValue + source]);
+        x[i] = float(v[own_row(i) * kValue + min(column, kValue - 1)]);
       }
-      solve(x, a);
+    }
+    UNROLL for (uint i = 0; i < kChunk; ++i) { x[i] *= betas[i]; }
+    solve(x, (threadgroup const float*)a);
+    if (c < kKeyWidth) {
+      UNROLL for (uint i = 0; i < kChunk; ++i) { out.factors.minus_w.set(i, c, x[i]); }
+    } else {
       UNROLL for (uint i = 0; i < kChunk; ++i) { out.u[i][column] = x[i]; }
     }
   }
 }
 
-inline void add_product(thread simdgroup_float8x8& sum, device const T* left, uint pitch,
-                        simdgroup_matrix<T, 8, 8> right) {
+inline void add_product(thread simdgroup_float8x8& sum, threadgroup const T* left, uint pitch,
+                        bool transposed, simdgroup_matrix<T, 8, 8> right) {
   simdgroup_matrix<T, 8, 8> loaded;
-  simdgroup_load(loaded, left, pitch);
+  simdgroup_load(loaded, left, pitch, ulong2(0), transposed);
   simdgroup_multiply_accumulate(sum, loaded, right, sum);
 }
 
-/// A SIMD group carries eight columns of the state through the chunks.
+/// Each of four SIMD groups carries eight columns of the state through the chunks. They copy each
+/// chunk's factors together.
 kernel void scan_chunks(device const uchar* work, device const float* state, device T* y,
                         device float* next_state, constant Problem& p,
                         uint2 group [[threadgroup_position_in_grid]],
+                        uint local [[thread_index_in_threadgroup]],
                         uint simd [[simdgroup_index_in_threadgroup]],
                         uint lane [[thread_index_in_simdgroup]]) {
-  constexpr uint tiles = kChunk / 8;
+  constexpr uint pieces = sizeof(Factors) / 16;
+  threadgroup uint4 staged[ceil_div(pieces, 128) * 128];
+  threadgroup const Factors& in = *(threadgroup const Factors*)staged;
   const uint first = (group.x * 4 + simd) * 8;
-  if (first >= kValue) {
-    return;
-  }
   const uint2 cell = cell_of(lane) + uint2(first, 0);
   const ulong corner = (ulong(group.y) * kKey + cell.y) * kValue + cell.x;
   simdgroup_float8x8 s[kKeyTiles];
@@ -231,31 +229,37 @@ kernel void scan_chunks(device const uchar* work, device const float* state, dev
   const uint chunks = ceil_div(p.length, kChunk);
   const ulong row = row_of(p, group.y, cell.y);
   for (uint chunk = 0; chunk < chunks; ++chunk) {
-    device const Prepared& in = ((device const Prepared*)work)[ulong(group.y) * chunks + chunk];
-    simdgroup_float8x8 updates[tiles], results[tiles];
-    UNROLL for (uint t = 0; t < tiles; ++t) {
-      simdgroup_load(updates[t], &in.u[t * 8][first], kValueWidth);
-      results[t] = zero_matrix();
+    device const Prepared& from = ((device const Prepared*)work)[ulong(group.y) * chunks + chunk];
+    UNROLL for (uint i = 0; i < pieces; i += 128) {
+      staged[i + local] = ((device const uint4*)&from)[min(i + local, pieces - 1)];
     }
+    simdgroup_float8x8 updates[kTokenTiles], results[kTokenTiles];
+    UNROLL for (uint i = 0; i < kTokenTiles * 2; ++i) {
+      const uint column = min(first, kValueWidth - 8) + cell_of(lane).x + i % 2;
+      updates[i / 2].thread_elements()[i % 2] = from.u[i / 2 * 8 + cell.y][column];
+      results[i / 2] = zero_matrix();
+    }
+    threadgroup_barrier(mem_flags::mem_threadgroup);
     UNROLL for (uint d = 0; d < kKeyTiles; ++d) {
       const auto before = converted<T>(s[d]);
-      UNROLL for (uint t = 0; t < tiles; ++t) {
-        add_product(updates[t], &in.minus_w[t * 8][d * 8], kKeyWidth, before);
-        add_product(results[t], &in.q[t * 8][d * 8], kKeyWidth, before);
+      UNROLL for (uint t = 0; t < kTokenTiles; ++t) {
+        add_product(updates[t], in.minus_w.cells[t][d * 8], 8, true, before);
+        add_product(results[t], in.q.cells[t][d * 8], 8, true, before);
       }
       s[d].thread_elements()[0] *= in.decay[d * 8 + cell.y];
       s[d].thread_elements()[1] *= in.decay[d * 8 + cell.y];
     }
-    UNROLL for (uint t = 0; t < tiles; ++t) {
+    UNROLL for (uint t = 0; t < kTokenTiles; ++t) {
       const auto update = converted<T>(updates[t]);
       UNROLL for (uint d = 0; d < kKeyTiles; ++d) {
-        add_product(s[d], &in.k_transposed[d * 8][t * 8], kChunk, update);
+        add_product(s[d], in.k.cells[t][d * 8], 8, false, update);
       }
-      UNROLL for (uint late = 0; late < tiles; ++late) {
-        add_product(results[late], &in.p[late * 8][t * 8], kChunk, update);
+      UNROLL for (uint late = 0; late < kTokenTiles; ++late) {
+        add_product(results[late], &in.p[late * 8][t * 8], kChunk, false, update);
       }
     }
-    UNROLL for (uint i = 0; i < tiles * 2; ++i) {
+    threadgroup_barrier(mem_flags::mem_threadgroup);
+    UNROLL for (uint i = 0; i < kTokenTiles * 2; ++i) {
       const uint token = chunk * kChunk + i / 2 * 8;
       const T result = T(results[i / 2].thread_elements()[i % 2]);
       if (token + cell.y < p.length && cell.x + i % 2 < kValue) {

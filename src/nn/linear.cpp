@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "nn/operands.h"
 #include "nn/weights.h"
 
@@ -14,6 +16,41 @@ struct Routing {
   std::int64_t fan = 1;
 };
 
+/// A threadgroup, its part of the result, and the weights that a thread reads at once.
+struct Tiling {
+  std::int64_t threads = 128;
+  std::int64_t rows = 1;
+  std::int64_t columns = kTile;
+  std::int64_t run = 1;
+};
+
+Tiling matmul_tiling(const Weights& weights, std::int64_t rows, bool is_routed) {
+  const std::int64_t depth = weights.shape()[-1];
+  return {.rows = is_routed || rows > 32 ? kTile : 16,
+          .run = weights.format() == Format::Dense ? run_length(weights.codes(), depth) : 8};
+}
+
+Tiling matvec_tiling(const Weights& weights, std::int64_t rows) {
+  const Array& codes = weights.codes();
+  const std::int64_t depth = weights.shape()[-1];
+  const bool is_dense = weights.format() == Format::Dense;
+  const DeviceInfo& info = codes.device().info();
+  const bool is_cpu = info.name == "cpu";
+  // Beside small codes an input is costly to read, so it serves more of them. Dense weights are
+  // bound by memory, which a CPU reads fastest as one stream.
+  const std::int64_t dense_columns = is_cpu ? 1 : 4;
+  Tiling tiling = {.threads = 32,
+                   .columns = is_dense ? dense_columns : 8,
+                   .run = is_dense ? run_length(codes, depth) : 128 / bits_of(weights.format())};
+  // To stay busy, a GPU needs more SIMD groups than it holds at once.
+  const std::int64_t threadgroups = rows * ceil_div(weights.shape()[-2], tiling.columns);
+  while (!is_cpu && tiling.threads < std::min<std::int64_t>(depth / tiling.run, 128) &&
+         threadgroups * tiling.threads / 32 < 48 * std::int64_t{info.compute_units}) {
+    tiling.threads *= 2;
+  }
+  return tiling;
+}
+
 Array multiply(const Array& x, const Weights& weights, const OptionalArray& add, const Shape& shape,
                const Routing& routing) {
   Array y = empty_like(x, shape);
@@ -24,30 +61,30 @@ Array multiply(const Array& x, const Weights& weights, const OptionalArray& add,
   const std::int64_t columns = shape[-1];
   const std::int64_t rows = y.size() / columns;
   const bool is_tiled = routing.experts ? routing.slots.has_value() : rows > 8;
-  std::int64_t run = 128 / bits_of(weights.format());
-  if (is_tiled) {
-    run = depth % 8 == 0 ? 8 : 1;
-  } else if (weights.format() == Format::Dense) {
-    run = run_length(weights.codes(), depth);
-  }
+  const Tiling tiling = is_tiled ? matmul_tiling(weights, rows, routing.experts.has_value())
+                                 : matvec_tiling(weights, rows);
   const Kernel kernel =
       kernel_for(x.device(), {"weights", "linear"}, is_tiled ? "matmul" : "matvec",
                  settings_of(weights, {{"T", x.dtype()},
-                                       {"kRun", run},
+                                       {"kThreads", tiling.threads},
+                                       {"kRows", tiling.rows},
+                                       {"kColumns", tiling.columns},
+                                       {"kRun", tiling.run},
                                        {"kRouted", routing.experts.has_value()},
                                        {"kAdds", add.has_value()}}));
   const std::int64_t add_stride = add && add->ndim() > 1 ? columns : 0;
-  const auto arguments =
-      arguments_of(weights, {{"x", x.input()},
-                             {"add", input_or_null(add)},
-                             {"y", y.output()},
-                             {"experts", input_or_null(routing.experts)},
-                             {"slots", input_or_null(routing.slots)},
-                             {"p", List{{rows, columns, depth / run, routing.fan, add_stride}}}});
-  const std::int64_t tiles = ceil_div(routing.slots ? routing.slots->size() : rows, kTile);
+  const auto arguments = arguments_of(
+      weights, {{"x", x.input()},
+                {"add", input_or_null(add)},
+                {"y", y.output()},
+                {"experts", input_or_null(routing.experts)},
+                {"slots", input_or_null(routing.slots)},
+                {"p", List{{rows, columns, depth / tiling.run, routing.fan, add_stride}}}});
+  const std::int64_t across = ceil_div(columns, tiling.columns);
+  const std::int64_t down = ceil_div(routing.slots ? routing.slots->size() : rows, tiling.rows);
   dispatch(kernel,
-           is_tiled ? groups(128, ceil_div(columns, kTile), tiles)
-                    : groups(128, ceil_div(columns, 16), rows),
+           is_tiled || routing.experts ? groups(tiling.threads, across, down)
+                                       : groups(tiling.threads, across * down),
            arguments);
   return y;
 }

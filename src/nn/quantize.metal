@@ -50,6 +50,6 @@ kernel void quantize(device const T* x, device uchar* codes, device W* scales, d
 kernel void dequantize(device const uchar* codes, device const W* scales, device const W* biases,
                        device T* y, uint index [[thread_position_in_grid]]) {
   Run<8> run;
-  run.load(codes, scales, biases, index);
+  run.load(codes, scales, biases, 0, index);
   UNROLL for (uint i = 0; i < 8; ++i) { y[ulong(index) * 8 + i] = T(run.value(i)); }
 }

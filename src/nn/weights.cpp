@@ -19,7 +19,7 @@ Weights::Weights(Format format, Array codes, OptionalArray scales, OptionalArray
     : format_(format), shape_(codes.shape()), codes_(std::move(codes)) {
   const Operands check("Weights", codes_.device());
   check.require(shape_.size() >= 2, "a matrix needs two axes, and this has {}", shape_.size());
-  check.within("the number of inputs", shape_[-1], 1);
+  check.within("the number of inputs", shape_[-1], 1, 1 << 28);
   check.require(scales.has_value() == (format != Format::Dense), "this format takes {}scales",
                 scales ? "no " : "");
   check.require(biases.has_value() == is_affine(format), "this format takes {}biases",

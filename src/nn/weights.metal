@@ -37,14 +37,15 @@ struct Run {
   float scale = 1;
   float bias = 0;
 
-  void load(device const uchar* codes, device const W* scales, device const W* biases, ulong run) {
-    UNROLL for (uint i = 0; i < kWords; ++i) {
-      words[i] = ((device const Word*)codes)[run * kWords + i];
-    }
+  /// The run that comes `at` after run `first`, which starts a row.
+  void load(device const uchar* codes, device const W* scales, device const W* biases, ulong first,
+            uint at) {
+    device const Word* from = (device const Word*)codes + first * kWords;
+    UNROLL for (uint i = 0; i < kWords; ++i) { words[i] = from[ulong(at) * kWords + i]; }
     if (kFormat != kDense) {
-      const ulong group = run / ceil_div(kGroup, N);
-      scale = scale_from(scales[group]);
-      bias = kAffine ? float(biases[group]) : 0.0f;
+      constexpr uint each = ceil_div(kGroup, N);
+      scale = scale_from((scales + first / each)[at / each]);
+      bias = kAffine ? float((biases + first / each)[at / each]) : 0.0f;
     }
   }
 

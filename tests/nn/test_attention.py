@@ -31,6 +31,18 @@ def test_attention(device, rng, causal, dtype, heads, kv_heads, queries, keys, d
     assert_close(nn.attention(*on(device, q, k, v), causal), attention(q, k, v, causal))
 
 
+def test_enough_queries_for_the_largest_tiles(device, rng):
+    q, k, v = operands(rng, "float16", 2 * device.info.compute_units, 1, 131, 131, 72, batch=1)
+    assert_close(nn.attention(*on(device, q, k, v), True), attention(q, k, v, True))
+
+
+@pytest.mark.parametrize("slope", [0.15, 3, -0.15])
+def test_scores_that_rise_or_fall_along_the_keys(device, rng, slope):
+    q, k, v = operands(rng, "bfloat16", 1, 1, 13, 120, 21, batch=1)
+    q[..., 0], k[..., 0] = rng.uniform(0, 1, 13), slope * np.arange(120) * 21**0.5
+    assert_close(nn.attention(*on(device, q, k, v)), attention(q, k, v))
+
+
 @pytest.mark.parametrize("additive", [False, True])
 @pytest.mark.parametrize("shape", [(5, 300), (2, 4, 5, 300), (2, 1, 5, 1)])
 def test_masks_and_a_fully_masked_row(device, rng, additive, shape):

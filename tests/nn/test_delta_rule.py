@@ -28,6 +28,13 @@ def test_delta_rule(device, rng, case, chunked):
         assert_close(result, expected, case[0])
 
 
+@pytest.mark.parametrize("key", [128, 256])
+def test_the_largest_chunks_fit_in_threadgroup_memory(rng, key):
+    arrays = operands(rng, 23, "float32", key, 8, True, True)
+    y, _ = nn.gated_delta_rule(*on("sanitize", *arrays), normalize=True)
+    assert_close(y, delta_rule(*arrays, normalize=True)[0])
+
+
 @pytest.mark.parametrize("case", CASES[:2], ids=str)
 def test_chunked_equals_recurrent_across_a_carried_state(device, rng, case):
     arrays = operands(rng, 60, *case)

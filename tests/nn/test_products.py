@@ -9,7 +9,7 @@ from nn.reference import assert_close, decode, mixture, normal, on, softmax, wid
 FORMATS = [("int4", "float16"), ("int8", "float32"), ("fp8", "bfloat16"), ("mxfp4", "float32")]
 
 
-@pytest.mark.parametrize("rows", [3, 70])
+@pytest.mark.parametrize("rows", [3, 19, 70])
 @pytest.mark.parametrize(("dtype", "depth"), [("float32", 77), ("bfloat16", 264)])
 def test_linear(device, rng, rows, dtype, depth):
     x, weights = normal(rng, (rows, depth), dtype), normal(rng, (67, depth), dtype)

@@ -243,3 +243,35 @@ def products(n: int, dtype: str) -> list[Case]:
             **shared,
         ),
     ]
+
+
+def copy(rows: int) -> Case:
+    x = floats(rows, 4096)
+    return Case(
+        "copy",
+        "copy",
+        [x, np.zeros_like(x)],
+        (x.size // 1024,),
+        (256,),
+        x[:CHECKED],
+        2 * x.nbytes,
+        file="peak.metal",
+        tolerance=0,
+        library=lambda torch, x, y: y.copy_(x),
+    )
+
+
+def multiply_add(chains: int) -> Case:
+    x, a, steps = floats(16384), 1 - 2**-12, 4096
+    starts = x[:CHECKED, None].astype(np.float64) + np.arange(chains)
+    return Case(
+        f"multiply_add_{chains}",
+        "multiply-adds",
+        [x, np.zeros_like(x), np.float32(a), np.uint32(steps)],
+        (x.size // 32,),
+        (32,),
+        (starts * a**steps + a * (1 - a**steps) / (1 - a)).sum(axis=1),
+        2 * x.size * chains * steps,
+        unit="GFLOP/s",
+        file="peak.metal",
+    )

@@ -1,14 +1,20 @@
 """What the benchmarks share: check both sides, then time them in turn and report the ratio."""
 
+import ctypes
 import os
+import platform
+import re
 import statistics
 import sys
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+from anymetal._libraries import include_folder
 
 # Does the work once and returns the seconds that it took.
 Timer = Callable[[], float]
@@ -21,6 +27,30 @@ def use_native_blas() -> None:
         for name in pinned:
             del os.environ[name]
         os.execv(sys.executable, sys.orig_argv)
+
+
+def keep_freed_memory() -> None:
+    """Has glibc reuse large blocks, as anymetal does, so that no peer pays for fresh pages."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(trim_threshold, 1 << 30)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 1 << 25)
+
+
+def processor_model() -> str:
+    listing = Path("/proc/cpuinfo")
+    found = re.search(r"model name\s*: (.*)", listing.read_text()) if listing.exists() else None
+    return found[1] if found else platform.machine()
+
+
+def mlx_include() -> Path:
+    """$ANYMETAL_MLX_INCLUDE, or else the include folder of the installed mlx package."""
+    header = "mlx/backend/metal/kernels/utils.h"
+    if folder := os.environ.get("ANYMETAL_MLX_INCLUDE") or include_folder("mlx", header):
+        return Path(folder)
+    raise FileNotFoundError(
+        "MLX's headers are missing: install the 'test' extra or set ANYMETAL_MLX_INCLUDE"
+    )
 
 
 def check(name: str, result: Any, reference: Any, tolerance: float) -> None:

@@ -4,7 +4,6 @@ The kernels come from the installed mlx package. Sizes are ragged, and threadgro
 SIMD groups. Give parts of kernel names to run only those.
 """
 
-import importlib.util
 import shutil
 import sys
 import tempfile
@@ -14,6 +13,7 @@ from typing import Any
 
 import mutation
 import numpy as np
+from harness import mlx_include
 from mutation import Launch
 
 import anymetal as am
@@ -119,11 +119,7 @@ def matrix_launches() -> Iterator[Launch]:
 
 def mlx_cases(folder: Path, sites: list[mutation.Site]) -> list[tuple[am.Program, Launch]]:
     """Copies MLX's headers into the folder, with switches at their sites."""
-    package = importlib.util.find_spec("mlx")
-    if package is None or not package.submodule_search_locations:
-        raise SystemExit("MLX's headers are missing: install the 'test' extra")
-    installed = Path(next(iter(package.submodule_search_locations)), "include", KERNELS)
-    shutil.copytree(installed, folder / KERNELS)
+    shutil.copytree(mlx_include() / KERNELS, folder / KERNELS)
     for name in MUTATED.split():
         path = folder / KERNELS / name
         path.write_text(mutation.instrument(path.read_text(), path.name, SIZES, sites))

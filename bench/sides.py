@@ -1,28 +1,25 @@
-"""The ways to run a case. Each checks its result once and returns a timer."""
+"""The ways to run a case or an operation. Each checks its result once and returns a timer."""
 
+import contextlib
 import functools
-import importlib.util
-import os
+import importlib
+import re
 import subprocess
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from cases import CHECKED, Case
-from harness import Timer, check, cuda_timer, dispatch_timer, wall_timer
+from harness import Timer, alternate, check, cuda_timer, dispatch_timer, mlx_include, wall_timer
+from operations import Operation, sample
+
+import anymetal as am
 
 HERE = Path(__file__).parent
 REPEATS = 10
-
-
-def mlx_include() -> Path:
-    if folder := os.environ.get("ANYMETAL_MLX_INCLUDE"):
-        return Path(folder)
-    spec = importlib.util.find_spec("mlx")
-    if spec is None or not spec.submodule_search_locations:
-        raise SystemExit("MLX's headers are missing: install mlx or set ANYMETAL_MLX_INCLUDE")
-    return Path(next(iter(spec.submodule_search_locations))) / "include"
 
 
 def is_array(value: Any) -> bool:
@@ -31,6 +28,10 @@ def is_array(value: Any) -> bool:
 
 def verify(case: Case, side: str, output: Any) -> None:
     check(f"{case.title} in {side}", output[:CHECKED], case.expected, case.tolerance)
+
+
+def pytorch_timer(work: Callable[[], object], device: str) -> Timer:
+    return (cuda_timer if device == "cuda" else wall_timer)(work, REPEATS)
 
 
 def padded(shape: tuple[int, ...]) -> tuple[int, ...]:
@@ -67,28 +68,29 @@ def ours(case: Case, device: Any) -> Timer:
 
 
 def pytorch(case: Case, device: str) -> Timer:
-    import torch
-
     values = [torch.tensor(x, device=device) if is_array(x) else x.item() for x in case.arguments]
     assert case.library is not None
     work = functools.partial(case.library, torch, *values)
     verify(case, "PyTorch", work().cpu())
-    return (cuda_timer if device == "cuda" else wall_timer)(work, REPEATS)
+    return pytorch_timer(work, device)
 
 
-def blas(case: Case, device: str) -> Timer:
-    """cuBLAS through PyTorch, or OpenBLAS through NumPy."""
-    a, b = (x for i, x in enumerate(case.arguments[:3]) if i != case.output)
-    if device == "cpu":
-        product = a @ b
-        verify(case, "OpenBLAS", product)
-        return wall_timer(lambda: np.matmul(a, b, out=product), REPEATS)
-    import torch
+def blas(a: Any, b: Any, check_as: Callable[[str, Any], None]) -> dict[str, Timer]:
+    """The product of two tensors by cuBLAS through PyTorch, or by OpenBLAS through NumPy."""
+    product = a.new_zeros(len(a), b.shape[1])
+    if a.is_cuda:
+        name, work = "cuBLAS", functools.partial(torch.matmul, a, b, out=product)
+    else:
+        name, work = "OpenBLAS", functools.partial(np.matmul, *(x.numpy() for x in (a, b, product)))
+    work()
+    check_as(name, product)
+    return {name: pytorch_timer(work, a.device.type)}
 
-    a, b = (torch.tensor(x, device=device) for x in (a, b))
-    product = a @ b
-    verify(case, "cuBLAS", product.cpu())
-    return cuda_timer(lambda: torch.matmul(a, b, out=product), REPEATS)
+
+def blas_of(case: Case, device: str) -> dict[str, Timer]:
+    operands = (x for i, x in enumerate(case.arguments[:3]) if i != case.output)
+    a, b = (torch.tensor(x, device=device) for x in operands)
+    return blas(a, b, lambda side, product: verify(case, side, product.cpu()))
 
 
 @functools.cache
@@ -117,6 +119,9 @@ def cuda_cpp(case: Case) -> Timer:
 
 @functools.cache
 def opencl_program() -> tuple[Any, Any]:
+    # `torch.compile` imports Triton, which crashes if PoCL has loaded its own LLVM first.
+    with contextlib.suppress(ImportError):
+        importlib.import_module("triton")
     import pyopencl as cl
 
     found = [p for p in cl.get_platforms() if "PoCL 7" in p.version]
@@ -154,3 +159,63 @@ def opencl(case: Case) -> Timer:
     verify(case, "OpenCL", output)
     whole = wall_timer(submit)
     return lambda: whole() / REPEATS
+
+
+def native_versions(device: str, with_opencl: bool) -> list[str]:
+    if device == "cuda":
+        return [f"CUDA {torch.version.cuda}"]
+    versions = [f"OpenBLAS {np.show_config('dicts')['Build Dependencies']['blas']['version']}"]
+    if with_opencl:
+        versions += re.findall(r"PoCL [\d.]+", opencl_program()[1].device.platform.version)
+    return versions
+
+
+class OperationSides:
+    """The sides of one operation, on the same inputs. All but BLAS allocate their result."""
+
+    def __init__(self, operation: Operation, device: am.Device) -> None:
+        self.operation = operation
+        self.device = device
+        self.inputs = operation.inputs(device.name)
+        self.expected = operation.expected(self.inputs)
+
+    def verify(self, side: str, output: Any) -> None:
+        name = f"{self.operation.title} in {side}"
+        check(name, sample(output).cpu(), self.expected, self.operation.tolerance)
+
+    def ours(self) -> Timer:
+        arrays = [am.asarray(x, device=self.device) for x in self.inputs]
+        self.verify("anymetal", torch.from_dlpack(self.operation.ours(*arrays)))
+
+        def submit() -> float:
+            with am.Batch(self.device):
+                for _ in range(REPEATS):
+                    self.operation.ours(*arrays).eval()
+            return float(am.synchronize(self.device).seconds) / REPEATS
+
+        if self.device.name == "cuda":
+            return submit
+        whole = wall_timer(submit)
+        return lambda: whole() / REPEATS
+
+    def on_tensors(self, side: str, function: Callable[..., Any], **tuning: int) -> Timer:
+        work = functools.partial(function, *self.inputs, **tuning)
+        self.verify(side, work())
+        return pytorch_timer(work, self.device.name)
+
+    def blas(self) -> dict[str, Timer]:
+        return blas(*self.inputs, self.verify)
+
+    def eager(self) -> Timer:
+        return self.on_tensors("PyTorch", self.operation.pytorch)
+
+    def compiled(self) -> Timer:
+        function = torch.compile(self.operation.pytorch, fullgraph=True, dynamic=False)
+        return self.on_tensors("torch.compile", function)
+
+    def triton(self) -> Timer:
+        from peers.triton_kernels import PEERS
+
+        function, tunings = PEERS[self.operation.name]
+        timers = [self.on_tensors("Triton", function, **tuning) for tuning in tunings]
+        return timers[np.argmin(alternate(timers, rounds=3))]

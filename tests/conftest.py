@@ -1,12 +1,12 @@
 """Fixtures that all test folders share."""
 
-import importlib.util
 import os
 import zlib
 from pathlib import Path
 
 import numpy as np
 import pytest
+from bench import harness
 
 import anymetal as am
 
@@ -76,11 +76,4 @@ def rng(request):
 
 @pytest.fixture(scope="session")
 def mlx_include():
-    """The include folder of the installed mlx package, or $ANYMETAL_MLX_INCLUDE."""
-    if folder := os.environ.get("ANYMETAL_MLX_INCLUDE"):
-        return Path(folder)
-    spec = importlib.util.find_spec("mlx")
-    for folder in spec.submodule_search_locations if spec else []:
-        if (Path(folder) / "include" / "mlx").is_dir():
-            return Path(folder) / "include"
-    pytest.fail("MLX's headers are missing: install the 'test' extra or set ANYMETAL_MLX_INCLUDE")
+    return harness.mlx_include()

@@ -1,4 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
+include(cmake/Compiler.cmake)
 project(anymetal VERSION 0.1.0 LANGUAGES C CXX)
 
 option(ANYMETAL_STATIC_LLVM "Link LLVM and Clang statically, with their symbols hidden" OFF)
@@ -32,3 +33,4 @@ if(ANYMETAL_SANITIZER)
   include(cmake/Sanitizer.cmake)
 endif()
 include(cmake/Install.cmake)
+include(cmake/Notices.cmake)

@@ -1,9 +1,28 @@
 # Finds third-party libraries and wraps LLVM and Clang as `anymetal_llvm` and `anymetal_clang`.
 find_package(Threads REQUIRED)
+find_package(LLVM 22.1 QUIET CONFIG HINTS ${llvm_prefixes})
+find_path(clang_headers_folder clang/Basic/Version.h PATHS ${LLVM_INCLUDE_DIRS} NO_DEFAULT_PATH NO_CACHE)
 # Linked, not header-only, which would double the time to compile most files.
-find_package(fmt REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(LLVM 22.1 REQUIRED CONFIG HINTS /usr/lib/llvm-22)
+find_package(fmt QUIET)
+find_package(nlohmann_json QUIET)
+find_package(CLI11 QUIET)
+
+set(missing "")
+if(NOT LLVM_FOUND OR NOT clang_headers_folder)
+  list(APPEND missing "LLVM 22 with Clang's libraries")
+endif()
+foreach(package fmt nlohmann_json CLI11)
+  if(NOT ${package}_FOUND)
+    list(APPEND missing ${package})
+  endif()
+endforeach()
+if(missing)
+  list(JOIN missing ", " missing)
+  message(FATAL_ERROR "anymetal did not find: ${missing}.\n"
+    "scripts/demo, in a checkout, installs all that it needs from apt, Homebrew or conda-forge. "
+    "To use a copy elsewhere, such as the .toolchain folder that the script makes from conda-forge, "
+    "name its folder in the environment variable CMAKE_PREFIX_PATH.")
+endif()
 
 add_library(anymetal_llvm INTERFACE)
 target_include_directories(anymetal_llvm SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS})

@@ -21,6 +21,10 @@ jobs:
           key: linux-${{ github.sha }}
           restore-keys: linux-
       - run: .ci/run
+      - uses: actions/upload-artifact@v4
+        with:
+          name: wheel
+          path: dist/*.whl
 
   # Not yet run: nothing in this project has been built or run on a Mac.
   macos:

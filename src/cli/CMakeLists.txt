@@ -1,5 +1,4 @@
 # The command uses the public API alone.
-find_package(CLI11 REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(anymetal_cli ${sources})
 set_target_properties(anymetal_cli PROPERTIES OUTPUT_NAME anymetal)

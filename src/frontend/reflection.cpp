@@ -35,12 +35,14 @@ std::size_t number(const clang::TemplateArgument& argument) {
   return argument.getAsIntegral().getZExtValue();
 }
 
-// The host gives a tensor's members by these names, and its extents as a plain array.
-void name_tensor_fields(std::vector<Field>& fields) {
-  fields[0].name = "data";
-  fields[1].name = "extents";
-  fields[1].type = fields[2].type;
-  fields[2].name = "strides";
+// The host gives a tensor's members by these names, and its extents as a plain array. The
+// namespace tells it from a user's own template called `tensor`.
+void describe_as_tensor(Type& type) {
+  type.name.insert(0, "metal::");
+  type.fields[0].name = "data";
+  type.fields[1].name = "extents";
+  type.fields[1].type = type.fields[2].type;
+  type.fields[2].name = "strides";
 }
 
 class Reflector {
@@ -80,7 +82,7 @@ class Reflector {
       result.kind = Type::Kind::Struct;
       add_fields(result, *record, 0);
       if (element_of_bound_tensor(type) && !is_exhausted()) {
-        name_tensor_fields(result.fields);
+        describe_as_tensor(result);
       }
     } else if (type->isArithmeticType()) {
       result.kind = Type::Kind::Scalar;

@@ -171,10 +171,12 @@ std::string in_msl_words(std::string text) {
     static const llvm::Regex vector("vec<([a-z]+), ([234])>");
     static const llvm::Regex matrix("matrix<(half|float), ([234]), ([234])>");
     static const llvm::Regex square("matrix<(half|float), ([234])>");
+    static const llvm::Regex dynamic("(extents<[^<>]+, )18446744073709551615(UL)?");
     replace_matches(text, bound, "\\1\\3>");
     replace_matches(text, vector, "\\1\\2");
     replace_matches(text, matrix, "\\1\\2x\\3");
     replace_matches(text, square, "\\1\\2x\\2");
+    replace_matches(text, dynamic, "\\1dynamic_extent");
   }
   // What Clang explained as another name for a type may now be the same name.
   constexpr std::string_view kAka = "' (aka '";

@@ -210,18 +210,27 @@ def test_the_host_binds_tensors(device, rng):
           matmul2d<matmul2d_descriptor(16, 32, dynamic_extent), execution_simdgroups<2>> op;
           op.run(a.slice(0, 16 * group), b, out.c.slice(0, 16 * group));
         }"""
-    if device.name == "apple":
-        with pytest.raises(am.CompileError, match="cannot bind the tensor 'a'"):
-            kernel(device, HEADER + source, std="metal4.0")
-        return
     c = device.buffer(np.zeros((21, 19), np.float32))
     arguments = {
         "a": {"data": device.buffer(a), "extents": [37, 21], "strides": [1, 40]},
         "b": {"data": device.buffer(b), "extents": [19, 37], "strides": [37, 1]},
         "c": {"data": c, "extents": [19, 21], "strides": [1, 19]},
     }
+    if device.name == "apple":
+        with pytest.raises(am.CompileError, match="cannot bind the tensor 'a'"):
+            run(device, source, arguments, groups=(2,), simdgroups=2)
+        return
     run(device, source, arguments, groups=(2,), simdgroups=2)
     np.testing.assert_allclose(c.read().reshape(21, 19), product(a[:, :37], b.T), 0, 2e-5)
+
+
+def test_signatures_tell_a_tensor_from_a_template_of_that_name():
+    source = """
+        namespace mine { template <class T> struct tensor { T data; }; }
+        kernel void k(tensor<device half, dextents<int, 2>> a, device mine::tensor<int>* b) {}"""
+    a, b = kernel(am.Device("cpu"), HEADER + source, std="metal4.0").signature.parameters
+    assert a.type.name == "metal::tensor<device half, extents<int, dynamic_extent, dynamic_extent>>"
+    assert b.type.name == "mine::tensor<int>"
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,7 @@ class Nn : public testing::TestWithParam<std::string> {
   }
 
   am::Device device = am::Device::open(GetParam());
-  std::mt19937 random{1};
+  std::mt19937 random{1};  // NOLINT(bugprone-random-generator-seed): failures must repeat.
 };
 
 INSTANTIATE_TEST_SUITE_P(On, Nn, testing::ValuesIn(am::devices()),

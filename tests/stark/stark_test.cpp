@@ -35,7 +35,8 @@ TEST_P(Stark, TheFirstTwoCoefficientsAreThoseOfOneAndY) {
 
 TEST_P(Stark, ACommitGivesTheRootOfTheExtension) {
   Words words(48);
-  std::ranges::generate(words, std::mt19937(1));
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): failures must repeat.
+  std::ranges::generate(words, random);
   const am::Array trace = am::reshape(am::asarray(words, {.device = device}), {3, 16});
   const am::Array extended = stark::Domain(4, device).extend(trace, stark::Domain(5, device));
   const Words root = stark::merkle_tree(extended)[0].read<std::uint32_t>();

@@ -227,7 +227,8 @@ def test_the_host_binds_tensors(device, rng):
 def test_signatures_tell_a_tensor_from_a_template_of_that_name():
     source = """
         namespace mine { template <class T> struct tensor { T data; }; }
-        kernel void k(tensor<device half, dextents<int, 2>> a, device mine::tensor<int>* b) {}"""
+        kernel void test(tensor<device half, dextents<int, 2>> a, device mine::tensor<int>* b) {}
+        """
     a, b = kernel(am.Device("cpu"), HEADER + source, std="metal4.0").signature.parameters
     assert a.type.name == "metal::tensor<device half, extents<int, dynamic_extent, dynamic_extent>>"
     assert b.type.name == "mine::tensor<int>"

@@ -1,5 +1,6 @@
 """A pytest plug-in for machines with no GPU: `--assemble-ptx` runs ptxas on every test kernel."""
 
+import functools
 import shutil
 import subprocess
 import tempfile
@@ -18,14 +19,22 @@ def pytest_addoption(parser):
     )
 
 
+@functools.cache
+def run_ptxas(text):
+    """Tests for several processors build the same kernel, and a large one takes ptxas a minute."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "kernel.ptx").write_text(text)
+        command = ["ptxas", "-O0", "-arch=sm_90", "kernel.ptx", "-o", "kernel.cubin"]
+        return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+
+
 def assemble(program, name, constants):
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
         patch.setenv("ANYMETAL_DUMP_DIR", folder)
         patch.setenv("ANYMETAL_CUDA_ARCH", "sm_90")
         program.check(name, constants, device="cuda")
         (ptx,) = Path(folder).glob("*.ptx")
-        command = ["ptxas", "-O0", "-arch=sm_90", ptx, "-o", ptx.with_suffix(".cubin")]
-        result = subprocess.run(command, capture_output=True, text=True, check=False)
+        result = run_ptxas(ptx.read_text())
     assert result.returncode == 0, f"ptxas refuses kernel '{name}':\n{result.stderr}"
 
 

@@ -129,7 +129,9 @@ TEST_P(Queues, HandlersRunInOrderBeforeTheWaitEndsAndMayUseTheQueue) {
       .wait();
   EXPECT_THAT(seen, ElementsAre(mixed(1, {1}), 2));
   const auto throws = [](const CommandBuffer&) { throw Error("from the handler"); };
-  EXPECT_REFUSED(queue_.commands().on_completed(throws).commit().wait(), Error, "from the handler");
+  // Kept until the error has been read: ThreadSanitizer cannot see an exception's reference count.
+  const CommandBuffer failing = queue_.commands().on_completed(throws).commit();
+  EXPECT_REFUSED(failing.wait(), Error, "from the handler");
 }
 
 TEST_P(Queues, APlanReplaysWithItsOwnBuffersAndValues) {

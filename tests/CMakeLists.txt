@@ -24,7 +24,7 @@ if(TARGET metal-cpp)
   target_compile_options(metal_cpp_test_objects PRIVATE -O0)
   anymetal_use_pch(metal_cpp_test_objects test)
   add_executable(metal_cpp_tests)
-  target_link_libraries(metal_cpp_tests PRIVATE metal_cpp_test_objects GTest::gmock_main)
+  target_link_libraries(metal_cpp_tests PRIVATE metal_cpp_test_objects anymetal GTest::gmock_main)
   add_test(NAME metal_cpp_tests COMMAND metal_cpp_tests)
 endif()
 

@@ -211,7 +211,7 @@ ComputePipelineState* Device::newComputePipelineState(
   if (state != nullptr) {
     state->setLabel(descriptor->label());
     if (const NS::UInteger most = descriptor->maxTotalThreadsPerThreadgroup(); most != 0) {
-      std::uint32_t& limit = impl(state).info.max_threads_per_threadgroup;
+      std::uint32_t& limit = impl(state).most_threads;
       limit = std::min<NS::UInteger>(limit, most);
     }
   }
@@ -219,15 +219,15 @@ ComputePipelineState* Device::newComputePipelineState(
 }
 
 NS::UInteger ComputePipelineState::maxTotalThreadsPerThreadgroup() const {
-  return is_nil(this) ? 0 : impl(this).info.max_threads_per_threadgroup;
+  return is_nil(this) ? 0 : impl(this).most_threads;
 }
 
 NS::UInteger ComputePipelineState::threadExecutionWidth() const {
-  return is_nil(this) ? 0 : impl(this).info.simd_width;
+  return is_nil(this) ? 0 : impl(this).kernel.device().info().simd_width;
 }
 
 NS::UInteger ComputePipelineState::staticThreadgroupMemoryLength() const {
-  return is_nil(this) ? 0 : impl(this).info.static_threadgroup_memory;
+  return is_nil(this) ? 0 : impl(this).kernel.signature().static_threadgroup_memory;
 }
 
 }  // namespace MTL

@@ -61,10 +61,16 @@ struct Impl<MTL::Function> final : MTL::Function {
 
 template <>
 struct Impl<MTL::ComputePipelineState> final : MTL::ComputePipelineState {
-  explicit Impl(Kernel kernel) : kernel(std::move(kernel)) {}
+  explicit Impl(Kernel kernel) : kernel(std::move(kernel)) {
+    if (const std::uint32_t declared = this->kernel.signature().max_threads_per_threadgroup) {
+      most_threads = std::min(most_threads, declared);
+    }
+  }
 
+  /// Its `pipeline()` is never asked for: that would build code for any launch, which is slow to
+  /// compile, and each dispatch builds its own.
   Kernel kernel;
-  PipelineInfo info = kernel.pipeline();
+  std::uint32_t most_threads = kernel.device().info().limits.threads_per_threadgroup;
   std::atomic<bool> skips_unused = false;  ///< Whether dispatches ignore untouched parameters.
 };
 

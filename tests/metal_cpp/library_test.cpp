@@ -1,3 +1,5 @@
+#include <anymetal/activity.h>
+
 #include "metal_cpp/fixture.h"
 
 namespace {
@@ -60,6 +62,14 @@ TEST_F(MetalCpp, FunctionConstantsAreTypedAndUnknownOnesIgnored) {
       function->functionConstantsDictionary()->object<MTL::FunctionConstant>(text("factor"));
   EXPECT_EQ(constant->index(), 3U);
   EXPECT_EQ(constant->type(), MTL::DataTypeShort);
+}
+
+TEST_F(MetalCpp, OnlyADispatchBuildsMachineCode) {
+  const auto before = anymetal::counters().pipelines;
+  EXPECT_EQ(pipeline("add")->maxTotalThreadsPerThreadgroup(), 1024U);
+  EXPECT_EQ(anymetal::counters().pipelines, before);
+  EXPECT_EQ(run([&](auto* encoder) { add(encoder, buffer(counting(1)), 2); }), "");
+  EXPECT_EQ(anymetal::counters().pipelines, before + 1);
 }
 
 TEST_F(MetalCpp, ReflectionDescribesBindings) {

@@ -37,8 +37,8 @@ target_include_directories(anymetal PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 if(NOT APPLE)
   # PyTorch, Triton and PoCL bring their own LLVM into the same process.
-  target_link_options(anymetal PRIVATE
-    LINKER:--exclude-libs,ALL LINKER:--gc-sections LINKER:--as-needed)
+  target_link_options(anymetal_objects INTERFACE LINKER:--exclude-libs,ALL)
+  target_link_options(anymetal PRIVATE LINKER:--gc-sections LINKER:--as-needed)
   # The disk cache and archives tell builds apart by it.
   target_link_options(anymetal_objects INTERFACE LINKER:--build-id=sha1)
 endif()

@@ -5,6 +5,7 @@
 #include <llvm/IR/DebugInfo.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/Passes/PassBuilder.h>
+#include <llvm/Transforms/Utils/LoopUtils.h>
 
 #include "ir/convergence.h"
 #include "ir/guard_private_stores.h"
@@ -108,6 +109,22 @@ void mark_constant_loads(llvm::Function& function) {
   }
 }
 
+// Back ends restructure a loop around its barriers, and a peeled round would be left out. LLVM
+// peels no more of a loop that says it has lost many rounds already.
+void forbid_peeling_of_barriers(llvm::Function& function) {
+  constexpr unsigned kManyRounds = 64;
+  const llvm::DominatorTree dominators(function);
+  const llvm::LoopInfo loops(dominators);
+  for (llvm::Instruction& instruction : llvm::instructions(function)) {
+    if (intrinsic_of(&instruction) == Intrinsic::Barrier) {
+      for (llvm::Loop* loop = loops.getLoopFor(instruction.getParent()); loop != nullptr;
+           loop = loop->getParentLoop()) {
+        llvm::addStringMetadataToLoop(loop, "llvm.loop.peeled.count", kManyRounds);
+      }
+    }
+  }
+}
+
 bool has_variables(const llvm::Function& function) {
   return llvm::any_of(function.getEntryBlock(), llvm::IsaPred<llvm::AllocaInst>);
 }
@@ -141,6 +158,7 @@ void simplify(llvm::Module& module) {
 
   run(module, kPromote, nullptr, Aliasing::AlwaysPossible);
   pin_loop_exits(entry);
+  forbid_peeling_of_barriers(entry);
   int round = 0;
   do {
     mark_constant_loads(entry);

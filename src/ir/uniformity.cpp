@@ -19,8 +19,8 @@ using Predicate = llvm::function_ref<bool(const llvm::Value*)>;
 // Tells LLVM's analysis where lanes start to differ.
 class Sources final : public llvm::TargetTransformInfoImplCRTPBase<Sources> {
  public:
-  Sources(const llvm::DataLayout& layout, Predicate known_uniform)
-      : TargetTransformInfoImplCRTPBase(layout), known_uniform_(known_uniform) {}
+  Sources(const llvm::DataLayout& layout, Predicate known_uniform, Uniformity::Among among)
+      : TargetTransformInfoImplCRTPBase(layout), known_uniform_(known_uniform), among_(among) {}
 
   bool hasBranchDivergence(const llvm::Function* /*function*/) const override { return true; }
 
@@ -35,6 +35,10 @@ class Sources final : public llvm::TargetTransformInfoImplCRTPBase<Sources> {
     const auto intrinsic = intrinsic_of(value);
     if (!intrinsic) {
       return Default;
+    }
+    if (among_ == Uniformity::Among::Threadgroup &&
+        (*intrinsic == Intrinsic::SimdGroup || is_cross_lane(*intrinsic))) {
+      return NeverUniform;
     }
     switch (*intrinsic) {
       case Intrinsic::Ballot:
@@ -54,6 +58,7 @@ class Sources final : public llvm::TargetTransformInfoImplCRTPBase<Sources> {
 
  private:
   Predicate known_uniform_;
+  Uniformity::Among among_;
 };
 
 using BlockSet = llvm::DenseSet<const llvm::BasicBlock*>;
@@ -85,7 +90,7 @@ BlockSet region_after(const llvm::BasicBlock* branch,
 
 }  // namespace
 
-Uniformity::Uniformity(llvm::Function& function, Predicate known_uniform) {
+Uniformity::Uniformity(llvm::Function& function, Predicate known_uniform, Among among) {
   // A shuffle from a uniform lane is uniform whatever it reads, which LLVM has no way to say.
   llvm::DenseSet<const llvm::Value*> broadcasts;
   const auto is_known = [&](const llvm::Value* value) {
@@ -98,7 +103,7 @@ Uniformity::Uniformity(llvm::Function& function, Predicate known_uniform) {
   analyses.registerPass([&] {
     return llvm::TargetIRAnalysis([&](const llvm::Function& /*function*/) {
       return llvm::TargetTransformInfo(
-          std::make_unique<Sources>(function.getDataLayout(), is_known));
+          std::make_unique<Sources>(function.getDataLayout(), is_known, among));
     });
   });
   for (bool changed = true; changed;) {
@@ -114,7 +119,7 @@ Uniformity::Uniformity(llvm::Function& function, Predicate known_uniform) {
         }
       } else if (info.isDivergent(&instruction)) {
         varying_.insert(&instruction);
-        if (intrinsic_of(&instruction) == Intrinsic::Shuffle &&
+        if (among == Among::SimdGroup && intrinsic_of(&instruction) == Intrinsic::Shuffle &&
             !info.isDivergentUse(instruction.getOperandUse(1))) {
           changed |= broadcasts.insert(&instruction).second;
         }

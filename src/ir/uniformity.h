@@ -10,9 +10,13 @@ namespace anymetal::ir {
 /// A snapshot: it stays valid for the values that existed, whatever is added to the function.
 class Uniformity {
  public:
+  /// With `Threadgroup`, what is said of lanes below holds for all its threads.
+  enum class Among { SimdGroup, Threadgroup };
+
   /// `known_uniform` names values that a back end has proved uniform by other means.
   explicit Uniformity(llvm::Function& function,
-                      llvm::function_ref<bool(const llvm::Value*)> known_uniform = nullptr);
+                      llvm::function_ref<bool(const llvm::Value*)> known_uniform = nullptr,
+                      Among among = Among::SimdGroup);
 
   /// Whether all lanes that compute the value together get the same one. Allocas are not uniform.
   /// A uniform value may still differ after a loop that lanes leave at different times; in LCSSA

@@ -14,33 +14,20 @@ constant constexpr uint kRun = sizeof(Chunk) / sizeof(T);
 constant constexpr uint kRowChunks = kDimTiles * 8 / kRun;
 constant constexpr uint kChunks = kKeys * kRowChunks;
 
-/// A thread's share of the next keys and values, on its way to threadgroup memory.
-struct Staged {
-  Chunk keys[ceil_div(kChunks, kThreads)];
-  Chunk values[ceil_div(kChunks, kThreads)];
-
-  /// Rows past the end repeat the last: they get no weight, but must be numbers.
-  void fetch(device const T* k, device const T* v, Pages pages, uint key, uint end, uint local) {
-    UNROLL for (uint i = 0; i < ceil_div(kChunks, kThreads); ++i) {
-      const uint chunk = i * kThreads + local;
-      const uint column = chunk % kRowChunks;
-      const ulong at = pages.row(min(key + chunk / kRowChunks, end - 1)) * (kDim / kRun) + column;
-      keys[i] = column * kRun < kDim ? ((device const Chunk*)k)[at] : Chunk(0);
-      values[i] = column * kRun < kDim ? ((device const Chunk*)v)[at] : Chunk(0);
+/// A thread's share of a step's keys or values. Rows past the end repeat the last: they get no
+/// weight, but must be numbers.
+inline void fetch(threadgroup Chunk* tile, device const T* from, Pages pages, uint key, uint end,
+                  uint local) {
+  UNROLL for (uint i = 0; i < ceil_div(kChunks, kThreads); ++i) {
+    const uint chunk = i * kThreads + local;
+    const uint column = chunk % kRowChunks;
+    const ulong at = pages.row(min(key + chunk / kRowChunks, end - 1)) * (kDim / kRun) + column;
+    if (kChunks % kThreads == 0 || chunk < kChunks) {
+      tile[chunk / kRowChunks * (kPitch / kRun) + column] =
+          kDim % 8 == 0 || column < kDim ? ((device const Chunk*)from)[at] : Chunk(0);
     }
   }
-
-  void store(threadgroup Chunk* key_tile, threadgroup Chunk* value_tile, uint local) const {
-    UNROLL for (uint i = 0; i < ceil_div(kChunks, kThreads); ++i) {
-      const uint chunk = i * kThreads + local;
-      if (kChunks % kThreads == 0 || chunk < kChunks) {
-        const uint at = chunk / kRowChunks * (kPitch / kRun) + chunk % kRowChunks;
-        key_tile[at] = keys[i];
-        value_tile[at] = values[i];
-      }
-    }
-  }
-};
+}
 
 /// The rows of one SIMD group. Scores are in units of log 2.
 struct Rows {
@@ -210,24 +197,18 @@ kernel void attention(device const T* q, device const T* k, device const T* v, d
                        row % p.queries * p.mask_strides[2];
   }
 
-  if (begin < end) {
-    Staged staged;
-    staged.fetch(k, v, pages, begin, end, local);
-    for (uint key = begin; key < end; key += kKeys) {
-      threadgroup_barrier(mem_flags::mem_threadgroup);
-      staged.store(key_tile, value_tile, local);
-      threadgroup_barrier(mem_flags::mem_threadgroup);
-      if (key + kKeys < end) {
-        staged.fetch(k, v, pages, key + kKeys, end, local);
+  for (uint key = begin; key < end; key += kKeys) {
+    threadgroup_barrier(mem_flags::mem_threadgroup);
+    fetch(key_tile, k, pages, key, end, local);
+    fetch(value_tile, v, pages, key, end, local);
+    threadgroup_barrier(mem_flags::mem_threadgroup);
+    if (own <= last) {
+      rows.score((threadgroup const T*)key_tile, p.scale * M_LOG2E_F);
+      if (kHasMask || int(key + kKeys) > seen_by_all) {
+        rows.hide(key + cell.x, mask, p.mask_strides[3]);
       }
-      if (own <= last) {
-        rows.score((threadgroup const T*)key_tile, p.scale * M_LOG2E_F);
-        if (kHasMask || int(key + kKeys) > seen_by_all) {
-          rows.hide(key + cell.x, mask, p.mask_strides[3]);
-        }
-        rows.raise_peaks();
-        rows.accumulate((threadgroup const T*)value_tile);
-      }
+      rows.raise_peaks();
+      rows.accumulate((threadgroup const T*)value_tile);
     }
   }
 

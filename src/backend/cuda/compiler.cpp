@@ -13,6 +13,7 @@
 #include "backend/cuda/prefetch.h"
 #include "backend/cuda/reconverge.h"
 #include "backend/cuda/simd_operations.h"
+#include "backend/cuda/staged_tiles.h"
 #include "backend/cuda/target.h"
 #include "backend/cuda/tensor_cores.h"
 #include "backend/cuda/thread_inputs.h"
@@ -46,7 +47,6 @@ void lower_cross_lane(llvm::Function& entry, const Target& target, unsigned thre
     const ir::Uniformity uniformity = warp_uniformity(entry, threads);
     lower_matrices(entry, target);
     lower_simd_operations(entry, uniformity, target, order);
-    lower_wide_products(entry);
   }
   lower_each(
       entry, ir::Intrinsic::Leave,
@@ -95,10 +95,12 @@ class Compiler final : public backend::Compiler {
 
     prepare_matrix_operands(entry, threads);
     widen_accesses(entry, signature, promises);
+    stage_tiles(entry, target_, signature, promises);
     prefetch_tiles(entry, threads, promises.is_distinct);
     const LaneOrder order = settle_matrix_layout(entry, threads);
     exit_surplus_threads(entry, promises);
     lower_cross_lane(entry, target_, threads, order);
+    std::vector<MapRecipe> maps = lower_wide_products(entry);
     if (promises.is_distinct) {
       separate_buffers(entry, signature);
     }
@@ -118,7 +120,8 @@ class Compiler final : public backend::Compiler {
                 .reserved_shared_memory = reserved_shared_memory,
                 .may_start_early = target_.has_dependent_launch(),
                 .entry = kernel->getName().str(),
-                .ptx = emit_ptx(module, *machine, target_)};
+                .ptx = emit_ptx(module, *machine, target_),
+                .maps = std::move(maps)};
     dump(name, "ptx", image.ptx);
     image.cubin = assemble(image.ptx, target_);
     return image.to_bytes();

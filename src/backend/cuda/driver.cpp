@@ -55,12 +55,16 @@ void raise(Result result, const char* function) {
 
 Driver::Driver() : library_(dlopen(kLibrary, RTLD_NOW | RTLD_LOCAL)) { problem_ = start(); }
 
+Symbol Driver::find_if_present(const char* name) {
+  return {library_ != nullptr ? dlsym(library_, name) : nullptr, name};
+}
+
 Symbol Driver::find(const char* name) {
-  void* address = library_ != nullptr ? dlsym(library_, name) : nullptr;
-  if (address == nullptr && problem_.empty()) {
+  const Symbol symbol = find_if_present(name);
+  if (symbol.address == nullptr && problem_.empty()) {
     problem_ = fmt::format("the NVIDIA driver lacks {}; install release 520 or later", name);
   }
-  return {address, name};
+  return symbol;
 }
 
 std::string Driver::start() {

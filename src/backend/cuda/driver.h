@@ -96,6 +96,7 @@ class Driver {
   void* library_;
   std::string problem_;
   Symbol find(const char* name);
+  Symbol find_if_present(const char* name);
 
  public:
   /// Loaded on first use, and never unloaded.
@@ -154,6 +155,11 @@ class Driver {
   Call<Address, Address, std::size_t, StreamHandle> copy = find("cuMemcpyAsync");
   Call<Address, const void*, std::size_t, StreamHandle> upload = find("cuMemcpyHtoDAsync_v2");
   Call<Address, unsigned char, std::size_t, StreamHandle> fill = find("cuMemsetD8Async");
+
+  /// From CUDA 12 on, which the target sm_90a needs anyway.
+  Call<void*, int, unsigned, Address, const std::uint64_t*, const std::uint64_t*, const unsigned*,
+       const unsigned*, int, int, int, int>
+      encode_map = find_if_present("cuTensorMapEncodeTiled");
 
   Call<StreamHandle*, unsigned> create_stream = find("cuStreamCreate");
   Call<StreamHandle> wait_for_stream = find("cuStreamSynchronize");

@@ -7,8 +7,9 @@
 namespace anymetal::cuda {
 namespace {
 
-void put(std::string& bytes, std::uint64_t number) {
-  bytes.append(reinterpret_cast<const char*>(&number), sizeof number);
+void put(std::string& bytes, std::initializer_list<std::uint64_t> numbers) {
+  bytes.append(reinterpret_cast<const char*>(numbers.begin()),
+               numbers.size() * sizeof(std::uint64_t));
 }
 
 std::string_view take(std::string_view& bytes, std::uint64_t length) {
@@ -29,12 +30,17 @@ std::uint64_t take_number(std::string_view& bytes) {
 
 std::string Image::to_bytes() const {
   std::string bytes;
-  put(bytes, variant);
-  put(bytes, reserved_shared_memory);
-  put(bytes, may_start_early);
+  put(bytes, {variant, reserved_shared_memory, may_start_early});
   for (const std::string* part : {&entry, &ptx, &cubin}) {
-    put(bytes, part->size());
+    put(bytes, {part->size()});
     bytes += *part;
+  }
+  put(bytes, {maps.size()});
+  for (const MapRecipe& map : maps) {
+    put(bytes, {map.parameter, map.box_rows, map.stride, map.terms.size()});
+    for (const MapRecipe::Term& term : map.terms) {
+      put(bytes, {term.parameter, term.offset, term.size});
+    }
   }
   return bytes;
 }
@@ -46,6 +52,13 @@ Image Image::from_bytes(std::string_view bytes) {
   image.may_start_early = take_number(bytes) != 0;
   for (std::string* part : {&image.entry, &image.ptx, &image.cubin}) {
     *part = take(bytes, take_number(bytes));
+  }
+  for (std::uint64_t maps = take_number(bytes); maps > 0; --maps) {
+    MapRecipe map{take_number(bytes), take_number(bytes), take_number(bytes)};
+    for (std::uint64_t terms = take_number(bytes); terms > 0; --terms) {
+      map.terms.push_back({take_number(bytes), take_number(bytes), take_number(bytes)});
+    }
+    image.maps.push_back(std::move(map));
   }
   return image;
 }

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "backend/backend.h"
+#include "backend/cuda/tensor_map.h"
 
 namespace anymetal::cuda {
 
@@ -17,6 +18,7 @@ struct Image {
   std::string entry;             ///< The kernel's name in the code.
   std::string ptx;
   std::string cubin;  ///< Empty if there was no driver to assemble the PTX.
+  std::vector<MapRecipe> maps;
 
   std::string to_bytes() const;
   static Image from_bytes(std::string_view bytes);

@@ -5,10 +5,13 @@
 #include <llvm/IR/Module.h>
 
 #include "backend/cuda/address_spaces.h"
+#include "backend/cuda/tensor_map.h"
 #include "ir/kernel.h"
 
 namespace anymetal::cuda {
 namespace {
+
+constexpr llvm::StringLiteral kTensorMaps = "tensor_maps.address";
 
 // More than this has to be dynamic.
 constexpr std::uint64_t kMostStaticSharedMemory = 48 * 1024;
@@ -46,6 +49,10 @@ llvm::Function* declare_kernel(llvm::Module& module, const Signature& signature,
       parameters.push_back(types.getPtrTy(slot.kind == Slot::Kind::Address ? ir::kDeviceSpace : 0));
     }
   }
+  llvm::Function* maps = module.getFunction(kTensorMaps);
+  if (maps != nullptr) {
+    parameters.push_back(types.getPtrTy());
+  }
   auto* kernel =
       llvm::Function::Create(llvm::FunctionType::get(types.getVoidTy(), parameters, false),
                              llvm::Function::ExternalLinkage, kernel_name(signature.name), module);
@@ -57,6 +64,14 @@ llvm::Function* declare_kernel(llvm::Module& module, const Signature& signature,
   for (const auto& [slot, argument] : llvm::zip(slots, llvm::drop_begin(kernel->args()))) {
     if (slot.kind == Slot::Kind::Bytes) {
       pass_by_value(argument, slot.size, alignment_of(slot));
+    }
+  }
+  if (maps != nullptr) {
+    llvm::Argument& last = *kernel->getArg(parameters.size() - 1);
+    pass_by_value(last, sizeof(TensorMaps), llvm::Align::Of<TensorMaps>());
+    for (llvm::User* call : llvm::make_early_inc_range(maps->users())) {
+      call->replaceAllUsesWith(&last);
+      llvm::cast<llvm::Instruction>(call)->eraseFromParent();
     }
   }
   return kernel;
@@ -103,6 +118,11 @@ void align_objects(llvm::Function& entry, const Signature& signature, const Prom
   for (llvm::GlobalVariable& variable : entry.getParent()->globals()) {
     variable.setAlignment(std::max(variable.getAlign().valueOrOne(), llvm::Align(kWidestAccess)));
   }
+}
+
+llvm::Value* tensor_maps(llvm::IRBuilderBase& builder) {
+  return builder.CreateCall(
+      builder.GetInsertBlock()->getModule()->getOrInsertFunction(kTensorMaps, builder.getPtrTy()));
 }
 
 unsigned block_size(const Signature& signature, const Promises& promises) {

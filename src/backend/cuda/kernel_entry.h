@@ -1,6 +1,6 @@
 #pragma once
 
-#include <llvm/IR/Function.h>
+#include <llvm/IR/IRBuilder.h>
 
 #include "backend/cuda/variant.h"
 
@@ -11,6 +11,9 @@ void align_objects(llvm::Function& entry, const Signature& signature, const Prom
 
 /// The most threads that a block of the variant has, in whole warps.
 unsigned block_size(const Signature& signature, const Promises& promises);
+
+/// Emits the address of the `TensorMaps`, which `build_kernel` then makes a parameter.
+llvm::Value* tensor_maps(llvm::IRBuilderBase& builder);
 
 struct KernelEntry {
   llvm::Function* function;

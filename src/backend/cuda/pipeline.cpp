@@ -37,7 +37,7 @@ class Parameters {
 
  private:
   std::array<std::byte, kInlineBudget + kMostSlots * sizeof(Address)> storage_;
-  std::array<void*, kMostSlots + 1> pointers_;
+  std::array<void*, kMostSlots + 2> pointers_;
   std::size_t used_ = 0;
   std::size_t count_ = 0;
 };
@@ -51,6 +51,7 @@ LaunchHeader::Axes axes_of(const Size& size) {
 
 Pipeline::Pipeline(const Signature& signature, const Image& image)
     : slots_(slots_of(signature, Promises::of(image.variant))),
+      maps_(image.maps),
       reserved_shared_memory_(image.reserved_shared_memory),
       may_start_early_(image.may_start_early && driver().release() >= kFirstToCaptureEarlyStarts),
       most_threads_(signature.max_threads_per_threadgroup != 0
@@ -124,6 +125,11 @@ void Pipeline::launch(StreamHandle stream, const backend::Grid& grid,
       parameters.add(staging);
       staging += round_up(bytes.size(), kStagingAlignment);
     }
+  }
+  TensorMaps maps;
+  if (!maps_.empty()) {
+    maps = TensorMaps::from(maps_, arguments);
+    parameters.add_in_place(&maps);
   }
 
   const unsigned threads = round_up(grid.threadgroup.volume(), kWarpSize);

@@ -32,6 +32,7 @@ class Pipeline final : public backend::Pipeline {
   Owned<ModuleHandle, &Driver::unload_module> module_;
   FunctionHandle function_ = nullptr;
   std::vector<Slot> slots_;
+  std::vector<MapRecipe> maps_;
   std::uint32_t reserved_shared_memory_;
   bool may_start_early_;
   std::uint32_t most_threads_;

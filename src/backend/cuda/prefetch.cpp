@@ -1,18 +1,14 @@
 #include "backend/cuda/prefetch.h"
 
-#include <llvm/ADT/DepthFirstIterator.h>
 #include <llvm/ADT/MapVector.h>
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/LoopIterator.h>
-#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
-#include <array>
-
+#include "backend/cuda/forecast.h"
 #include "backend/cuda/variant.h"
 #include "backend/cuda/warp.h"
-#include "ir/access.h"
 #include "ir/kernel.h"
 #include "ir/passes.h"
 
@@ -21,119 +17,7 @@ namespace {
 
 using llvm::BasicBlock;
 
-constexpr unsigned kRegistersForWork = 40;  // Besides those that a loop carries around.
-constexpr unsigned kMostPrefetchedRegisters = 48;
-
-// Computes a loop's values out of turn, without branches, where they follow from its counters.
-class Forecast {
- public:
-  enum Round { First, Present, Next };
-
-  Forecast(const llvm::Loop& loop, const llvm::LoopInfo& loops,
-           const llvm::DominatorTree& dominators, llvm::Instruction* place)
-      : loop_(loop), loops_(loops), dominators_(dominators), builder_(place) {}
-
-  // Null if the value depends on more than that.
-  llvm::Value* value(llvm::Value* original, Round round) {
-    auto* instruction = llvm::dyn_cast<llvm::Instruction>(original);
-    if (instruction == nullptr || !loop_.contains(instruction)) {
-      return original;
-    }
-    return remembered(original, round, [&] { return compute(*instruction, round); });
-  }
-
-  // Whether the round takes place and runs the block; null if that cannot be told.
-  llvm::Value* runs(BasicBlock* block, Round round) {
-    return remembered(block, round, [&]() -> llvm::Value* {
-      if (loops_.getLoopFor(block) != &loop_) {
-        return nullptr;
-      }
-      if (dominators_.dominates(block, loop_.getLoopLatch())) {
-        return round == Next ? takes(loop_.getLoopLatch(), loop_.getHeader(), Present)
-                             : builder_.getTrue();
-      }
-      llvm::Value* any = builder_.getFalse();
-      for (BasicBlock* previous : llvm::predecessors(block)) {
-        llvm::Value* edge = takes(previous, block, round);
-        if (edge == nullptr) {
-          return nullptr;
-        }
-        any = builder_.CreateLogicalOr(any, edge);
-      }
-      return any;
-    });
-  }
-
- private:
-  llvm::Value* remembered(const llvm::Value* key, Round round,
-                          llvm::function_ref<llvm::Value*()> make) {
-    if (!known_[round].contains(key)) {
-      llvm::Value* made = make();
-      known_[round][key] = made;
-    }
-    return known_[round].lookup(key);
-  }
-
-  llvm::Value* takes(BasicBlock* from, const BasicBlock* to, Round round) {
-    const auto* branch = llvm::dyn_cast<llvm::BranchInst>(from->getTerminator());
-    llvm::Value* reached = branch != nullptr ? runs(from, round) : nullptr;
-    if (reached == nullptr || from->getUniqueSuccessor() != nullptr) {
-      return reached;
-    }
-    llvm::Value* condition = value(branch->getCondition(), round);
-    if (condition == nullptr) {
-      return nullptr;
-    }
-    return builder_.CreateLogicalAnd(
-        reached, branch->getSuccessor(0) == to ? condition : builder_.CreateNot(condition));
-  }
-
-  llvm::Value* merge(llvm::PHINode& phi, Round round) {
-    if (phi.getParent() == loop_.getHeader()) {
-      if (round == Next) {
-        return value(phi.getIncomingValueForBlock(loop_.getLoopLatch()), Present);
-      }
-      return round == First ? phi.getIncomingValueForBlock(loop_.getLoopPreheader()) : &phi;
-    }
-    llvm::Value* merged = llvm::PoisonValue::get(phi.getType());
-    for (const auto& [previous, incoming] : llvm::zip(phi.blocks(), phi.incoming_values())) {
-      llvm::Value* edge = takes(previous, phi.getParent(), round);
-      llvm::Value* arm = edge != nullptr ? value(incoming, round) : nullptr;
-      if (arm == nullptr) {
-        return nullptr;
-      }
-      merged = builder_.CreateSelect(edge, arm, merged);
-    }
-    return merged;
-  }
-
-  llvm::Value* compute(llvm::Instruction& instruction, Round round) {
-    if (loops_.getLoopFor(instruction.getParent()) != &loop_) {
-      return nullptr;
-    }
-    if (auto* phi = llvm::dyn_cast<llvm::PHINode>(&instruction)) {
-      return merge(*phi, round);
-    }
-    if (instruction.mayReadOrWriteMemory() || !llvm::isSafeToSpeculativelyExecute(&instruction)) {
-      return nullptr;
-    }
-    llvm::SmallVector<llvm::Value*> operands;
-    for (llvm::Value* operand : instruction.operands()) {
-      if (operands.emplace_back(value(operand, round)) == nullptr) {
-        return nullptr;
-      }
-    }
-    llvm::Instruction* copy = builder_.Insert(instruction.clone());
-    llvm::copy(operands, copy->op_begin());
-    return copy;
-  }
-
-  const llvm::Loop& loop_;
-  const llvm::LoopInfo& loops_;
-  const llvm::DominatorTree& dominators_;
-  llvm::IRBuilder<> builder_;
-  std::array<llvm::DenseMap<const llvm::Value*, llvm::Value*>, 3> known_;
-};
+constexpr int kMostPrefetchedRegisters = 48;
 
 // A copy of a load, to be made before `place` if `condition` holds.
 struct EarlyLoad {
@@ -147,47 +31,6 @@ struct Prefetch {
   BasicBlock* header;
   EarlyLoad first;
   EarlyLoad next;
-};
-
-unsigned registers_of(const llvm::Instruction& value) {
-  const auto* load = llvm::dyn_cast<llvm::LoadInst>(&value);
-  return llvm::divideCeil(
-      value.getDataLayout().getTypeStoreSize(value.getType()).getFixedValue(),
-      load != nullptr ? std::min<std::uint64_t>(load->getAlign().value(), 4) : 4);
-}
-
-// The writes to device memory that come before some round of a loop. A barrier in the loop may be
-// what makes them visible, so a load that could see one has to stay where it is.
-class EarlierWrites {
- public:
-  EarlierWrites(const llvm::Loop& loop, bool buffers_are_distinct) {
-    for (BasicBlock* block : llvm::inverse_depth_first(loop.getHeader())) {
-      for (llvm::Instruction& instruction : *block) {
-        anywhere_ = anywhere_ || llvm::isa<llvm::FenceInst>(instruction);
-        for (const ir::SharedAccess& access : ir::shared_accesses(instruction)) {
-          if (access.pointer->getType()->getPointerAddressSpace() != ir::kDeviceSpace) {
-            continue;
-          }
-          // These may be waiting for the writes of another threadgroup.
-          anywhere_ = anywhere_ || instruction.isAtomic() || instruction.isVolatile();
-          if (access.writes) {
-            anywhere_ = anywhere_ || !buffers_are_distinct || access.objects.empty();
-            buffers_.insert_range(access.objects);
-          }
-        }
-      }
-    }
-  }
-
-  bool may_reach(llvm::LoadInst& load) const {
-    const auto objects = ir::shared_accesses(load).front().objects;
-    return anywhere_ || (objects.empty() && !buffers_.empty()) ||
-           llvm::any_of(objects, [this](const llvm::Value* one) { return buffers_.contains(one); });
-  }
-
- private:
-  bool anywhere_ = false;
-  llvm::SmallPtrSet<const llvm::Value*, 4> buffers_;
 };
 
 // The device loads of a loop, grouped by the next barrier that every round passes.
@@ -214,11 +57,8 @@ llvm::MapVector<llvm::Instruction*, llvm::SmallVector<llvm::LoadInst*>> find_sta
 
 void plan(llvm::Loop& loop, const llvm::LoopInfo& loops, const llvm::DominatorTree& dominators,
           unsigned threads, bool buffers_are_distinct, std::vector<Prefetch>& prefetches) {
-  int spare = registers_of_thread(threads) - kRegistersForWork;
-  for (const llvm::PHINode& carried : loop.getHeader()->phis()) {
-    spare -= registers_of(carried);
-  }
-  spare = std::min<int>(spare, kMostPrefetchedRegisters);
+  int spare =
+      std::min<int>(registers_of_thread(threads) - registers_in(loop), kMostPrefetchedRegisters);
 
   llvm::Instruction* start = loop.getLoopPreheader()->getTerminator();
   Forecast before(loop, loops, dominators, start);
@@ -233,13 +73,13 @@ void plan(llvm::Loop& loop, const llvm::LoopInfo& loops, const llvm::DominatorTr
           writes.may_reach(*load)) {
         continue;
       }
-      const auto early = [&](Forecast& forecast, llvm::Instruction* place, Forecast::Round round) {
+      const auto early = [&](Forecast& forecast, llvm::Instruction* place, unsigned round) {
         return EarlyLoad{place, forecast.runs(load->getParent(), round),
                          forecast.value(load->getPointerOperand(), round)};
       };
-      const EarlyLoad next = early(within, barrier, Forecast::Next);
+      const EarlyLoad next = early(within, barrier, 1);
       if (next.condition != nullptr && next.pointer != nullptr) {
-        stage.push_back({load, loop.getHeader(), early(before, start, Forecast::First), next});
+        stage.push_back({load, loop.getHeader(), early(before, start, 0), next});
         needed += registers_of(*load);
       }
     }
@@ -284,7 +124,7 @@ void prefetch_tiles(llvm::Function& function, unsigned threads, bool buffers_are
   const llvm::LoopInfo loops(dominators);
   std::vector<Prefetch> prefetches;
   for (llvm::Loop* loop : loops.getLoopsInPreorder()) {
-    if (loop->isLoopSimplifyForm() && loop->getExitingBlock() == loop->getLoopLatch()) {
+    if (Forecast::suits(*loop)) {
       plan(*loop, loops, dominators, threads, buffers_are_distinct, prefetches);
     }
   }

@@ -165,7 +165,16 @@ void lower_simd_operations(llvm::Function& function, const ir::Uniformity& unifo
     });
   }
   lower_each(function, Intrinsic::Ballot, [&](Builder& builder, llvm::CallInst& call) {
-    return builder.CreateZExt(lowering.ballot(builder, call.getArgOperand(0)), call.getType());
+    // Whether any bit is set does not depend on their order.
+    const bool is_any = llvm::all_of(call.users(), [](const llvm::User* user) {
+      const auto* test = llvm::dyn_cast<llvm::ICmpInst>(user);
+      return test != nullptr && test->isEquality() &&
+             llvm::PatternMatch::match(test->getOperand(1), llvm::PatternMatch::m_Zero());
+    });
+    llvm::Value* predicate = call.getArgOperand(0);
+    return builder.CreateZExt(is_any ? vote(builder, id::nvvm_vote_ballot_sync, predicate)
+                                     : lowering.ballot(builder, predicate),
+                              call.getType());
   });
   lower_each(function, Intrinsic::Shuffle, [&](Builder& builder, llvm::CallInst& call) {
     return lowering.shuffle_from(builder, call.getArgOperand(0), call.getArgOperand(1));

@@ -103,15 +103,13 @@ StagedOperand::Chunk StagedOperand::chunk(Builder& builder, Value* index) const 
 
 // Whether each chunk is 16 aligned bytes in a row, and wholly inside or wholly outside.
 Value* StagedOperand::has_aligned_chunks(Builder& builder) const {
-  const Axis& inner = runs_along_k_ ? k_axis_ : span_axis_;
-  const Axis& outer = runs_along_k_ ? span_axis_ : k_axis_;
   llvm::Type* word = builder.getInt32Ty();
-  Value* elements = builder.CreateOr(inner.extent, builder.CreateTrunc(outer.stride, word));
+  Value* elements = builder.CreateOr(inner().extent, builder.CreateTrunc(outer().stride, word));
   Value* stray_bits =
       builder.CreateOr(builder.CreateAnd(elements, kChunkElements - 1),
                        builder.CreateAnd(builder.CreatePtrToInt(data_, word), kWidestAccess - 1));
   return builder.CreateAnd(builder.CreateIsNull(stray_bits),
-                           builder.CreateICmpEQ(inner.stride, builder.getInt64(1)));
+                           builder.CreateICmpEQ(inner().stride, builder.getInt64(1)));
 }
 
 // The terms that change from step to step are added last, so that the others leave the loop.

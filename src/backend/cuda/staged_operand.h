@@ -38,6 +38,8 @@ class StagedOperand {
                           unsigned k) const;
 
  private:
+  friend class MappedOperand;
+
   struct Axis {
     llvm::Value* extent;
     llvm::Value* stride;
@@ -49,6 +51,10 @@ class StagedOperand {
   };
 
   StagedOperand(const ir::ProductOffer& offer, llvm::Value* data, Axis span, Axis k);
+
+  /// The axes that the lines run along and across.
+  const Axis& inner() const { return runs_along_k_ ? k_axis_ : span_axis_; }
+  const Axis& outer() const { return runs_along_k_ ? span_axis_ : k_axis_; }
 
   unsigned chunks_for_each_thread() const;
   Chunk chunk(llvm::IRBuilderBase& builder, llvm::Value* index) const;

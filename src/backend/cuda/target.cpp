@@ -23,27 +23,32 @@ namespace {
 struct Generation {
   Target target;
   unsigned ptx_version;  // The oldest that has both the generation and all that we emit.
+  unsigned shared_kilobytes;
 };
 
 constexpr auto kGenerations =
-    std::to_array<Generation>({{{70}, 78},
-                               {{75}, 78},
-                               {{80}, 78},
-                               {{86}, 78},
-                               {{89}, 78},
-                               {{.capability = 90, .has_wgmma = true}, 80},
-                               {{90}, 78},
-                               {{100}, 86},
-                               {{120}, 87}});
+    std::to_array<Generation>({{{70}, 78, 96},
+                               {{75}, 78, 64},
+                               {{80}, 78, 164},
+                               {{86}, 78, 100},
+                               {{89}, 78, 100},
+                               {{90}, 78, 228},
+                               {{.capability = 90, .has_wgmma = true}, 80, 228},
+                               {{100}, 86, 228},
+                               {{120}, 87, 100}});
 
 // A GPU gets the last generation that is not newer than itself.
-Target target_for(unsigned capability) {
+Target target_for(unsigned capability, int release) {
+  constexpr int kFirstWithWgmma = 12000;
   const auto capability_of = [](const Generation& one) { return one.target.capability; };
-  return (std::ranges::upper_bound(kGenerations, capability, {}, capability_of) - 1)->target;
+  Target target =
+      (std::ranges::upper_bound(kGenerations, capability, {}, capability_of) - 1)->target;
+  target.has_wgmma &= capability == target.capability && release >= kFirstWithWgmma;
+  return target;
 }
 
-unsigned ptx_version_of(const Target& target) {
-  return std::ranges::find(kGenerations, target, &Generation::target)->ptx_version;
+const Generation& generation_of(const Target& target) {
+  return *std::ranges::find(kGenerations, target, &Generation::target);
 }
 
 // LLVM has one switch for flushing float and half denormals, and Apple keeps those of half.
@@ -65,7 +70,8 @@ std::string keep_half_denormals(llvm::StringRef ptx) {
 Target Target::choose() {
   const char* chosen = std::getenv("ANYMETAL_CUDA_ARCH");
   if (chosen == nullptr || *chosen == '\0') {
-    return driver().problem().empty() ? target_for(driver().capability()) : Target{};
+    return driver().problem().empty() ? target_for(driver().capability(), driver().release())
+                                      : Target{};
   }
   std::vector<std::string> names;
   for (const Generation& generation : kGenerations) {
@@ -81,6 +87,8 @@ std::string Target::name() const {
   return fmt::format("sm_{}{}", capability, has_wgmma ? "a" : "");
 }
 
+unsigned Target::shared_memory() const { return generation_of(*this).shared_kilobytes * 1024; }
+
 std::unique_ptr<llvm::TargetMachine> Target::machine() const {
   static std::once_flag once;
   std::call_once(once, [] {
@@ -93,9 +101,9 @@ std::unique_ptr<llvm::TargetMachine> Target::machine() const {
   std::string problem;
   const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, problem);
   ensure(target != nullptr, problem);
-  return std::unique_ptr<llvm::TargetMachine>(
-      target->createTargetMachine(triple, name(), fmt::format("+ptx{}", ptx_version_of(*this)), {},
-                                  std::nullopt, std::nullopt, llvm::CodeGenOptLevel::Default));
+  return std::unique_ptr<llvm::TargetMachine>(target->createTargetMachine(
+      triple, name(), fmt::format("+ptx{}", generation_of(*this).ptx_version), {}, std::nullopt,
+      std::nullopt, llvm::CodeGenOptLevel::Default));
 }
 
 std::string emit_ptx(llvm::Module& module, llvm::TargetMachine& machine, const Target& target) {

@@ -29,6 +29,9 @@ struct Target {
   /// A kernel can start while the one before it winds down, and wait for it on the GPU.
   bool has_dependent_launch() const { return capability >= 90; }
 
+  /// The bytes of threadgroup memory that the blocks on a multiprocessor share.
+  unsigned shared_memory() const;
+
   std::unique_ptr<llvm::TargetMachine> machine() const;
 };
 

@@ -18,6 +18,8 @@ class ThreadTable {
  public:
   explicit ThreadTable(unsigned threads) : threads_(threads) {}
 
+  unsigned threads() const { return threads_; }
+
   /// The value in each thread; empty if it depends on anything else.
   std::span<llvm::ConstantInt* const> of(const llvm::Value* value);
 

@@ -18,8 +18,13 @@ namespace anymetal::cuda {
 inline constexpr unsigned kWarpSize = 32;
 inline constexpr unsigned kMostThreads = 1024;
 
+/// The registers of a multiprocessor.
+inline constexpr unsigned kRegisters = 65536;
+
 /// The most registers that each thread of a block can have.
-constexpr unsigned registers_of_thread(unsigned threads) { return std::min(255U, 65536 / threads); }
+constexpr unsigned registers_of_thread(unsigned threads) {
+  return std::min(255U, kRegisters / threads);
+}
 
 /// The most blocks that one launch can have on each axis.
 inline constexpr Size kLargestLaunch = {0x7fffffff, 0xffff, 0xffff};

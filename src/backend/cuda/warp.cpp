@@ -1,5 +1,6 @@
 #include "backend/cuda/warp.h"
 
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 
@@ -55,6 +56,26 @@ llvm::Value* shuffle_xor(llvm::IRBuilderBase& builder, llvm::Value* value, unsig
 
 llvm::Value* vote(llvm::IRBuilderBase& builder, id::ID kind, llvm::Value* predicate) {
   return builder.CreateIntrinsic(kind, {builder.getInt32(kAllLanes), predicate});
+}
+
+llvm::Value* inline_ptx(llvm::IRBuilderBase& builder, llvm::Type* result, llvm::StringRef text,
+                        llvm::ArrayRef<llvm::Value*> operands) {
+  const auto constraint = [](const llvm::Type* type) {
+    return type->isIntegerTy(1) ? "b," : type->isIntegerTy(32) ? "r," : "l,";
+  };
+  std::string constraints = result->isVoidTy() ? "" : std::string("=") + constraint(result);
+  llvm::SmallVector<llvm::Type*> types;
+  for (const llvm::Value* operand : operands) {
+    constraints += constraint(types.emplace_back(operand->getType()));
+  }
+  return builder.CreateCall(llvm::InlineAsm::get(llvm::FunctionType::get(result, types, false),
+                                                 text, constraints + "~{memory}", true),
+                            operands);
+}
+
+llvm::Value* shared_address(llvm::IRBuilderBase& builder, llvm::Value* pointer, unsigned offset) {
+  return builder.CreateAdd(builder.CreatePtrToInt(pointer, builder.getInt32Ty()),
+                           builder.getInt32(offset));
 }
 
 bool is_vote(const llvm::Value* value) {

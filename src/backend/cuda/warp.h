@@ -46,6 +46,14 @@ llvm::Value* shuffle_xor(llvm::IRBuilderBase& builder, llvm::Value* value, unsig
 /// One of the `nvvm_vote_*_sync` intrinsics.
 llvm::Value* vote(llvm::IRBuilderBase& builder, llvm::Intrinsic::ID kind, llvm::Value* predicate);
 
+/// An instruction that LLVM has no intrinsic for. It may touch any memory. If it has a result, that
+/// is `$0`.
+llvm::Value* inline_ptx(llvm::IRBuilderBase& builder, llvm::Type* result, llvm::StringRef text,
+                        llvm::ArrayRef<llvm::Value*> operands);
+
+/// A place in threadgroup memory, as the 32 bits that instructions take.
+llvm::Value* shared_address(llvm::IRBuilderBase& builder, llvm::Value* pointer, unsigned offset);
+
 /// Whether the value is the result of `vote`.
 bool is_vote(const llvm::Value* value);
 

@@ -6,6 +6,7 @@
 
 #include "anymetal/device_info.h"
 #include "backend/cuda/target.h"
+#include "backend/cuda/tensor_map.h"
 #include "backend/cuda/variant.h"
 
 /// \file
@@ -22,6 +23,7 @@ void accept_wide_products(llvm::Module& module, const Target& target, const Sign
                           const Promises& promises);
 
 /// Lowers the accepted products, after `reconverge`. Lanes must be in `LaneOrder::Matrix`.
-void lower_wide_products(llvm::Function& entry);
+/// Returns the maps that they ask the launch for.
+std::vector<MapRecipe> lower_wide_products(llvm::Function& entry);
 
 }  // namespace anymetal::cuda

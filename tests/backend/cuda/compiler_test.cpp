@@ -49,10 +49,14 @@ int count(const std::string& text, const std::string& word) {
   return found;
 }
 
+std::string text_of(const std::string& file) {
+  std::stringstream text;
+  text << std::ifstream("tests/backend/cuda/" + file).rdbuf();
+  return text.str();
+}
+
 std::string product(const std::string& arguments) {
-  std::stringstream source;
-  source << std::ifstream("tests/backend/cuda/products.metal").rdbuf();
-  return ptx_of(source.str() + "PRODUCT(\"k\", " + arguments + ")", 32);
+  return ptx_of(text_of("products.metal") + "PRODUCT(\"k\", " + arguments + ")", 32);
 }
 
 TEST(CudaCompiler, MergesScalarsBehindOneTestOfTheStride) {
@@ -117,7 +121,7 @@ TEST(CudaCompiler, LoadsTheNextTileBeforeTheBarrier) {
       threadgroup float tile[128];
       float sum = 0;
       for (uint i = 0; i < rounds; ++i) {
-        tile[id] = in[128 * i + id];
+        tile[id] = 2 * in[128 * i + id];
         threadgroup_barrier(mem_flags::mem_threadgroup);
         sum += tile[127 - id];
         threadgroup_barrier(mem_flags::mem_threadgroup);
@@ -125,6 +129,15 @@ TEST(CudaCompiler, LoadsTheNextTileBeforeTheBarrier) {
       out[id] = sum;
     })");
   EXPECT_EQ(count(ptx, "ld.global"), 2) << "one for the first round, one for the next:\n" << ptx;
+}
+
+TEST(CudaCompiler, CopiesTilesAheadThroughARingOfStages) {
+  for (const std::string kind : {"kPlain", "kEdged", "kIndirect", "kSomeThreads"}) {
+    const std::string ptx =
+        ptx_of(text_of("tiles.metal") + "TILES(\"k\", uint4, " + kind + ")", 64);
+    EXPECT_EQ(count(ptx, "cp.async.cg"), 3) << "two before the loop, one in it:\n" << ptx;
+    EXPECT_EQ(count(ptx, "bar.sync"), 3) << "one in the loop, two after it:\n" << ptx;
+  }
 }
 
 TEST(CudaCompiler, KeepsLoadsBehindTheBarrierThatPublishesTheirData) {

@@ -1,4 +1,4 @@
-"""Shapes of matmul2d that become wgmma under ANYMETAL_CUDA_ARCH=sm_90a, against NumPy."""
+"""Shapes of matmul2d that become wgmma on Hopper, against NumPy."""
 
 import numpy as np
 import pytest
@@ -46,6 +46,8 @@ def test_ragged_and_unaligned_operands(device, rng, type_name, tile, simdgroups,
         }}"""
     for m, n, k, offset, padding in [
         (tile[0] + 24, tile[1] + 8, 328, 0, 8),
+        (2 * tile[0], 2 * tile[1], 640, 8, 0),
+        (tile[0], tile[1], 64, 0, 0),
         (tile[0] - 3, 41, 75, 0, 0),
         (40, 48, 72, 1, 0),
         (16, 16, 0, 0, 8),

@@ -12,6 +12,7 @@
 
 #include "fault.h"
 #include "scheduler.h"
+#include "tensor_map.h"
 
 namespace anymetal::simulator {
 namespace {
@@ -344,6 +345,18 @@ DRIVER_CALL cuMemsetD8Async(std::byte* to, unsigned char value, std::size_t size
     allocation_of(reinterpret_cast<Address>(to), size);
     submit(stream, [=] { std::memset(to, value, size); });
   });
+}
+
+DRIVER_CALL cuTensorMapEncodeTiled(TensorMap* map, int type, unsigned rank, Address address,
+                                   const std::uint64_t* extents, const std::uint64_t* strides,
+                                   const unsigned* box, const unsigned* /*steps*/,
+                                   int /*interleave*/, int swizzle, int /*promotion*/,
+                                   int /*fill*/) {
+  if (type != 1 || rank != 2 || swizzle != 3 || box[0] != 64 || box[1] > 256 ||
+      (address | strides[0]) % 16 != 0) {
+    return Status::InvalidValue;
+  }
+  return give(map, TensorMap{address, {extents[0], extents[1]}, strides[0], box[1]});
 }
 
 DRIVER_CALL cuStreamCreate(Stream** stream, unsigned /*flags*/) { return create(stream); }

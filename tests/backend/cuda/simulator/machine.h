@@ -2,6 +2,8 @@
 
 #include <array>
 #include <deque>
+#include <map>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -40,6 +42,13 @@ struct Copy {
   std::uint32_t address;
   std::uint32_t size;
   Chunk bytes;
+};
+
+/// An `mbarrier`.
+struct Arrival {
+  std::uint32_t phase = 0;
+  std::optional<std::size_t> expected_bytes;
+  std::vector<Copy> copies;
 };
 
 /// One warp's part of a `wgmma`.
@@ -101,6 +110,7 @@ struct Block {
   std::uint64_t time = 0;
   std::vector<Region> regions_seen;
   std::array<Barrier, 16> barriers;
+  std::map<std::uint32_t, Arrival> arrivals;
 };
 
 enum class Access : std::uint8_t { Read, Write };

@@ -18,8 +18,9 @@ constexpr std::size_t kMostStaticSharedMemory = 48 * 1024;
 constexpr std::size_t kMostParameterBytes = 4096;
 constexpr Bits kNewestTarget = 90;
 
-constexpr std::array kDecoders = {decode_integer, decode_float,  decode_access, decode_control,
-                                  decode_warp,    decode_matrix, decode_copy,   decode_wgmma};
+constexpr std::array kDecoders = {decode_integer,   decode_float, decode_access,
+                                  decode_control,   decode_warp,  decode_matrix,
+                                  decode_bulk_copy, decode_copy,  decode_wgmma};
 
 bool is_digit(char character) { return character >= '0' && character <= '9'; }
 
@@ -364,6 +365,14 @@ class Parser {
         operand();
         ++widths.back();
       } while (tokens_.take(closing == "}" ? "," : "|"));
+      // As in [map, {column, row}].
+      if (closing == "]" && tokens_.take(",")) {
+        tokens_.expect("{");
+        do {
+          operand();
+        } while (tokens_.take(","));
+        tokens_.expect("}");
+      }
       if (!closing.empty()) {
         tokens_.expect(closing);
       }

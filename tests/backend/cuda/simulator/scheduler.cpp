@@ -92,6 +92,7 @@ class Scheduler {
     poison(std::span(block_.shared).subspan(kSharedStart));
     poison(local_);
     block_.barriers = {};
+    block_.arrivals.clear();
     block_.writes.assign(block_.program.uses_async_proxy ? block_.shared.size() / sizeof(Chunk) : 0,
                          {});
     for (Thread& thread : std::span(threads_).first(count_)) {

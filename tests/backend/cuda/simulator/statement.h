@@ -52,6 +52,7 @@ void decode_access(Statement& statement);
 void decode_control(Statement& statement);
 void decode_warp(Statement& statement);
 void decode_matrix(Statement& statement);
+void decode_bulk_copy(Statement& statement);
 void decode_copy(Statement& statement);
 void decode_wgmma(Statement& statement);
 

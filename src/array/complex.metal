@@ -69,9 +69,14 @@ inline Complex expm1(Complex x) {
 }
 
 inline Complex log(Complex x) {
-  const bool is_huge = max(abs(x.re), abs(x.im)) > 0x1p100f;
+  const float larger = max(abs(x.re), abs(x.im));
+  const float smaller = min(abs(x.re), abs(x.im));
+  const bool is_huge = larger > 0x1p100f;
   const float length = magnitude(x * (is_huge ? 0.5f : 1.0f));
-  return Complex(log(length) + (is_huge ? M_LN2_F : 0.0f), atan2(x.im, x.re));
+  // Near the unit circle, rounding the length would lose the logarithm.
+  const float near = log1p(fma(larger - 1, larger + 1, smaller * smaller)) / 2;
+  const float far = log(length) + (is_huge ? M_LN2_F : 0.0f);
+  return Complex(abs(length - 1) < 0.25f ? near : far, atan2(x.im, x.re));
 }
 
 inline Complex log2(Complex x) { return log(x) * M_LOG2E_F; }

@@ -93,15 +93,26 @@ def test_complex_infinities_nans_and_zeros_part_by_part(device, request):
         with np.errstate(all="ignore"):
             expected = reference_for(op.name)(*[z, z[:, None]][: op.arity])
         result = np.asarray(op(*[a, a[:, None]][: op.arity]))
+        # Where these are NaN, C leaves the sign of an infinity in the result open.
+        sign_from = {"sin": expected, "sinh": expected, "asinh": z.real}
+        is_open = np.isnan((sign_from | {"acos": z.imag, "asin": z.imag}).get(op.name, 0))
         for part in (np.real, np.imag):
             ours, theirs = (part(x).astype(float) for x in (result, expected))
-            if op.name in ("sin", "sinh"):
-                # C leaves the sign of an infinity beside a NaN open.
-                ours, theirs = (np.where(np.isnan(expected), abs(x), x) for x in (ours, theirs))
+            ours, theirs = (np.where(is_open, abs(x), x) for x in (ours, theirs))
+            if op.name == "pow":
+                # A part that cancels is as exact as the other part is large.
+                size = np.where(np.isfinite(expected), np.maximum(abs(expected), 1), 1)
+                ours, theirs = ours / size, theirs / size
             np.testing.assert_allclose(ours, theirs, 2e-5, 2e-5, err_msg=op.name)
             if op.arity == 1 and op.name not in ("expm1", "reciprocal"):
                 is_zero = np.isfinite(z) & (ours == 0) & (theirs == 0)
                 assert np.array_equal(np.signbit(ours[is_zero]), np.signbit(theirs[is_zero])), op
+
+
+def test_complex_logarithms_near_one_keep_their_real_part(device, rng):
+    z = (1 + 1e-4j * rng.standard_normal(99)).astype(np.complex64)
+    result = np.asarray(am.log(put(z, "complex64", device)))
+    np.testing.assert_allclose(result.real, np.log1p(z.imag.astype(float) ** 2) / 2, rtol=1e-5)
 
 
 APPROXIMATED = ["exp", "expm1", "log1p", "tanh", "erf", "erfc", "silu", "gelu", "mish"]

@@ -81,6 +81,18 @@ def test_shift_counts_are_masked(device, rng):
     check(device, "long", expected, {"x": x, "n": n})
 
 
+def test_a_guard_on_a_shift_sees_the_whole_count(device, rng):
+    x = rng.integers(1, 2**63, 200, np.uint64)
+    n = rng.integers(0, 80, 200, np.uint64) | rng.integers(0, 2, 200, np.uint64) << 32
+    word = x.astype(np.uint32)
+    expected = {
+        "n < 64 ? x << n : 0": np.where(n < 64, x << n % 64, 0),
+        "n > 63 ? 0 : x >> n": np.where(n < 64, x >> n % 64, 0),
+        "n < 32 ? uint(x) << uint(n) : 0": np.where(n < 32, word << (n % 32).astype(np.uint32), 0),
+    }
+    check(device, "ulong", expected, {"x": x, "n": n})
+
+
 def test_float_denormals_are_flushed_and_half_ones_kept(device):
     inputs = {
         "tiny": np.float32([1e-40, -3e-39]),

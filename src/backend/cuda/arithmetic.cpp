@@ -94,6 +94,16 @@ llvm::Value* select(llvm::IRBuilderBase& builder, llvm::Instruction& instruction
   return nullptr;
 }
 
+// LLVM 22 drops the test in `n < 64 ? x << n : 0`, since PTX's shifts give zero for long counts.
+// But they see only the low 32 bits of `n`.
+void keep_guard_of_shift(llvm::IRBuilderBase& builder, llvm::Instruction& shift) {
+  if (shift.isLogicalShift() && llvm::any_of(shift.users(), llvm::IsaPred<llvm::SelectInst>) &&
+      llvm::isPowerOf2_32(shift.getType()->getScalarSizeInBits())) {
+    shift.setOperand(
+        1, builder.CreateAnd(shift.getOperand(1), shift.getType()->getScalarSizeInBits() - 1));
+  }
+}
+
 }  // namespace
 
 void use_hardware_math(llvm::Module& module) {
@@ -113,6 +123,7 @@ void use_hardware_math(llvm::Module& module) {
 void select_arithmetic(llvm::Function& kernel) {
   for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(kernel))) {
     llvm::IRBuilder<> builder(&instruction);
+    keep_guard_of_shift(builder, instruction);
     if (llvm::Value* value = select(builder, instruction)) {
       instruction.replaceAllUsesWith(value);
       instruction.eraseFromParent();

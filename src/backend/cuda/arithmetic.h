@@ -8,7 +8,7 @@ namespace anymetal::cuda {
 void use_hardware_math(llvm::Module& module);
 
 /// Just before code generation: picks the single instructions that LLVM would miss, for divisions
-/// that may be approximate and for saturating conversions.
+/// that may be approximate and for saturating conversions, and steers it clear of a wrong one.
 void select_arithmetic(llvm::Function& kernel);
 
 }  // namespace anymetal::cuda

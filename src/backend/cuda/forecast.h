@@ -62,10 +62,4 @@ class Forecast {
   llvm::DenseMap<std::pair<const llvm::Value*, unsigned>, llvm::Value*> known_;
 };
 
-/// The registers that a value takes.
-unsigned registers_of(const llvm::Instruction& value);
-
-/// A guess at the registers that a thread needs in a loop.
-unsigned registers_in(const llvm::Loop& loop);
-
 }  // namespace anymetal::cuda

@@ -7,6 +7,7 @@
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
 #include "backend/cuda/forecast.h"
+#include "backend/cuda/registers.h"
 #include "backend/cuda/variant.h"
 #include "backend/cuda/warp.h"
 #include "ir/kernel.h"

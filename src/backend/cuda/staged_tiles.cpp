@@ -7,6 +7,7 @@
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
 #include "backend/cuda/forecast.h"
+#include "backend/cuda/registers.h"
 #include "backend/cuda/tile_copies.h"
 #include "backend/cuda/variant.h"
 #include "backend/cuda/warp.h"
@@ -75,7 +76,7 @@ class Ring {
   void consider(GlobalVariable& variable, llvm::ArrayRef<ir::SharedAccess> accesses,
                 ThreadTable& table) {
     llvm::SmallVector<Instruction*> stores;
-    llvm::SmallVector<ir::SharedAccess, 0> others;
+    llvm::SmallSetVector<llvm::Use*, 8> others;
     for (const ir::SharedAccess& access : accesses) {
       Instruction* instruction = access.instruction;
       const bool leads = leading_.contains(instruction->getParent());
@@ -86,15 +87,21 @@ class Ring {
       if (leads && access.writes) {
         stores.push_back(instruction);
       } else if (following_.contains(instruction->getParent())) {
-        others.push_back(access);
+        for (llvm::Use& use : instruction->operands()) {
+          if (use == access.pointer) {
+            others.insert(&use);
+          }
+        }
       }
     }
-    const llvm::SmallVector<TileCopy> copies = as_tile_copies(stores, table);
+    const llvm::SmallVector<TileCopy> copies = as_tile_copies(stores, loops_, table);
     if (!copies.empty() &&
         llvm::all_of(copies, [this](const TileCopy& one) { return can_start_early(one); })) {
       variables_.push_back(&variable);
       llvm::append_range(stores_, stores);
-      llvm::append_range(others_, others);
+      for (llvm::Use* use : others) {
+        others_.emplace_back(use, stage_bytes(variable));
+      }
       for (const TileCopy& copy : copies) {
         copies_.emplace_back(copy, stage_bytes(variable));
       }
@@ -107,12 +114,11 @@ class Ring {
     llvm::Type* number = builder.getInt32Ty();
     Value* current = builder.CreateAlloca(number);
     builder.CreateStore(builder.getInt32(0), current);
-    for (const ir::SharedAccess& access : others_) {
-      builder.SetInsertPoint(access.instruction);
-      auto* pointer = const_cast<Value*>(access.pointer);
-      access.instruction->replaceUsesOfWith(
-          pointer, in_stage(builder, pointer, builder.CreateLoad(number, current),
-                            stage_bytes(*llvm::cast<GlobalVariable>(access.objects[0]))));
+    // An access after two loops moves with both, of which at most one has run.
+    for (const auto& [use, bytes] : others_) {
+      builder.SetInsertPoint(llvm::cast<Instruction>(use->getUser()));
+      Value* pointer = use->get();
+      use->set(in_stage(builder, pointer, builder.CreateLoad(number, current), bytes));
     }
 
     const unsigned ahead = stages - 1;
@@ -170,7 +176,9 @@ class Ring {
     return llvm::all_of(llvm::seq(kMostStages), [&](unsigned round) {
       return rounds.runs(loop_.getHeader(), round) != nullptr &&
              values.runs(copy.load->getParent(), round) != nullptr &&
-             values.value(copy.load->getPointerOperand(), round) != nullptr;
+             values.value(copy.load->getPointerOperand(), round) != nullptr &&
+             values.runs(copy.store->getParent(), round) != nullptr &&
+             values.value(copy.store->getPointerOperand(), round) != nullptr;
     });
   }
 
@@ -264,7 +272,7 @@ class Ring {
   llvm::SmallVector<GlobalVariable*> variables_;
   llvm::SmallVector<std::pair<TileCopy, std::uint64_t>> copies_;  // With the length of a stage.
   llvm::SmallVector<Instruction*> stores_;
-  llvm::SmallVector<ir::SharedAccess, 0> others_;
+  llvm::SmallVector<std::pair<llvm::Use*, std::uint64_t>> others_;  // The pointers of the rest.
 };
 
 // As many as leave room for the threads that would otherwise run at once, or for enough of them.
@@ -295,12 +303,8 @@ void enlarge(GlobalVariable& variable, unsigned stages) {
 
 void stage_tiles(llvm::Function& function, const Target& target, const Signature& signature,
                  const Promises& promises) {
-  // A threadgroup argument could take any amount of the memory.
-  const auto is_sized_by_host = [](const Parameter& one) {
-    return one.space == AddressSpace::Threadgroup;
-  };
   if (!target.has_ampere_features() || !promises.threadgroup || promises.is_ragged ||
-      llvm::any_of(signature.parameters, is_sized_by_host) ||
+      !has_plain_parameters(signature, promises) ||
       !calls_of(function, ir::Intrinsic::OfferProduct).empty() ||
       calls_of(function, ir::Intrinsic::Barrier).empty()) {
     return;

@@ -71,7 +71,7 @@ Target Target::choose() {
   const char* chosen = std::getenv("ANYMETAL_CUDA_ARCH");
   if (chosen == nullptr || *chosen == '\0') {
     return driver().problem().empty() ? target_for(driver().capability(), driver().release())
-                                      : Target{};
+                                      : Target{.has_wgmma = true};
   }
   std::vector<std::string> names;
   for (const Generation& generation : kGenerations) {

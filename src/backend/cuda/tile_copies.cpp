@@ -34,23 +34,25 @@ Value* without_bitcast(Value* value) {
 }
 
 // Also through a phi that has the loaded value if the load has run, and otherwise zero.
-llvm::LoadInst* load_behind(Value* value) {
+llvm::LoadInst* load_behind(Value* value, const llvm::LoopInfo& loops) {
   value = without_bitcast(value);
   const auto* phi = llvm::dyn_cast<llvm::PHINode>(value);
   for (unsigned arm = 0; phi != nullptr && phi->getNumIncomingValues() == 2 && arm < 2; ++arm) {
     auto* load = llvm::dyn_cast<llvm::LoadInst>(without_bitcast(phi->getIncomingValue(arm)));
     const auto* other = llvm::dyn_cast<llvm::Constant>(phi->getIncomingValue(1 - arm));
     if (load != nullptr && other != nullptr && other->isNullValue() &&
-        load->getParent()->getSingleSuccessor() == phi->getParent()) {
+        load->getParent() == phi->getIncomingBlock(arm) &&
+        load->getParent()->getSingleSuccessor() == phi->getParent() &&
+        !loops.isLoopHeader(phi->getParent())) {
       return load;
     }
   }
   return llvm::dyn_cast<llvm::LoadInst>(value);
 }
 
-std::optional<Piece> as_piece(llvm::Instruction& write) {
+std::optional<Piece> as_piece(llvm::Instruction& write, const llvm::LoopInfo& loops) {
   auto* store = llvm::dyn_cast<llvm::StoreInst>(&write);
-  llvm::LoadInst* load = store != nullptr ? load_behind(store->getValueOperand()) : nullptr;
+  llvm::LoadInst* load = store != nullptr ? load_behind(store->getValueOperand(), loops) : nullptr;
   if (load == nullptr || !load->isSimple() || !store->isSimple() ||
       load->getPointerAddressSpace() != ir::kDeviceSpace) {
     return std::nullopt;
@@ -104,10 +106,10 @@ std::vector<std::int64_t> places_of(const LinearAddress& address, ThreadTable& t
 }  // namespace
 
 llvm::SmallVector<TileCopy> as_tile_copies(llvm::ArrayRef<llvm::Instruction*> writes,
-                                           ThreadTable& table) {
+                                           const llvm::LoopInfo& loops, ThreadTable& table) {
   std::vector<Piece> pieces;
   for (llvm::Instruction* write : writes) {
-    std::optional<Piece> piece = as_piece(*write);
+    std::optional<Piece> piece = as_piece(*write, loops);
     if (!piece) {
       return {};
     }
@@ -116,7 +118,7 @@ llvm::SmallVector<TileCopy> as_tile_copies(llvm::ArrayRef<llvm::Instruction*> wr
   std::ranges::sort(pieces, {}, [](const Piece& piece) { return piece.to.offset; });
 
   llvm::SmallVector<TileCopy> copies;
-  llvm::DenseSet<std::pair<std::size_t, std::int64_t>> written;  // Threads, and their words.
+  llvm::DenseMap<std::int64_t, const Piece*> writers;  // Of each word.
   for (const Piece& first : pieces) {
     if (first.is_taken) {
       continue;
@@ -129,9 +131,9 @@ llvm::SmallVector<TileCopy> as_tile_copies(llvm::ArrayRef<llvm::Instruction*> wr
     if (bytes < kNarrowestCopy || places.empty()) {
       return {};
     }
-    for (const auto [thread, place] : llvm::enumerate(places)) {
+    for (const std::int64_t place : places) {
       for (unsigned word = 0; word < bytes; word += kNarrowestCopy) {
-        if (!written.insert({thread, place + word}).second) {
+        if (writers.try_emplace(place + word, &first).first->second != &first) {
           return {};
         }
       }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <llvm/Analysis/LoopInfo.h>
 #include <llvm/IR/Instructions.h>
 
 #include "backend/cuda/thread_table.h"
@@ -17,6 +18,6 @@ struct TileCopy {
 /// Copies that do what the writes do, in any order; empty if there are none such. Their places
 /// depend on the thread's index alone.
 llvm::SmallVector<TileCopy> as_tile_copies(llvm::ArrayRef<llvm::Instruction*> writes,
-                                           ThreadTable& table);
+                                           const llvm::LoopInfo& loops, ThreadTable& table);
 
 }  // namespace anymetal::cuda

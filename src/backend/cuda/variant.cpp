@@ -144,4 +144,12 @@ std::vector<Slot> slots_of(const Signature& signature, const Promises& promises)
   return slots;
 }
 
+bool has_plain_parameters(const Signature& signature, const Promises& promises) {
+  return std::ranges::equal(slots_of(signature, promises), signature.parameters,
+                            [](const Slot& slot, const Parameter& parameter) {
+                              return slot.kind == Slot::Kind::Address ||
+                                     parameter.space == AddressSpace::Constant;
+                            });
+}
+
 }  // namespace anymetal::cuda

@@ -76,6 +76,11 @@ struct Slot {
 
 std::vector<Slot> slots_of(const Signature& signature, const Promises& promises);
 
+/// Whether the kernel may take more shared memory, and copy to it from any `device` pointer. A
+/// threadgroup argument could take any amount, and bytes among the parameters have no global
+/// address.
+bool has_plain_parameters(const Signature& signature, const Promises& promises);
+
 /// The most bytes that the `Bytes` slots of a kernel take, each rounded up to `kWidestAccess`. With
 /// the header and the other slots they fit in the 4 KB that every driver allows.
 inline constexpr unsigned kInlineBudget = 3328;

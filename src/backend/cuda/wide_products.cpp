@@ -35,16 +35,6 @@ bool has_wide_shape(const ProductOffer& offer) {
          StagedOperand::right_of(offer).divides_evenly();
 }
 
-// A threadgroup argument could take any amount of shared memory, and a `device` pointer to bytes in
-// the kernel's parameters is no global address.
-bool has_plain_parameters(const Signature& signature, const Promises& promises) {
-  return llvm::all_of(
-      llvm::zip(slots_of(signature, promises), signature.parameters), [](const auto& pair) {
-        const auto& [slot, parameter] = pair;
-        return slot.kind == Slot::Kind::Address || parameter.space == AddressSpace::Constant;
-      });
-}
-
 }  // namespace
 
 std::vector<MatmulTile> wide_tiles(const Target& target) {

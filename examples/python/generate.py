@@ -2,7 +2,7 @@
 
 python generate.py "The capital of France is" --model HuggingFaceTB/SmolLM2-135M
 
-Needs huggingface_hub, safetensors and tokenizers.
+Needs huggingface_hub, safetensors and tokenizers before 1.0.
 """
 
 import argparse

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+// Programs must not name anything in this namespace: it may change in any release.
 namespace anymetal::runtime {
 
 struct Access;

@@ -21,18 +21,18 @@ using OptionalArray = std::optional<Array>;
 ANYMETAL_API Array softmax(const Array& x, int axis = -1);
 
 /// `x / sqrt(mean(x^2) + eps) * weight` along the last axis.
-ANYMETAL_API Array rms_norm(const Array& x, const Array& weight, float eps);
+ANYMETAL_API Array rms_norm(const Array& x, const Array& weight, float eps = 1e-6f);
 
 /// `(x - mean) / sqrt(variance + eps) * weight + bias` along the last axis.
-ANYMETAL_API Array layer_norm(const Array& x, const Array& weight, const OptionalArray& bias,
-                              float eps);
+ANYMETAL_API Array layer_norm(const Array& x, const Array& weight, const OptionalArray& bias = {},
+                              float eps = 1e-5f);
 
 struct RopeOptions {
   int offset = 0;  ///< Added to each position.
   float base = 10000;
   std::optional<int> dims;   ///< How many leading channels turn; by default all.
   bool interleaved = false;  ///< Pairs neighbours, instead of the two halves.
-  OptionalArray positions;   ///< int32 [batch, length]; by default 0, 1, ...
+  OptionalArray positions;   ///< int32 or int64 [batch, length]; by default 0, 1, ...
 };
 
 /// Rotary position embedding of [batch, heads, length, dim].
@@ -44,7 +44,7 @@ enum class Activation { Silu, Gelu, GeluTanh, Relu, Sigmoid };
 ANYMETAL_API Array gated(const Array& gate, const OptionalArray& up = {},
                          Activation activation = Activation::Silu);
 
-/// The rows of `table` that int32 `tokens` name. A token outside the table gives a row of NaN.
+/// The rows of `table` that int32 or int64 `tokens` name. A token outside it gives a row of NaN.
 ANYMETAL_API Array embedding(const Array& table, const Array& tokens);
 
 struct SampleOptions {

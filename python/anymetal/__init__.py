@@ -1,7 +1,7 @@
 """Compile and run Metal compute kernels on CPUs and NVIDIA GPUs, without a Mac."""
 
-import importlib
-from typing import TYPE_CHECKING
+import importlib as _importlib
+import typing as _typing
 
 from anymetal._core import (
     Buffer as Buffer,
@@ -56,7 +56,7 @@ _LAZY = {
     "torch": "torch",
 }
 
-if TYPE_CHECKING:
+if _typing.TYPE_CHECKING:
     from anymetal.custom_kernel import metal_kernel as metal_kernel
     from anymetal.parity import check_parity as check_parity
     from anymetal.shader import compile_shader as compile_shader
@@ -65,6 +65,6 @@ else:
     def __getattr__(name):
         if name not in _LAZY:
             raise AttributeError(f"module 'anymetal' has no attribute '{name}'")
-        module = importlib.import_module(f"anymetal.{_LAZY[name]}")
+        module = _importlib.import_module(f"anymetal.{_LAZY[name]}")
         globals()[name] = module if name == _LAZY[name] else getattr(module, name)
         return globals()[name]

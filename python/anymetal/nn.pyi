@@ -2,7 +2,7 @@
 
 from typing import Literal, TypeAlias, overload
 
-from anymetal import Array, Device, DType
+from anymetal import Array, Device
 
 _Activation: TypeAlias = Literal["silu", "gelu", "gelu_tanh", "relu", "sigmoid"]
 _Format: TypeAlias = Literal["int4", "int8", "fp8", "mxfp4"]
@@ -31,7 +31,7 @@ def gated(gate: Array, up: Array | None = None, activation: _Activation = "silu"
     """`activation(gate) * up`. Without `up`, the two are the halves of `gate`'s last axis."""
 
 def embedding(table: Array, tokens: Array) -> Array:
-    """The rows that int32 `tokens` name. A token outside the table gives a row of NaN."""
+    """The rows that int32 or int64 `tokens` name. A token outside the table gives a row of NaN."""
 
 def sample(
     logits: Array, temperature: float = 1.0, *, top_k: int = 0, top_p: float = 1.0, seed: int = 0
@@ -50,6 +50,8 @@ class Weights:
     @property
     def format(self) -> _Format | Literal["dense"]: ...
     @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
     def codes(self) -> Array: ...
     @property
     def scales(self) -> Array | None: ...
@@ -59,7 +61,7 @@ class Weights:
 def quantize(weights: Array, format: _Format, group: int | None = None) -> Weights:
     """Rounds to the nearest code. By default a group is 64 inputs, or 32 for MXFP4."""
 
-def dequantize(weights: Weights, dtype: DType | None = None) -> Array:
+def dequantize(weights: Weights, dtype: object = None) -> Array:
     """The numbers that the codes stand for, by default as float32."""
 
 def linear(x: Array, weights: Array | Weights, add: Array | None = None) -> Array:
@@ -88,7 +90,7 @@ class KVCache:
         *,
         page_size: int | None = None,
         pages: int | None = None,
-        dtype: DType | None = None,
+        dtype: object = None,
         device: Device | str | None = None,
     ) -> None: ...
     def append(self, k: Array, v: Array, *, sequence: int | None = None) -> None:

@@ -55,6 +55,7 @@ void bind_products(nb::module_& module) {
           },
           "format"_a, "codes"_a, "scales"_a, "biases"_a = nb::none(), Unlocked())
       .def_prop_ro("format", [](const nn::Weights& self) { return kFormats(self.format()); })
+      .def_prop_ro("shape", &nn::Weights::shape)
       .def_prop_ro("codes", &nn::Weights::codes, nb::rv_policy::copy)
       .def_prop_ro("scales", &nn::Weights::scales, nb::rv_policy::copy)
       .def_prop_ro("biases", &nn::Weights::biases, nb::rv_policy::copy);
@@ -66,10 +67,11 @@ void bind_products(nb::module_& module) {
       "weights"_a, "format"_a, "group"_a = nb::none(), Unlocked());
   module.def(
       "dequantize",
-      [](const nn::Weights& weights, optional<DType> dtype) {
-        return nn::dequantize(weights, dtype.value_or(float32));
+      [](const nn::Weights& weights, nb::handle dtype) {
+        const DType type = dtype_from(dtype).value_or(float32);
+        return unlocked([&] { return nn::dequantize(weights, type); });
       },
-      "weights"_a, "dtype"_a = nb::none(), Unlocked());
+      "weights"_a, "dtype"_a = nb::none());
   module.def("linear", nn::linear, "x"_a, "weights"_a, "add"_a = nb::none(), Unlocked());
   module.def("route", nn::route, "logits"_a, "top_k"_a, "normalize"_a = true, Unlocked());
   module.def(
@@ -94,10 +96,9 @@ void bind_attention(nb::module_& module) {
       .def(
           "__init__",
           [](nn::KVCache* self, int batch, int heads, int capacity, int dim,
-             optional<int> page_size, optional<int> pages, optional<DType> dtype,
-             nb::handle device) {
+             optional<int> page_size, optional<int> pages, nb::handle dtype, nb::handle device) {
             new (self) nn::KVCache({batch, heads, capacity, dim, page_size, pages,
-                                    dtype.value_or(float16), device_from(device)});
+                                    dtype_from(dtype).value_or(float16), device_from(device)});
           },
           "batch"_a, "heads"_a, "capacity"_a, "dim"_a, nb::kw_only(), "page_size"_a = nb::none(),
           "pages"_a = nb::none(), "dtype"_a = nb::none(), "device"_a = nb::none())

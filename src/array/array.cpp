@@ -94,6 +94,7 @@ void Array::read(std::span<std::byte> to) const {
 void Array::read_as(DType dtype, std::span<std::byte> to) const { astype(*this, dtype).read(to); }
 
 Scalar Array::item() const {
+  Tracing::refuse("reading an array");
   if (size() != 1) {
     fail<OperandError>("{} is not one number; index it, or reduce it as with any or all",
                        describe(*this));

@@ -183,8 +183,11 @@ std::pair<std::int64_t, std::int64_t> reach(const Shape& shape, const Shape& str
 
 void check_same_device(std::string_view what, const Array& a, const Array& b) {
   if (&context_of(a) != &context_of(b)) {
-    fail<OperandError>("{}: {} is on '{}' and {} on another device, '{}'; copy one across", what,
-                       describe(a), a.device().name(), describe(b), b.device().name());
+    fail<OperandError>(
+        "{}: {} is on '{}' and {} on another device, '{}'; copy one across with copy or "
+        "to_device{}",
+        what, describe(a), a.device().name(), describe(b), b.device().name(),
+        a.device().name() == b.device().name() ? " (other options make another device)" : "");
   }
 }
 

@@ -85,6 +85,11 @@ std::pair<Problem, std::string> interpret(const clang::Diagnostic& error, llvm::
                         name == "mpp" ? "MetalPerformancePrimitives/MetalPerformancePrimitives.h"
                                       : "metal_tensor")};
   }
+  if (!name.empty() && text.contains(fmt::format("did you mean 'metal::{}'", name.str()))) {
+    return {
+        Problem::Invalid,
+        fmt::format("'{}' is in the namespace metal; add `using namespace metal;`", name.str())};
+  }
   if (name.consume_front(kHiddenPrefix)) {
     return {Problem::Invalid, fmt::format("'{}' needs -std=metal3.1 or later", name.str())};
   }

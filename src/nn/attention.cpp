@@ -59,6 +59,10 @@ Array attend_to(const Array& q, const Keys& keys, const AttentionOptions& option
   if (options.mask && mask.dtype() == bool_) {
     check.typed("mask", mask, bool_);
   } else if (options.mask) {
+    check.require(
+        mask.dtype() == float32 || mask.dtype() == float16 || mask.dtype() == bfloat16,
+        "mask is {}; convert it to bool to hide keys, or to a float type to add it to the scores",
+        name_of(mask.dtype()));
     check.floating("mask", mask);
   }
   Array y = empty_like(q, q.shape());
@@ -106,7 +110,7 @@ Array attend_to(const Array& q, const Keys& keys, const AttentionOptions& option
 
 Array attention(const Array& q, const Array& k, const Array& v, const AttentionOptions& options) {
   const Operands check("attention", "q", q);
-  check.shaped("q", q, {kAny, kAny, kAny, kAny});
+  check.axes("q", q, "batch, heads, length, dim");
   check.alike("k", k, {q.shape()[0], kAny, kAny, q.shape()[3]});
   check.alike("v", v, k.shape());
   check.within("the number of keys", k.shape()[2], 0);

@@ -23,7 +23,7 @@ std::pair<Array, Array> gated_delta_rule(const Array& q, const Array& k, const A
                                          const Array& g, const Array& beta,
                                          const DeltaRuleOptions& options) {
   const Operands check("gated_delta_rule", "q", q);
-  check.shaped("q", q, {kAny, kAny, kAny, kAny});
+  check.axes("q", q, "batch, length, heads, dim");
   const std::int64_t batch = q.shape()[0];
   const std::int64_t length = q.shape()[1];
   const std::int64_t key_heads = q.shape()[2];

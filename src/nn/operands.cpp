@@ -25,6 +25,17 @@ void Operands::typed(std::string_view name, const Array& x, DType dtype) const {
           name_of(dtype));
 }
 
+Array Operands::indices(std::string_view name, const Array& x) const {
+  const Array narrow = x.dtype() == int64 ? astype(clip(x, INT32_MIN, INT32_MAX), int32) : x;
+  typed(name, narrow, int32);
+  return narrow;
+}
+
+void Operands::axes(std::string_view name, const Array& x, std::string_view names) const {
+  require(x.ndim() == std::ranges::count(names, ',') + 1, "{} has shape {}; it must be ({})", name,
+          to_string(x.shape()), names);
+}
+
 void Operands::shaped(std::string_view name, const Shape& given, const Shape& shape) const {
   const auto fits = [](std::int64_t is, std::int64_t wanted) {
     return wanted == kAny || is == wanted;

@@ -26,6 +26,12 @@ class Operands {
   /// Requires an array of this type on the device.
   void typed(std::string_view name, const Array& x, DType dtype) const;
 
+  /// An int32 or int64 array on the device, as int32. What does not fit becomes its nearest.
+  Array indices(std::string_view name, const Array& x) const;
+
+  /// Requires these axes, as in "batch, heads", of any extents.
+  void axes(std::string_view name, const Array& x, std::string_view names) const;
+
   /// Requires a shape, in which `kAny` matches any extent.
   void shaped(std::string_view name, const Shape& given, const Shape& shape) const;
   void shaped(std::string_view name, const Array& x, const Shape& shape) const {

@@ -5,15 +5,16 @@ namespace anymetal::nn {
 
 Array rope(const Array& x, const RopeOptions& options) {
   const Operands check("rope", "x", x);
-  check.shaped("x", x, {kAny, kAny, kAny, kAny});
+  check.axes("x", x, "batch, heads, length, dim");
   const Shape& shape = x.shape();
   const std::int64_t dims = options.dims.value_or(shape[3]);
   check.require(shape[3] % 2 == 0 && dims % 2 == 0 && dims >= 0 && dims <= shape[3],
                 "it cannot turn {} of {} channels; both must be even, and the first no larger",
                 dims, shape[3]);
   check.require(options.base > 0, "base is {}; it must be above 0", options.base);
+  OptionalArray positions;
   if (options.positions) {
-    check.typed("positions", *options.positions, int32);
+    positions = check.indices("positions", *options.positions);
     check.shaped("positions", *options.positions, {shape[0], shape[2]});
   }
   Array y = empty_like(x, shape);
@@ -25,7 +26,7 @@ Array rope(const Array& x, const RopeOptions& options) {
              grid(x.size() / 2),
              {{"x", x.input()},
               {"y", y.output()},
-              {"positions", input_or_null(options.positions)},
+              {"positions", input_or_null(positions)},
               {"pairs", shape[3] / 2},
               {"turned", dims / 2},
               {"length", shape[2]},

@@ -9,7 +9,7 @@ namespace anymetal::nn {
 Array embedding(const Array& table, const Array& tokens) {
   const Operands check("embedding", "table", table);
   check.shaped("table", table, {kAny, kAny});
-  check.typed("tokens", tokens, int32);
+  const Array rows = check.indices("tokens", tokens);
   Shape shape = tokens.shape();
   shape.push_back(table.shape()[1]);
   Array y = empty_like(table, shape);
@@ -17,7 +17,7 @@ Array embedding(const Array& table, const Array& tokens) {
     dispatch(kernel_for(table.device(), {"tokens"}, "embedding", {{"T", table.dtype()}}),
              grid(shape[-1], tokens.size()),
              {{"table", table.input()},
-              {"tokens", tokens.input()},
+              {"tokens", rows.input()},
               {"y", y.output()},
               {"count", table.shape()[0]},
               {"width", shape[-1]}});

@@ -51,6 +51,10 @@ std::optional<DataType> required_type(const Parameter& parameter) {
 
 void check_elements(const Place& place, const Parameter& parameter, std::optional<DataType> type,
                     std::string_view foreign_type = {}) {
+  if (type && parameter.type.name.starts_with("metal::tensor<")) {
+    place.refuse("a tensor takes the fields data (a buffer), extents and strides, not {} elements",
+                 name_of(*type));
+  }
   const std::optional<DataType> required = required_type(parameter);
   if (required && (type ? type != required : !foreign_type.empty())) {
     place.refuse("`{}` needs {} elements, but the argument holds {}; convert it to {}",

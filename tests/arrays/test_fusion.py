@@ -112,7 +112,10 @@ def test_map_and_map_reduce(device, pair):
     assert_close(am.reduce(a, am.logaddexp, -am.inf), np.logaddexp.reduce(x, axis=None))
 
 
-@pytest.mark.parametrize("function", [lambda v: v if v[0, 0] > 0 else -v, lambda v: v - am.sum(v)])
+@pytest.mark.parametrize(
+    "function",
+    [lambda v: v if v[0, 0] > 0 else -v, lambda v: v if v > 0 else -v, lambda v: v - am.sum(v)],
+)
 def test_map_refuses_what_is_not_elementwise(pair, function):
     with pytest.raises(am.OperandError, match="map: .* is not elementwise"):
         am.map(function, pair[1])

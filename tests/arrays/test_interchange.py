@@ -185,6 +185,7 @@ def test_reading_elements_in_a_loop_warns_but_reading_a_loss_does_not(cpu, recwa
         (lambda x, n: x[2], "index 2 is outside an axis of 2 elements"),
         (lambda x, n: x[n], "index 3 is outside an axis of 2 elements"),
         (lambda x, n: am.reshape(x, (4, -1)), r"the 6 elements of .* shape \(4, -1\)"),
+        (lambda x, n: am.clip(n, 1.5), r"clip: a bound is of a higher kind than int32 \(4,\)"),
         (lambda x, n: bool(x), "is not one number"),
     ],
 )

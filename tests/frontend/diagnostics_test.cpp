@@ -34,6 +34,12 @@ TEST(Diagnostics, UseMslNamesForTypes) {
                              testing::Not(HasSubstr("aka"))));
 }
 
+TEST(Diagnostics, PointToAMissingUsingDirective) {
+  const Source source{"k.metal", "#include <metal_stdlib>\nint f() { return simd_sum(1); }"};
+  EXPECT_THAT(message_of([&] { check_all(source); }),
+              HasSubstr("'simd_sum' is in the namespace metal"));
+}
+
 TEST(Diagnostics, FollowLineDirectives) {
   EXPECT_THAT(error_in("#line 40 \"body.metal\"\nint f() { return x; }"),
               StartsWith("body.metal:40:18: error"));

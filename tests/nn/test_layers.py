@@ -70,9 +70,10 @@ def test_gated(device, rng, activation):
     assert_close(nn.gated(on(device, np.hstack([gate, up])), activation=activation), expected)
 
 
-def test_embedding(device, rng):
+@pytest.mark.parametrize(("dtype", "far"), [(np.int32, 2**30), (np.int64, 2**32)])
+def test_embedding(device, rng, dtype, far):
     table = normal(rng, (9, 37))
-    y = np.asarray(nn.embedding(*on(device, table, np.int32([[8, 0, 3], [-1, 9, 2**30]]))))
+    y = np.asarray(nn.embedding(*on(device, table, dtype([[8, 0, 3], [-1, 9, far]]))))
     assert np.array_equal(y[0], table[[8, 0, 3]])
     assert np.isnan(y[1]).all()
 
@@ -114,6 +115,15 @@ def ones(*shape, dtype="float32"):
     return on("cpu", np.ones(shape, dtype))
 
 
+def test_types_may_be_spelled_as_for_arrays():
+    weights = nn.quantize(ones(3, 64), "int4")
+    assert weights.shape == (3, 64)
+    assert nn.dequantize(weights, np.float16).dtype == am.float16
+    cache = nn.KVCache(1, 1, 4, 8, dtype="float32", device="cpu")
+    cache.append(*[ones(1, 1, 3, 8)] * 2)
+    assert cache.lengths == [3]
+
+
 REFUSED = {
     "softmax: x is int32; convert": lambda: nn.softmax(ones(2, dtype="int32")),
     r"axis 2 is outside shape \(2, 3\)": lambda: nn.softmax(ones(2, 3), 2),
@@ -129,6 +139,10 @@ REFUSED = {
     "takes biases": lambda: nn.Weights("int8", ones(1, 32, dtype="uint8"), ones(1, 1)),
     "3 query heads are not a multiple of 2": lambda: nn.attention(
         ones(1, 3, 1, 8), ones(1, 2, 1, 8), ones(1, 2, 1, 8)
+    ),
+    r"must be \(batch, heads, length, dim\)": lambda: nn.attention(*[ones(1, 2, 8)] * 3),
+    "mask is int64; convert it to bool": lambda: nn.attention(
+        *[ones(1, 1, 1, 8)] * 3, mask=ones(1, dtype="int64")
     ),
     "head is 264; it can be at most 256": lambda: nn.attention(*[ones(1, 1, 1, 264)] * 3),
     "no sequence 2 in a batch": lambda: nn.KVCache(2, 1, 4, 8, device="cpu").truncate(sequence=2),

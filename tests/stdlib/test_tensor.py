@@ -256,3 +256,20 @@ def test_the_example_in_the_manual(capsys):
 def test_a_missing_include_is_named():
     with pytest.raises(am.CompileError, match="'mpp' needs .*#include <MetalPerformance"):
         am.Program.compile("using namespace mpp::tensor_ops;", std="metal4.0")
+
+
+def test_the_sanitizer_finds_a_threadgroup_too_small_for_its_scope(rng):
+    source = """
+        kernel void test(device half* a, device float* c) {
+          matmul2d<matmul2d_descriptor(32, 32, 32), execution_simdgroups<4>> op;
+          op.run(tensor(a, Size(32, 32)), tensor(a, Size(32, 32)), tensor(c, Size(32, 32)));
+        }"""
+    arguments = [uniform(rng, "half", 32, 32), np.zeros((32, 32), np.float32)]
+    with pytest.raises(am.KernelFault, match="(?s)needs threads that its threadgroup.*op.run"):
+        run(am.Device("sanitize"), source, arguments, simdgroups=2)
+
+
+def test_a_plain_array_is_no_tensor(device, rng):
+    source = "kernel void test(tensor<device half, Size> a [[buffer(0)]]) { a[{0, 0}] = 1; }"
+    with pytest.raises(am.BindingError, match="a tensor takes the fields data"):
+        run(device, source, [uniform(rng, "half", 32, 32)])

@@ -8,6 +8,7 @@
 #include "backend/sanitize/addresses.h"
 #include "backend/sanitize/definedness.h"
 #include "backend/sanitize/non_finite.h"
+#include "backend/sanitize/product_scopes.h"
 #include "backend/sanitize/promote.h"
 #include "backend/sanitize/resumable.h"
 #include "backend/sanitize/sites.h"
@@ -53,6 +54,7 @@ std::string SanitizeCompiler::compile(const Program& program, Variant /*variant*
   if (options_.report_non_finite) {
     add_finite_checks(kernel.entry());
   }
+  add_scope_checks(module);
   ir::flatten(module, options_.simd_width);
 
   Lowering lowering(kernel.entry());

@@ -295,14 +295,17 @@ class Executor {
         return;
       case Op::CheckFinite:
         return cross_lane_.check_finite(site, frame);
+      case Op::PartialScope:
+        return report(Problem::PartialScope, "a matmul2d needs threads that its threadgroup lacks",
+                      reporter_.actor(site, frame.thread));
       default:
-        return report_trap(reporter_.actor(site, frame.thread));
+        return report(Problem::Trap, "a thread traps", reporter_.actor(site, frame.thread));
     }
   }
 
-  void report_trap(const Actor& actor) {
-    if (reporter_.is_first(Problem::Trap, actor, actor)) {
-      reporter_.add("a thread traps", {{"reached by", actor}});
+  void report(Problem problem, const char* message, const Actor& actor) {
+    if (reporter_.is_first(problem, actor, actor)) {
+      reporter_.add(message, {{"reached by", actor}});
     }
   }
 

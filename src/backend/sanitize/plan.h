@@ -32,10 +32,11 @@ enum class Op : std::uint8_t {
   Barrier,
   SimdBarrier,
   Fence,
-  Declare,      ///< (address): a variable in memory starts its life.
-  Undefined,    ///< Never run: where a variable in registers starts its life.
-  Branch,       ///< (condition), which may be undefined.
-  CheckFinite,  ///< (result, operands...)
+  Declare,       ///< (address): a variable in memory starts its life.
+  Undefined,     ///< Never run: where a variable in registers starts its life.
+  Branch,        ///< (condition), which may be undefined.
+  CheckFinite,   ///< (result, operands...)
+  PartialScope,  ///< A matmul2d lacks some of its threads.
   Trap,
   Latch,  ///< The lanes of a loop meet before they go round again.
   Poll,   ///< The thread has used up its fuel in a loop that involves no other.

@@ -37,6 +37,7 @@ constexpr std::array<Description, static_cast<int>(Problem::Timeout) + 1> kDescr
     {"uninitialized", kError, ""},
     {"inactive-lane", kError, "move the operation out of the branch, or mask its result"},
     {"inactive-lane", kError, "all 32 lanes must run a simdgroup_matrix operation together"},
+    {"inactive-lane", kError, "give the threadgroup 32 threads for each of execution_simdgroups"},
     {"divergent-barrier", kError, "every thread that has not ended must enter the same barrier"},
     {"divergent-barrier", kWarning, "this works on Apple GPUs, which count SIMD groups"},
     {"non-finite", kError, ""},

@@ -31,6 +31,7 @@ enum class Problem : std::uint8_t {
   Uninitialized,
   InactiveLane,
   PartialMatrix,
+  PartialScope,
   DivergentBarrier,
   PartialBarrier,
   NonFinite,

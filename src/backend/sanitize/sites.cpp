@@ -7,6 +7,7 @@
 #include <llvm/IR/PatternMatch.h>
 
 #include "backend/sanitize/non_finite.h"
+#include "backend/sanitize/product_scopes.h"
 #include "backend/sanitize/scalars.h"
 #include "ir/intrinsics.h"
 #include "ir/module.h"
@@ -186,6 +187,10 @@ class SiteLowering {
   bool replace(CallInst& call) {
     if (const auto intrinsic = ir::intrinsic_of(&call)) {
       lower(call, *intrinsic);
+      return true;
+    }
+    if (is_failed_scope_check(call)) {
+      lowering_.operate(builder_, {.op = Op::PartialScope});
       return true;
     }
     if (is_finite_check(call)) {

@@ -26,6 +26,8 @@ if(TARGET metal-cpp)
   add_executable(metal_cpp_tests)
   target_link_libraries(metal_cpp_tests PRIVATE metal_cpp_test_objects anymetal GTest::gmock_main)
   add_test(NAME metal_cpp_tests COMMAND metal_cpp_tests)
+  add_test(NAME metal_cpp_offsets_on_sanitize COMMAND metal_cpp_tests --gtest_filter=*FromAnOffset)
+  set_tests_properties(metal_cpp_offsets_on_sanitize PROPERTIES ENVIRONMENT ANYMETAL_DEVICE=sanitize)
 endif()
 
 # A stand-in for NVIDIA's driver. A program run with its folder in LD_LIBRARY_PATH has the `cuda`

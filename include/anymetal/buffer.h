@@ -35,6 +35,10 @@ class ANYMETAL_API Buffer : public runtime::Handle<runtime::Allocation> {
   /// The bytes from `offset` on, or `length` of them. Throws BindingError if they do not fit.
   Buffer view(std::size_t offset, std::optional<std::size_t> length = std::nullopt) const;
 
+  /// Like `view(offset)`, but a kernel may index back to the start of this buffer, as it may from
+  /// an offset in Metal.
+  Buffer at_offset(std::size_t offset) const;
+
   /// The same bytes with another element type, or with none.
   Buffer as(std::optional<DataType> type) const;
 
@@ -76,6 +80,7 @@ class ANYMETAL_API Buffer : public runtime::Handle<runtime::Allocation> {
   friend struct runtime::Access;
   std::size_t offset_ = 0;
   std::size_t length_ = 0;
+  std::size_t behind_ = 0;  // Bytes before the offset that a kernel may reach.
   std::optional<DataType> type_;
   bool writable_ = true;
 };

@@ -51,7 +51,7 @@ std::optional<Value> DispatchState::value_for(const Parameter& parameter,
   }
   const Slot& slot = slots_[checked(parameter.index)];
   if (slot.buffer) {
-    return slot.buffer.view(slot.offset);
+    return slot.buffer.at_offset(slot.offset);
   }
   if (!slot.holds_bytes) {
     return slot.holds_null ? std::optional<Value>(nullptr) : std::nullopt;

@@ -36,6 +36,7 @@ struct View {
   Memory* memory = nullptr;
   std::size_t offset = 0;
   std::size_t length = 0;
+  std::size_t behind = 0;  ///< Bytes before the offset that a kernel may reach too.
 };
 
 /// Bytes passed by value, aligned to 32.

@@ -27,6 +27,8 @@ struct Access {
     return handle;
   }
 
+  static std::size_t behind(const Buffer& buffer) { return buffer.behind_; }
+
   static Buffer make_buffer(std::shared_ptr<Allocation> allocation, std::size_t length) {
     auto buffer = make<Buffer>(std::move(allocation));
     buffer.length_ = length;

@@ -105,7 +105,8 @@ void Allocation::make_aliasable() {
 
 backend::View view_of(const Buffer& buffer) {
   const Allocation& allocation = state_of(buffer);
-  return {allocation.memory(), allocation.base() + buffer.offset(), buffer.length()};
+  return {allocation.memory(), allocation.base() + buffer.offset(), buffer.length(),
+          Access::behind(buffer)};
 }
 
 void upload(const Queue& queue, std::span<const std::byte> from, const Buffer& to) {
@@ -145,6 +146,13 @@ Buffer Buffer::view(std::size_t offset, std::optional<std::size_t> length) const
   Buffer result = *this;
   result.offset_ += offset;
   result.length_ = length.value_or(length_ - offset);
+  result.behind_ = 0;
+  return result;
+}
+
+Buffer Buffer::at_offset(std::size_t offset) const {
+  Buffer result = view(offset);
+  result.behind_ = behind_ + offset;
   return result;
 }
 

@@ -172,6 +172,19 @@ TEST_F(MetalCpp, HeapsRunOutAndAlias) {
             first->contents());
 }
 
+TEST_F(MetalCpp, AKernelMayIndexBackFromAnOffset) {
+  MTL::Buffer* x = buffer(counting(5));
+  EXPECT_EQ(run([&](auto* encoder) {
+              encoder->setComputePipelineState(pipeline("backwards"));
+              encoder->setBuffer(x, sizeof(int) * (kCount - 1), 0);
+              encoder->dispatchThreads({kCount, 1, 1}, {32, 1, 1});
+            }),
+            "");
+  std::vector<int> expected = counting(0);
+  std::ranges::reverse(expected);
+  EXPECT_EQ(contents(x), expected);
+}
+
 TEST_F(MetalCpp, BorrowedMemoryIsHandedBackAfterItsLastUse) {
   if (!device_->hasUnifiedMemory()) {
     GTEST_SKIP() << "a discrete GPU cannot reach the heap of this process";

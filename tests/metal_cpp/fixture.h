@@ -19,6 +19,7 @@ class MetalCpp : public ::testing::Test {
                     uint i [[thread_position_in_grid]]) { x[i] += step; }
     constant short factor [[function_constant(3)]];
     kernel void scale(device int* x, uint i [[thread_position_in_grid]]) { x[i] *= factor; }
+    kernel void backwards(device int* x, uint i [[thread_position_in_grid]]) { x[-int(i)] = i; }
     struct Inputs { float3 direction; int bias[2]; const device int* source; };
     kernel void gather(device int* x, constant Inputs& inputs, threadgroup int* tile,
                        uint i [[thread_position_in_grid]]) {

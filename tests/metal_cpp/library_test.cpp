@@ -16,7 +16,7 @@ TEST_F(MetalCpp, CompileErrorsComeBackAsErrors) {
   EXPECT_EQ(device_->newLibrary(text("/nowhere/a.metallib"), &error_), nullptr);
   EXPECT_EQ(error_->code(), MTL::LibraryErrorFileNotFound);
   EXPECT_EQ(library_->newFunction(text("ad")), nullptr);
-  EXPECT_EQ(library_->functionNames()->count(), 3U);
+  EXPECT_EQ(library_->functionNames()->count(), 4U);
 }
 
 TEST_F(MetalCpp, OptionsCarryMacros) {

@@ -168,13 +168,13 @@ Pointer Objects::bind(const Parameter& parameter, const Argument& argument) {
 Pointer Objects::bind_view(const Parameter& parameter, const View& view) {
   const auto& memory = *static_cast<const SanitizeMemory*>(view.memory);
   const Object bound{.data = memory.data(),
-                     .begin = static_cast<std::int64_t>(view.offset),
+                     .begin = static_cast<std::int64_t>(view.offset - view.behind),
                      .end = static_cast<std::int64_t>(view.offset + view.length),
                      .id = object_of(memory.address()),
                      .is_watched = true};
-  if (view.length == memory.length()) {
+  if (view.behind + view.length == memory.length()) {
     add_name(buffers_.try_emplace(bound.id, bound).first->second, parameter);
-    return memory.address();
+    return memory.address() + view.offset;
   }
   auto same = std::ranges::find_if(views_, [&](const Object& other) {
     return other.id == bound.id && other.begin == bound.begin && other.end == bound.end;

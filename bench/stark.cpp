@@ -68,6 +68,8 @@ void scalar_fft(std::uint32_t* values, const Words& twiddles) {
   for (std::int64_t half = kSize / 2, node = 1; half > 0; half /= 2) {
     for (std::int64_t block = 0; block < kSize; block += 2 * half) {
       const std::uint32_t twiddle = twiddles[node++];
+      // The compiler would otherwise make vector code of it.
+#pragma clang loop vectorize(disable)
       for (std::int64_t row = block; row < block + half; ++row) {
         const std::uint32_t term = multiply(values[row + half], twiddle);
         values[row + half] = reduce_once(values[row] + stark::kPrime - term);

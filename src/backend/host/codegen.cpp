@@ -120,6 +120,8 @@ void CodeGenerator::retarget(llvm::Module& module) const {
     function.addFnAttr("prefer-vector-width", "512");
     function.removeFnAttr("min-legal-vector-width");
     function.addFnAttr("denormal-fp-math-f32", "preserve-sign,preserve-sign");
+    // LLVM decides this before it knows of spills, and vectors then straddle cache lines.
+    function.addFnAttr("stackrealign");
     // A large frame must hit the stack's guard page, not step over it.
     function.addFnAttr("probe-stack", "inline-asm");
   }

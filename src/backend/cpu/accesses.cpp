@@ -8,11 +8,13 @@
 #include "backend/cpu/interleave.h"
 #include "backend/cpu/lane_loop.h"
 #include "backend/cpu/lookups.h"
+#include "ir/kernel.h"
 
 namespace anymetal::backend::cpu {
 namespace {
 
 using namespace llvm;
+using llvm::Type;
 
 class BundleEmitter {
  public:
@@ -42,7 +44,7 @@ class BundleEmitter {
     } else if (Value* entries = emit_lookup(emitter_, bundle_)) {
       vectors = {entries};
     } else {
-      vectors = by_guess();
+      vectors = by_mask(changing_mask(), Log2_32(kLanes));
     }
     for (const auto [member, vector] : zip(bundle_.members, vectors)) {
       emitter_.define_vector(member.access, builder_.CreateBitOrPointerCast(
@@ -60,14 +62,47 @@ class BundleEmitter {
   std::vector<Value*> by_lanes() { return is_load() ? gather() : scatter(); }
 
   std::optional<Shape> guess_of(const Value* value) const {
-    return guess_shape(value, emitter_.analysis(), guessed_stride_);
+    return guess_shape(value, emitter_.analysis(), premises_);
+  }
+
+  /// Sorts, scans and FFTs halve a mask from round to round, so its short lengths are common too.
+  Value* changing_mask() const {
+    if (!emitter_.is_full() || !emitter_.can_unroll() ||
+        pointer_->getType()->getPointerAddressSpace() != ir::kThreadgroupSpace) {
+      return nullptr;
+    }
+    return mask_behind(pointer_, emitter_.analysis());
+  }
+
+  /// Tries each length of the mask below `bits`, and then the usual guess.
+  std::vector<Value*> by_mask(Value* mask, unsigned bits) {
+    bases_ = {};
+    if (mask == nullptr || bits == 0) {
+      premises_.mask_bits.reset();
+      return by_guess();
+    }
+    premises_.mask_bits = bits - 1;
+    const auto otherwise = [&] { return by_mask(mask, bits - 1); };
+    const std::optional<Shape> guess = guess_of(pointer_);
+    const auto chunks =
+        guess ? plan_chunks(bundle_, *guess, emitter_.target(), true) : std::nullopt;
+    if (!chunks) {
+      return otherwise();
+    }
+    is_guess_ = true;
+    Value* holds = emitter_.choose(
+        builder_.CreateICmpEQ(emitter_.lane(mask, 0),
+                              ConstantInt::get(mask->getType(), (1U << (bits - 1)) - 1)),
+        [&] { return std::vector{has_shape(pointer_, *guess)}; },
+        [&] { return std::vector<Value*>{builder_.getFalse()}; })[0];
+    return emitter_.choose(holds, [&] { return by_chunks(*chunks); }, otherwise);
   }
 
   std::vector<Value*> by_guess() {
     std::optional<Shape> guess = emitter_.is_full() ? guess_of(pointer_) : std::nullopt;
     // A stride counts elements, or else bytes.
     if (guess && guess->distance(1) % bundle_.size != 0) {
-      guessed_stride_ = bundle_.size * bundle_.members.size();
+      premises_.stride = bundle_.size * bundle_.members.size();
       guess = guess_of(pointer_);
     }
     const auto chunks =
@@ -310,7 +345,7 @@ class BundleEmitter {
   Type* type_;  ///< As which the elements move.
   std::array<Value*, kLanes> bases_{};
   bool is_guess_ = false;
-  std::int64_t guessed_stride_ = 1;
+  Premises premises_;
 };
 
 }  // namespace

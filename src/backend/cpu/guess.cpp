@@ -18,7 +18,10 @@ bool steps_by(const Shape& shape, unsigned bits) {
 
 class Guesser {
  public:
-  Guesser(const Analysis& analysis, std::int64_t stride) : analysis_(analysis), stride_(stride) {}
+  Guesser(const Analysis& analysis, const Premises& premises)
+      : analysis_(analysis), premises_(premises) {}
+
+  Value* mask() const { return mask_; }
 
   Shape guess(const Value* value) {
     const Shape& known = analysis_.shape(value);
@@ -65,11 +68,7 @@ class Guesser {
       case Instruction::Freeze:
         return operand(0);
       case Instruction::And:
-        // With a uniform mask that is not constant, mostly a remainder by a power of two.
-        return is_uniform(instruction.getOperand(0)) || (is_uniform(instruction.getOperand(1)) &&
-                                                         !isa<Constant>(instruction.getOperand(1)))
-                   ? std::optional(clamped(0))
-                   : std::nullopt;
+        return of_masked(instruction, bits);
       case Instruction::LShr:
       case Instruction::AShr:
       case Instruction::SDiv:
@@ -84,6 +83,27 @@ class Guesser {
     }
   }
 
+  // With a uniform mask that is not constant, it is mostly a remainder by a power of two.
+  std::optional<Shape> of_masked(const Instruction& masked, unsigned bits) {
+    const unsigned side = is_uniform(masked.getOperand(0)) ? 0 : 1;
+    if (!is_uniform(masked.getOperand(side)) || isa<Constant>(masked.getOperand(side))) {
+      return std::nullopt;
+    }
+    const Shape whole = guess(masked.getOperand(1 - side));
+    if (!whole.has_one_class()) {
+      return whole;
+    }
+    mask_ = masked.getOperand(side);
+    if (!premises_.mask_bits) {
+      return whole;
+    }
+    Offsets remainders{};
+    for (unsigned lane = 0; lane < kLanes; ++lane) {
+      remainders[lane] = whole.distance(lane) & ((1 << *premises_.mask_bits) - 1);
+    }
+    return Shape::constant(bits, remainders);
+  }
+
   Shape of_product(const Instruction& product, unsigned bits) {
     const Shape left = guess(product.getOperand(0));
     const auto* factor = dyn_cast<ConstantInt>(product.getOperand(1));
@@ -93,7 +113,7 @@ class Guesser {
       const bool is_strided = product.getOpcode() == Instruction::Mul &&
                               unknown.classes() == kLanes &&
                               (left.is_uniform() || right.is_uniform());
-      return is_strided ? scale(left.is_uniform() ? right : left, stride_) : unknown;
+      return is_strided ? scale(left.is_uniform() ? right : left, premises_.stride) : unknown;
     }
     return scale(left, product.getOpcode() == Instruction::Mul
                            ? factor->getSExtValue()
@@ -138,17 +158,24 @@ class Guesser {
   }
 
   const Analysis& analysis_;
-  std::int64_t stride_;
+  Premises premises_;
+  Value* mask_ = nullptr;
   std::unordered_map<const Value*, Shape> guesses_;
 };
 
 }  // namespace
 
 std::optional<Shape> guess_shape(const Value* value, const Analysis& analysis,
-                                 std::int64_t stride) {
-  const Shape guessed = Guesser(analysis, stride).guess(value);
+                                 const Premises& premises) {
+  const Shape guessed = Guesser(analysis, premises).guess(value);
   return guessed.classes() < analysis.shape(value).classes() ? std::optional(guessed)
                                                              : std::nullopt;
+}
+
+Value* mask_behind(const Value* value, const Analysis& analysis) {
+  Guesser guesser(analysis, {});
+  guesser.guess(value);
+  return guesser.mask();
 }
 
 }  // namespace anymetal::backend::cpu

@@ -272,6 +272,25 @@ CASE(private_pointers) {
   out[i] = a[0] + 2 * a[1] + 3 * a[2] + 4 * a[3] + 5 * b[0] + 6 * b[1] + 7 * b[2];
 }
 
+// The last address has the mask of a guess but not its shape.
+CASE(changing_masks) {
+  threadgroup uint pairs[1024];
+  for (uint at = t; at < 1024; at += size) {
+    pairs[at] = in[at];
+  }
+  uint sum = 0;
+  for (uint step = n / 301 * 64; step > 0; step /= 2) {
+    threadgroup_barrier(mem_flags::mem_threadgroup);
+    const uint at = 2 * t - (t & (step - 1));
+    const uint a = pairs[at], b = pairs[at + step];
+    pairs[at] = a + b;
+    pairs[at + step] = a - b;
+    threadgroup_barrier(mem_flags::mem_threadgroup);
+    sum += pairs[t & (step - 1)] * pairs[((t + n) & (step - 1)) + 2 * t];
+  }
+  out[i] = sum;
+}
+
 // Arithmetic.
 
 CASE(divisions) {

@@ -60,7 +60,7 @@ Array attend_to(const Array& q, const Keys& keys, const AttentionOptions& option
     check.typed("mask", mask, bool_);
   } else if (options.mask) {
     check.require(
-        mask.dtype() == float32 || mask.dtype() == float16 || mask.dtype() == bfloat16,
+        is_floating(mask.dtype()),
         "mask is {}; convert it to bool to hide keys, or to a float type to add it to the scores",
         name_of(mask.dtype()));
     check.floating("mask", mask);

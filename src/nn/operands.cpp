@@ -13,8 +13,8 @@ Operands::Operands(std::string_view function, std::string_view name, const Array
 
 void Operands::floating(std::string_view name, const Array& x) const {
   const DType type = x.dtype();
-  require(type == float32 || type == float16 || type == bfloat16,
-          "{} is {}; convert it to float32, float16 or bfloat16", name, name_of(type));
+  require(is_floating(type), "{} is {}; convert it to float32, float16 or bfloat16", name,
+          name_of(type));
   typed(name, x, type);
 }
 

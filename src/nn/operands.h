@@ -11,6 +11,10 @@ namespace anymetal::nn {
 /// In an expected shape, an extent that may be anything.
 inline constexpr std::int64_t kAny = -1;
 
+inline bool is_floating(DType type) {
+  return type == float32 || type == float16 || type == bfloat16;
+}
+
 /// Checks the operands of one function, whose name starts each message.
 class Operands {
  public:

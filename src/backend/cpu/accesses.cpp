@@ -67,7 +67,7 @@ class BundleEmitter {
 
   /// Sorts, scans and FFTs halve a mask from round to round, so its short lengths are common too.
   Value* changing_mask() const {
-    if (!emitter_.is_full() || !emitter_.can_unroll() ||
+    if (!emitter_.can_unroll() ||
         pointer_->getType()->getPointerAddressSpace() != ir::kThreadgroupSpace) {
       return nullptr;
     }

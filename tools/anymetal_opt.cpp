@@ -16,7 +16,7 @@
 #include "ir/convergence.h"
 #include "ir/intrinsics.h"
 #include "support/fail.h"
-#include "support/files.h"
+#include "support/files/files.h"
 #include "support/pass_times.h"
 
 namespace anymetal {

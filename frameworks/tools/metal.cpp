@@ -7,7 +7,7 @@
 #include "anymetal/anymetal.h"
 #include "support/error_kinds.h"
 #include "support/fail.h"
-#include "support/files.h"
+#include "support/files/files.h"
 
 namespace anymetal::tools {
 namespace {

@@ -5,7 +5,7 @@
 #include "array/store.h"
 #include "runtime/access.h"
 #include "runtime/submission/watcher.h"
-#include "support/interruption.h"
+#include "support/process/interruption.h"
 
 namespace anymetal::array {
 namespace {

@@ -4,7 +4,7 @@
 #include "anymetal/error.h"
 #include "runtime/memory/allocation.h"
 #include "runtime/submission/watcher.h"
-#include "support/interruption.h"
+#include "support/process/interruption.h"
 
 namespace anymetal {
 namespace array {

@@ -12,7 +12,7 @@
 #include "kernels/cache.h"
 #include "runtime/attachments.h"
 #include "runtime/submission/unheard_failure.h"
-#include "support/mutex.h"
+#include "support/process/mutex.h"
 
 namespace anymetal::array {
 

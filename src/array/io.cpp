@@ -5,7 +5,7 @@
 #include "anymetal/array/functions.h"
 #include "array/store.h"
 #include "array/types.h"
-#include "support/tensor_io.h"
+#include "support/files/tensor_io.h"
 
 /// \file
 /// Arrays as text and as files.

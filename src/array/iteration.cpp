@@ -4,6 +4,7 @@
 #include <memory_resource>
 
 #include "array/operator.h"
+#include "support/rounding.h"
 
 namespace anymetal::array {
 namespace {

@@ -1,6 +1,7 @@
 #include "array/kernels.h"
 
 #include "array/iteration.h"
+#include "support/rounding.h"
 
 namespace anymetal::array {
 namespace {

@@ -1,6 +1,6 @@
 #include "anymetal/array/functions.h"
 #include "array/kernels.h"
-#include "support/mutex.h"
+#include "support/process/mutex.h"
 
 /// \file
 /// A user's function is called on pending arrays, so the chain that it builds is its kernel.

@@ -4,8 +4,8 @@
 
 #include "array/fusion.h"
 #include "array/operator.h"
-#include "support/mutex.h"
 #include "support/near_names.h"
+#include "support/process/mutex.h"
 
 /// \file
 /// The operators by name, and the functions of the built-in ones.

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "anymetal/array/functions.h"
+#include "support/rounding.h"
 
 namespace anymetal::array {
 namespace {

@@ -68,6 +68,4 @@ Shape reduced_shape(const Shape& shape, AxisSet axes, bool keepdims);
 /// The number of elements that go into each result of a reduction.
 std::int64_t reduced_volume(const Shape& shape, AxisSet axes);
 
-inline std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
-
 }  // namespace anymetal::array

@@ -1,5 +1,6 @@
 #include "anymetal/array/functions.h"
 #include "array/store.h"
+#include "support/rounding.h"
 
 namespace anymetal {
 namespace {

@@ -10,7 +10,7 @@
 
 #include "cli/flags.h"
 #include "support/fail.h"
-#include "support/files.h"
+#include "support/files/files.h"
 
 namespace anymetal::cli {
 namespace {

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "support/fail.h"
-#include "support/files.h"
+#include "support/files/files.h"
 #include "support/text.h"
 
 namespace anymetal::cli {

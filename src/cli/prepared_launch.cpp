@@ -7,7 +7,7 @@
 #include <system_error>
 
 #include "support/fail.h"
-#include "support/files.h"
+#include "support/files/files.h"
 
 namespace anymetal::cli {
 namespace {

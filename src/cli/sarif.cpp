@@ -8,7 +8,7 @@
 #include <sstream>
 
 #include "anymetal/device.h"
-#include "support/files.h"
+#include "support/files/files.h"
 #include "support/text.h"
 
 namespace anymetal::cli {

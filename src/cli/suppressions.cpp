@@ -8,7 +8,7 @@
 #include <sstream>
 
 #include "support/fail.h"
-#include "support/files.h"
+#include "support/files/files.h"
 #include "support/text.h"
 
 namespace anymetal::cli {

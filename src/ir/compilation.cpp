@@ -1,7 +1,7 @@
 #include "ir/compilation.h"
 
 #include "ir/calls.h"
-#include "support/dump.h"
+#include "support/files/dump.h"
 #include "support/pass_times.h"
 
 namespace anymetal::ir {

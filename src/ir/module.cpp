@@ -5,8 +5,8 @@
 #include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/IR/Verifier.h>
 
-#include "support/dump.h"
 #include "support/fail.h"
+#include "support/files/dump.h"
 
 namespace anymetal::ir {
 

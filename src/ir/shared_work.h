@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "support/mutex.h"
+#include "support/process/mutex.h"
 
 namespace anymetal::ir {
 

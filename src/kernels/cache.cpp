@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "support/dump.h"
+#include "support/files/dump.h"
 
 namespace anymetal::kernels {
 

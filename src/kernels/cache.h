@@ -8,7 +8,7 @@
 #include "anymetal/tile/program.h"
 #include "kernels/source.h"
 #include "runtime/attachments.h"
-#include "support/mutex.h"
+#include "support/process/mutex.h"
 
 namespace anymetal::kernels {
 

@@ -5,13 +5,12 @@
 #include <vector>
 
 #include "kernels/gemm_programs.h"
+#include "support/rounding.h"
 
 namespace anymetal::kernels {
 namespace {
 
 constexpr std::int64_t kMostNarrow = INT32_MAX / 2;
-
-std::int64_t round_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b * b; }
 
 std::uint64_t groups_for(std::int64_t size, std::int64_t each) {
   return static_cast<std::uint64_t>(round_up(size, each) / each);

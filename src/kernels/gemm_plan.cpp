@@ -1,4 +1,5 @@
 #include "kernels/gemm_plan.h"
+#include "support/rounding.h"
 
 #include <algorithm>
 #include <cmath>
@@ -72,8 +73,6 @@ constexpr Costs kOwnColumns = {.product = 0.012,
                                .overlaps = false,
                                .held_lines = 0,
                                .row_step = 1};
-
-std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 
 /// A tall tile packs its columns for more rows; lower ones are for compute units that would idle.
 std::vector<GemmTile> tiles_in_lanes(std::int64_t m) {

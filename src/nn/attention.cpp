@@ -6,6 +6,7 @@
 #include "array/context.h"
 #include "nn/kernels.h"
 #include "nn/operands.h"
+#include "support/rounding.h"
 
 namespace anymetal::nn {
 namespace {

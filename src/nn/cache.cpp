@@ -5,7 +5,8 @@
 #include "nn/attention.h"
 #include "nn/kernels.h"
 #include "nn/operands.h"
-#include "support/mutex.h"
+#include "support/process/mutex.h"
+#include "support/rounding.h"
 
 namespace anymetal::nn {
 

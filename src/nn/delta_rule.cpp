@@ -2,6 +2,7 @@
 
 #include "nn/kernels.h"
 #include "nn/operands.h"
+#include "support/rounding.h"
 
 namespace anymetal::nn {
 namespace {

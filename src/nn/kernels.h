@@ -20,8 +20,6 @@ struct Setting {
 Kernel kernel_for(const Device& device, std::initializer_list<std::string_view> files,
                   std::string_view name, const std::vector<Setting>& settings);
 
-constexpr std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
-
 /// A launch of these threadgroups.
 Launch groups(std::int64_t threads, std::int64_t x, std::int64_t y = 1, std::int64_t z = 1);
 

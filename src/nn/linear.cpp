@@ -5,6 +5,7 @@
 #include "kernels/gemm_plan.h"
 #include "nn/operands.h"
 #include "nn/weights.h"
+#include "support/rounding.h"
 
 namespace anymetal::nn {
 namespace {

@@ -59,8 +59,4 @@ State& state_of(const Handle<State>& handle) {
   return *Access::shared(handle);
 }
 
-inline std::size_t round_up(std::size_t value, std::size_t multiple) {
-  return (value + multiple - 1) / multiple * multiple;
-}
-
 }  // namespace anymetal::runtime

@@ -4,7 +4,7 @@
 #include <typeindex>
 
 #include "anymetal/device.h"
-#include "support/mutex.h"
+#include "support/process/mutex.h"
 
 /// \file
 /// What the layers above keep for each device, such as its kernels. Those refer to the device, so

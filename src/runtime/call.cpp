@@ -8,8 +8,8 @@
 #include <thread>
 
 #include "runtime/observing/activity.h"
-#include "support/fork.h"
-#include "support/interruption.h"
+#include "support/process/fork.h"
+#include "support/process/interruption.h"
 
 namespace anymetal::runtime {
 namespace {

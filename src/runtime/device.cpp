@@ -12,7 +12,7 @@
 #include "runtime/observing/trace.h"
 #include "runtime/submission/event.h"
 #include "support/build_id.h"
-#include "support/mutex.h"
+#include "support/process/mutex.h"
 
 namespace anymetal {
 namespace runtime {

@@ -12,7 +12,7 @@
 #include <span>
 
 #include "support/fail.h"
-#include "support/files.h"
+#include "support/files/files.h"
 #include "support/hash.h"
 
 namespace anymetal {

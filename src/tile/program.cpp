@@ -1,6 +1,6 @@
 #include "anymetal/tile/program.h"
 
-#include "support/dump.h"
+#include "support/files/dump.h"
 #include "tile/passes/lower.h"
 #include "tile/program_state.h"
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "anymetal/tile/program.h"
-#include "support/mutex.h"
+#include "support/process/mutex.h"
 #include "tile/emit/emit.h"
 
 namespace anymetal::tile {

@@ -4,8 +4,8 @@
 #include <optional>
 #include <sstream>
 
-#include "support/disk_cache.h"
 #include "support/fail.h"
+#include "support/files/disk_cache.h"
 
 namespace anymetal::tile {
 namespace {

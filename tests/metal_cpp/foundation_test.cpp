@@ -1,7 +1,7 @@
 #include <sys/sysctl.h>
 
 #include "metal_cpp/fixture.h"
-#include "support/control_groups.h"
+#include "support/process/control_groups.h"
 
 namespace {
 

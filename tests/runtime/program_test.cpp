@@ -1,7 +1,7 @@
 #include "runtime/device.h"
 #include "runtime/fixtures.h"
 #include "support/build_id.h"
-#include "support/files.h"
+#include "support/files/files.h"
 #include "support/hash.h"
 
 namespace anymetal {

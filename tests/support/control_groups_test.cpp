@@ -1,4 +1,4 @@
-#include "support/control_groups.h"
+#include "support/process/control_groups.h"
 
 #include "support/scratch.h"
 

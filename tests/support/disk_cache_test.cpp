@@ -1,4 +1,4 @@
-#include "support/disk_cache.h"
+#include "support/files/disk_cache.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "anymetal/error.h"
-#include "support/files.h"
+#include "support/files/files.h"
 #include "support/scratch.h"
 
 namespace anymetal {

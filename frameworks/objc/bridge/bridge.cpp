@@ -9,7 +9,7 @@
 #include <stdexcept>
 
 #include "runtime/exceptions.h"
-#include "support/per_thread.h"
+#include "support/process/per_thread.h"
 
 namespace anymetal::objc {
 namespace {

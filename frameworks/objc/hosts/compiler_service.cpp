@@ -14,7 +14,7 @@
 #include "objc/objc.h"
 #include "runtime/block.h"
 #include "support/fail.h"
-#include "support/files.h"
+#include "support/files/files.h"
 
 namespace anymetal::objc {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "mach-o/dyld.h"
 #include "mach/mach.h"
-#include "support/control_groups.h"
-#include "support/files.h"
+#include "support/files/files.h"
+#include "support/process/control_groups.h"
 
 namespace {
 

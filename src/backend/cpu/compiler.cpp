@@ -2,13 +2,13 @@
 
 #include "backend/cpu/code.h"
 #include "backend/cpu/lowering.h"
-#include "backend/cpu/passes/clamp_stores.h"
-#include "backend/cpu/passes/confine_stores.h"
-#include "backend/cpu/passes/opaque_clamps.h"
+#include "backend/cpu/passes/memory/clamp_stores.h"
+#include "backend/cpu/passes/memory/confine_stores.h"
+#include "backend/cpu/passes/memory/opaque_clamps.h"
 #include "backend/cpu/passes/wide_products.h"
 #include "backend/host/partition.h"
-#include "support/parallel.h"
 #include "support/pass_times.h"
+#include "support/process/parallel.h"
 
 namespace anymetal::backend::cpu {
 namespace {

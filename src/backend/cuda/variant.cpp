@@ -1,4 +1,5 @@
 #include "backend/cuda/variant.h"
+#include "support/rounding.h"
 
 #include <algorithm>
 

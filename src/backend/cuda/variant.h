@@ -84,8 +84,4 @@ bool has_plain_parameters(const Signature& signature, const Promises& promises);
 /// the header and the other slots they fit in the 4 KB that every driver allows.
 inline constexpr unsigned kInlineBudget = 3328;
 
-constexpr std::uint64_t round_up(std::uint64_t value, std::uint64_t multiple) {
-  return (value + multiple - 1) / multiple * multiple;
-}
-
 }  // namespace anymetal::backend::cuda

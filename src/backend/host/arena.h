@@ -6,7 +6,7 @@
 #include <span>
 #include <utility>
 
-#include "support/mutex.h"
+#include "support/process/mutex.h"
 
 namespace anymetal::backend::host {
 

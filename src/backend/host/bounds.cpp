@@ -9,7 +9,7 @@
 
 #include "backend/host/arena.h"
 #include "backend/host/guard.h"
-#include "support/mutex.h"
+#include "support/process/mutex.h"
 
 namespace anymetal::backend::host {
 namespace {

@@ -15,8 +15,8 @@
 #include <mutex>
 
 #include "backend/host/exact_floats.h"
-#include "support/dump.h"
 #include "support/fail.h"
+#include "support/files/dump.h"
 #include "support/pass_times.h"
 
 namespace anymetal::backend::host {

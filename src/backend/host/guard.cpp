@@ -10,8 +10,8 @@
 #include <utility>
 #include <vector>
 
-#include "support/mutex.h"
-#include "support/per_thread.h"
+#include "support/process/mutex.h"
+#include "support/process/per_thread.h"
 
 #ifdef __x86_64__
 #include <xmmintrin.h>

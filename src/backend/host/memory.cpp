@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "backend/host/arena.h"
-#include "support/control_groups.h"
 #include "support/fail.h"
-#include "support/per_thread.h"
+#include "support/process/control_groups.h"
+#include "support/process/per_thread.h"
 
 namespace anymetal::backend::host {
 namespace {

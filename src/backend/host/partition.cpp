@@ -7,8 +7,8 @@
 
 #include "ir/calls.h"
 #include "ir/module.h"
-#include "support/parallel.h"
 #include "support/pass_times.h"
+#include "support/process/parallel.h"
 
 namespace anymetal::backend::host {
 namespace {

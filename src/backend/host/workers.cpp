@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "anymetal/error.h"
-#include "support/fork.h"
-#include "support/processors.h"
-#include "support/thread.h"
+#include "support/process/fork.h"
+#include "support/process/processors.h"
+#include "support/process/thread.h"
 
 namespace anymetal::backend::host {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "frontend/msl/unit.h"
 #include "support/fail.h"
-#include "support/mutex.h"
+#include "support/process/mutex.h"
 
 namespace anymetal::frontend::air {
 namespace {

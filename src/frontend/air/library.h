@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "anymetal/signature.h"
-#include "support/open_file.h"
+#include "support/files/open_file.h"
 
 namespace anymetal::frontend::air {
 

@@ -11,7 +11,7 @@
 #include "frontend/air/bitcode.h"
 #include "frontend/air/records.h"
 #include "support/build_id.h"
-#include "support/files.h"
+#include "support/files/files.h"
 
 namespace anymetal::frontend::air {
 namespace {

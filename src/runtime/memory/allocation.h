@@ -10,7 +10,7 @@
 #include "backend/commands.h"
 #include "runtime/memory/pool.h"
 #include "runtime/submission/hazards.h"
-#include "support/mutex.h"
+#include "support/process/mutex.h"
 
 namespace anymetal::runtime {
 

@@ -2,6 +2,7 @@
 
 #include "runtime/access.h"
 #include "runtime/memory/allocation.h"
+#include "support/rounding.h"
 
 namespace anymetal {
 namespace runtime {

@@ -10,8 +10,8 @@
 #include "runtime/memory/allocation.h"
 #include "runtime/observing/activity.h"
 #include "runtime/observing/trace.h"
-#include "support/interruption.h"
-#include "support/mutex.h"
+#include "support/process/interruption.h"
+#include "support/process/mutex.h"
 
 namespace anymetal::runtime {
 namespace {

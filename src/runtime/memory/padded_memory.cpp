@@ -7,7 +7,8 @@
 
 #include "runtime/access.h"
 #include "support/fail.h"
-#include "support/mutex.h"
+#include "support/process/mutex.h"
+#include "support/rounding.h"
 
 namespace anymetal::runtime {
 namespace {

@@ -6,6 +6,7 @@
 #include "runtime/access.h"
 #include "runtime/observing/activity.h"
 #include "runtime/observing/trace.h"
+#include "support/rounding.h"
 
 namespace anymetal::runtime {
 namespace {

@@ -10,7 +10,7 @@
 
 #include "anymetal/device.h"
 #include "backend/backend.h"
-#include "support/mutex.h"
+#include "support/process/mutex.h"
 
 namespace anymetal::runtime {
 

@@ -6,7 +6,7 @@
 #include <list>
 #include <mutex>
 
-#include "support/mutex.h"
+#include "support/process/mutex.h"
 
 namespace anymetal {
 namespace {

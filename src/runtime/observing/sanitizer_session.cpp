@@ -12,7 +12,7 @@
 #include <set>
 
 #include "support/fail.h"
-#include "support/mutex.h"
+#include "support/process/mutex.h"
 
 namespace anymetal::runtime::sanitizer_session {
 namespace {

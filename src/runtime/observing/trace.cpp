@@ -16,7 +16,8 @@
 #include "runtime/observing/trace_file.h"
 #include "runtime/programs/kernel.h"
 #include "runtime/submission/recording.h"
-#include "support/mutex.h"
+#include "support/process/mutex.h"
+#include "support/rounding.h"
 
 namespace anymetal::runtime::trace {
 namespace {

@@ -8,7 +8,7 @@
 #include "runtime/access.h"
 #include "runtime/device.h"
 #include "runtime/observing/sanitizer_session.h"
-#include "support/mutex.h"
+#include "support/process/mutex.h"
 
 namespace anymetal {
 namespace {

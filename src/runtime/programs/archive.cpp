@@ -14,7 +14,7 @@
 #include "support/apple_magic.h"
 #include "support/build_id.h"
 #include "support/error_kinds.h"
-#include "support/files.h"
+#include "support/files/files.h"
 
 namespace anymetal {
 namespace runtime {

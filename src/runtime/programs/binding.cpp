@@ -12,6 +12,7 @@
 #include "runtime/programs/kernel.h"
 #include "runtime/programs/packing.h"
 #include "support/near_names.h"
+#include "support/rounding.h"
 
 namespace anymetal::runtime {
 namespace {

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "runtime/observing/trace.h"
-#include "support/interruption.h"
-#include "support/mutex.h"
-#include "support/thread.h"
+#include "support/process/interruption.h"
+#include "support/process/mutex.h"
+#include "support/process/thread.h"
 
 namespace anymetal::runtime {
 namespace {

@@ -12,7 +12,7 @@
 #include "runtime/programs/binding.h"
 #include "runtime/programs/compile_apart.h"
 #include "runtime/programs/linking.h"
-#include "support/files.h"
+#include "support/files/files.h"
 #include "support/function_table.h"
 #include "support/near_names.h"
 

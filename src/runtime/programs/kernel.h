@@ -11,7 +11,7 @@
 #include "anymetal/program.h"
 #include "backend/backend.h"
 #include "runtime/programs/module.h"
-#include "support/mutex.h"
+#include "support/process/mutex.h"
 
 namespace anymetal::runtime {
 

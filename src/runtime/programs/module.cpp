@@ -12,9 +12,9 @@
 #include "runtime/programs/wire.h"
 #include "support/apple_magic.h"
 #include "support/build_id.h"
-#include "support/disk_cache.h"
-#include "support/dump.h"
-#include "support/files.h"
+#include "support/files/disk_cache.h"
+#include "support/files/dump.h"
+#include "support/files/files.h"
 #include "support/pass_times.h"
 
 namespace anymetal::runtime {

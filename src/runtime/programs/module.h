@@ -11,7 +11,7 @@
 #include "backend/backend.h"
 #include "frontend/unit.h"
 #include "support/hash.h"
-#include "support/mutex.h"
+#include "support/process/mutex.h"
 
 namespace anymetal::runtime {
 

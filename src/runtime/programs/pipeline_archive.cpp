@@ -7,7 +7,7 @@
 #include "runtime/programs/kernel.h"
 #include "runtime/programs/wire.h"
 #include "support/build_id.h"
-#include "support/files.h"
+#include "support/files/files.h"
 
 namespace anymetal {
 namespace {

@@ -15,7 +15,7 @@
 #include "runtime/programs/module.h"
 #include "runtime/programs/packing.h"
 #include "support/apple_magic.h"
-#include "support/files.h"
+#include "support/files/files.h"
 #include "support/near_names.h"
 
 namespace anymetal {

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "runtime/submission/hazards.h"
-#include "support/mutex.h"
+#include "support/process/mutex.h"
 
 namespace anymetal::runtime {
 

@@ -10,7 +10,7 @@
 #include "runtime/submission/event.h"
 #include "runtime/submission/recording.h"
 #include "support/fail.h"
-#include "support/mutex.h"
+#include "support/process/mutex.h"
 
 namespace anymetal::runtime {
 

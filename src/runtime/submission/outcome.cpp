@@ -10,7 +10,7 @@
 #include "runtime/observing/trace.h"
 #include "runtime/programs/kernel.h"
 #include "support/fail.h"
-#include "support/interruption.h"
+#include "support/process/interruption.h"
 
 namespace anymetal::runtime {
 namespace {

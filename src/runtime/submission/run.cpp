@@ -6,7 +6,7 @@
 #include "runtime/memory/host_copy.h"
 #include "runtime/programs/binding.h"
 #include "runtime/submission/queue.h"
-#include "support/interruption.h"
+#include "support/process/interruption.h"
 
 /// \file
 /// `Kernel::run`: lends the caller's arrays to the device for one dispatch.

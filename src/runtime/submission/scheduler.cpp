@@ -13,7 +13,7 @@
 #include "runtime/process.h"
 #include "runtime/submission/event.h"
 #include "runtime/submission/outcome.h"
-#include "support/interruption.h"
+#include "support/process/interruption.h"
 
 namespace anymetal::runtime {
 namespace {

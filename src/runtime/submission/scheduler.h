@@ -11,8 +11,8 @@
 #include "backend/backend.h"
 #include "runtime/submission/fence_order.h"
 #include "runtime/submission/queue.h"
-#include "support/mutex.h"
-#include "support/thread.h"
+#include "support/process/mutex.h"
+#include "support/process/thread.h"
 
 namespace anymetal::runtime {
 

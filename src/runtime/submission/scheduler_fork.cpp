@@ -8,7 +8,7 @@
 #include "runtime/submission/outcome.h"
 #include "runtime/submission/scheduler.h"
 #include "support/fail.h"
-#include "support/interruption.h"
+#include "support/process/interruption.h"
 
 /// \file
 /// Puts every scheduler in order in the child of a fork, which has none of their threads.

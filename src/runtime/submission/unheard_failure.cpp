@@ -10,7 +10,7 @@
 
 #include "anymetal/error.h"
 #include "runtime/observing/sanitizer_session.h"
-#include "support/mutex.h"
+#include "support/process/mutex.h"
 
 namespace anymetal::runtime {
 namespace {

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "tile/ir/error.h"
-#include "tile/passes/runs.h"
+#include "tile/passes/layout/runs.h"
 
 namespace anymetal::tile::ir {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "tile/ir/simplify.h"
-#include "tile/passes/runs.h"
+#include "tile/passes/layout/runs.h"
 
 namespace anymetal::tile::ir {
 namespace {

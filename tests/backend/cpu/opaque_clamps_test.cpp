@@ -1,4 +1,4 @@
-#include "backend/cpu/passes/opaque_clamps.h"
+#include "backend/cpu/passes/memory/opaque_clamps.h"
 
 #include <gtest/gtest.h>
 #include <llvm/AsmParser/Parser.h>

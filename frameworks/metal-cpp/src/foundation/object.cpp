@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "foundation/helpers.h"
-#include "support/per_thread.h"
+#include "support/process/per_thread.h"
 
 namespace NS {
 namespace {

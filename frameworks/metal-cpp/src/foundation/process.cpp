@@ -11,9 +11,9 @@
 #include "Foundation/detail/files.hpp"
 #include "Foundation/detail/value.hpp"
 #include "foundation/helpers.h"
-#include "support/files.h"
+#include "support/files/files.h"
 #include "support/posed_chip.h"
-#include "support/processors.h"
+#include "support/process/processors.h"
 
 namespace NS {
 

@@ -15,9 +15,9 @@
 
 #include "mach/vm_page_size.h"
 #include "support.h"
-#include "support/control_groups.h"
 #include "support/posed_chip.h"
-#include "support/processors.h"
+#include "support/process/control_groups.h"
+#include "support/process/processors.h"
 
 namespace {
 

@@ -12,7 +12,7 @@
 #include <utility>
 
 #include "foundation/helpers.h"
-#include "support/per_thread.h"
+#include "support/process/per_thread.h"
 
 namespace NS {
 

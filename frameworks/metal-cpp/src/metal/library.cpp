@@ -7,9 +7,9 @@
 #include "support/apple_magic.h"
 #include "support/error_kinds.h"
 #include "support/fail.h"
-#include "support/files.h"
+#include "support/files/files.h"
+#include "support/files/open_file.h"
 #include "support/metal_types.h"
-#include "support/open_file.h"
 
 namespace MTL {
 namespace {

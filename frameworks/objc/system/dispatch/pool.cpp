@@ -14,8 +14,8 @@
 #include <vector>
 
 #include "Foundation/detail/object.hpp"
-#include "support/files.h"
-#include "support/processors.h"
+#include "support/files/files.h"
+#include "support/process/processors.h"
 #include "system/clocks.h"
 
 namespace anymetal::objc {

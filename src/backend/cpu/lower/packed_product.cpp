@@ -5,7 +5,7 @@
 
 #include "backend/cpu/lower/arithmetic.h"
 #include "backend/cpu/lower/emitter.h"
-#include "backend/cpu/passes/prefetch.h"
+#include "backend/cpu/passes/memory/prefetch.h"
 #include "ir/intrinsics.h"
 #include "ir/kernel.h"
 

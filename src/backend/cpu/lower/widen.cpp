@@ -7,7 +7,7 @@
 #include "backend/cpu/lower/calls.h"
 #include "backend/cpu/lower/linearize.h"
 #include "backend/cpu/lowering.h"
-#include "backend/cpu/passes/stray_stores.h"
+#include "backend/cpu/passes/memory/stray_stores.h"
 #include "ir/intrinsics.h"
 #include "ir/kernel.h"
 

@@ -8,6 +8,7 @@
 #include "backend/cuda/device/merge.h"
 #include "backend/cuda/device/pipeline.h"
 #include "backend/cuda/device/resident.h"
+#include "support/rounding.h"
 
 namespace anymetal::backend::cuda {
 namespace {

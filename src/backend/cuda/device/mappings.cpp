@@ -7,7 +7,7 @@
 #include <sstream>
 #include <string>
 
-#include "support/files.h"
+#include "support/files/files.h"
 
 namespace anymetal::backend::cuda {
 

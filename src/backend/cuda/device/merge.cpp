@@ -7,6 +7,7 @@
 #include "backend/cuda/compiler.h"
 #include "backend/cuda/device/pipeline.h"
 #include "frontend/msl/unit.h"
+#include "support/rounding.h"
 
 namespace anymetal::backend::cuda {
 namespace {

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "support/fail.h"
+#include "support/rounding.h"
 
 namespace anymetal::backend::cuda {
 namespace {

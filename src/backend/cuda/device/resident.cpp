@@ -8,6 +8,7 @@
 #include "backend/cuda/device/stream.h"
 #include "backend/cuda/variant.h"
 #include "support/fail.h"
+#include "support/rounding.h"
 
 namespace anymetal::backend::cuda {
 namespace {

@@ -10,6 +10,7 @@
 #include "ir/calls.h"
 #include "ir/kernel.h"
 #include "ir/passes/float_arithmetic.h"
+#include "support/rounding.h"
 
 namespace anymetal::backend::cuda {
 namespace {

@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "support/fail.h"
-#include "support/mutex.h"
+#include "support/process/mutex.h"
 
 namespace anymetal::backend::sanitize {
 namespace {

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <array>
 
-#include "support/files.h"
+#include "support/files/files.h"
 #include "support/text.h"
 
 namespace anymetal::backend::sanitize {

@@ -9,7 +9,7 @@
 #include "frontend/limits.h"
 #include "support/embedded.h"
 #include "support/fail.h"
-#include "support/files.h"
+#include "support/files/files.h"
 #include "support/text.h"
 
 namespace anymetal::frontend {

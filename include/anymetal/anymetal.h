@@ -13,5 +13,6 @@
 #include "anymetal/layout.h"
 #include "anymetal/program.h"
 #include "anymetal/queue.h"
+#include "anymetal/render.h"
 #include "anymetal/signature.h"
 #include "anymetal/size.h"

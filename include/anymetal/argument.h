@@ -18,6 +18,7 @@
 #include "anymetal/export.h"
 #include "anymetal/signature.h"
 #include "anymetal/size.h"
+#include "anymetal/texture.h"
 
 namespace anymetal {
 
@@ -86,10 +87,12 @@ Bytes bytes_of(const T& object) {
 /// The length of a `threadgroup` parameter.
 struct ThreadgroupMemory {
   std::size_t bytes = 0;
+  std::size_t offset = 0;  ///< In a render pass, into the memory that each tile keeps.
 };
 
 /// A name, or else an index: `[[buffer(n)]]`, `[[function_constant(n)]]` or, for a
-/// ThreadgroupMemory, `[[threadgroup(n)]]`. "params.rows" sets one field of the parameter `params`.
+/// ThreadgroupMemory, a Texture or a Sampler, one of their own. "params.rows" sets one field of the
+/// parameter `params`.
 struct Key {
   std::string name;
   std::int64_t index = 0;
@@ -125,7 +128,7 @@ struct Fields {
 /// pointer, and is ignored where the kernel has no such parameter.
 struct Value {
   std::variant<std::nullptr_t, bool, std::int64_t, std::uint64_t, double, Buffer, HostArray, Bytes,
-               ThreadgroupMemory, List, Fields>
+               ThreadgroupMemory, List, Fields, Texture, Sampler>
       held;
 
   Value() = default;
@@ -147,6 +150,8 @@ struct Value {
   Value(ThreadgroupMemory length) : held(length) {}
   Value(List list) : held(std::move(list)) {}
   Value(Fields fields) : held(std::move(fields)) {}
+  Value(Texture texture) : held(std::move(texture)) {}
+  Value(const Sampler& sampler) : held(sampler) {}
 };
 
 /// Arguments borrowed for one call, from a braced list, a vector or a span.

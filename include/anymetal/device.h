@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -17,8 +18,12 @@
 #include "anymetal/kernel.h"
 #include "anymetal/program.h"
 #include "anymetal/queue.h"
+#include "anymetal/texture.h"
 
 namespace anymetal {
+
+class RenderPipeline;
+struct RenderPipelineDescriptor;
 
 /// The release, such as "0.1.0".
 ANYMETAL_API std::string_view version();
@@ -91,6 +96,17 @@ class ANYMETAL_API Device : public runtime::Handle<runtime::DeviceState> {
   void wait_for_other_libraries() const;
 
   Heap heap(std::size_t size, Storage storage = Storage::Private) const;
+
+  /// A texture of zeros. Throws BindingError or LimitError for one that Metal refuses.
+  Texture texture(const TextureDescriptor& descriptor) const;
+
+  /// A texture in the buffer's bytes. With `row`, the bytes from one row to the next, it is linear:
+  /// one 2D level or a texture buffer. Without, it takes `size_of(descriptor)` bytes, as in a heap.
+  Texture texture(const TextureDescriptor& descriptor, const Buffer& buffer,
+                  std::optional<std::size_t> row = std::nullopt) const;
+
+  /// Throws BindingError if the functions, attributes and formats do not fit each other.
+  RenderPipeline render_pipeline(const RenderPipelineDescriptor& descriptor) const;
 
   MemoryUsage memory_usage() const;
 

@@ -28,6 +28,8 @@ class HeapState;
 class KernelState;
 class LibraryState;
 class QueueState;
+class RenderPipelineState;
+class TextureState;
 class Watcher;
 struct FenceState;
 struct PlanState;

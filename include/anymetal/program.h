@@ -55,7 +55,10 @@ class ANYMETAL_API Program : public runtime::Handle<runtime::ProgramState> {
   /// Host names, in source order.
   const std::vector<std::string>& kernel_names() const;
 
-  /// The same of the `[[visible]]` functions.
+  /// Those names are also the vertex and fragment functions'. Throws CompileError for another.
+  Stage stage_of(std::string_view kernel) const;
+
+  /// The host names of the `[[visible]]` functions.
   std::vector<std::string> visible_function_names() const;
 
   std::vector<FunctionConstant> function_constants() const;

@@ -14,6 +14,8 @@
 
 namespace anymetal {
 
+struct RenderPass;
+
 /// Orders commands of one queue that are encoded concurrently.
 class ANYMETAL_API Fence : public runtime::Handle<runtime::FenceState> {};
 
@@ -57,11 +59,27 @@ class ANYMETAL_API CommandBuffer : public runtime::Handle<runtime::Submission> {
 
   CommandBuffer& fill(const Buffer& buffer, std::uint8_t value);
 
+  /// Checks the whole pass and encodes it. It follows the commands before it and precedes those
+  /// after it, whatever the ordering. Throws as `dispatch` does, and names the draw.
+  CommandBuffer& render(const RenderPass& pass);
+
+  /// Copies texels as they are. `target.size` is not read.
+  CommandBuffer& copy(const Texture& from, const TextureRegion& source, const Texture& to,
+                      const TextureRegion& target);
+  CommandBuffer& copy(const Buffer& from, const TexelRows& rows, const Texture& to,
+                      const TextureRegion& target);
+  CommandBuffer& copy(const Texture& from, const TextureRegion& source, const Buffer& to,
+                      const TexelRows& rows);
+
+  /// Filters each level from the one before it.
+  CommandBuffer& generate_mipmaps(const Texture& texture);
+
   /// Brings the host's copy of managed storage up to date. Does nothing for other storage.
   CommandBuffer& synchronize(const Buffer& buffer);
 
   /// Keeps alive a buffer that kernels reach only through its address.
   CommandBuffer& use(const Buffer& buffer);
+  CommandBuffer& use(const Texture& texture);
 
   /// Applies to the commands that follow.
   CommandBuffer& set_ordering(Ordering ordering);

@@ -42,11 +42,16 @@ ANYMETAL_MEMBERS(Request, name, constants, grids)
 // Only the build that wrote these reads them.
 ANYMETAL_MEMBERS(SourceLocation, file, line, column)
 ANYMETAL_MEMBERS(Finding, kind, severity, message, locations)
-ANYMETAL_MEMBERS(Type, kind, name, size, alignment, scalar, length, columns, fields)
+ANYMETAL_MEMBERS(TextureTraits, type, access, is_depth)
+ANYMETAL_MEMBERS(Type, kind, name, size, alignment, scalar, length, columns, fields, texture)
 ANYMETAL_MEMBERS(Field, name, offset, type, id)
-ANYMETAL_MEMBERS(Parameter, name, space, index, type, is_reference, is_writable, location)
+ANYMETAL_MEMBERS(Parameter, name, space, index, type, is_reference, is_writable, location, kind)
 ANYMETAL_MEMBERS(FunctionConstant, name, index, type)
-ANYMETAL_MEMBERS(Signature, name, parameters, constants, max_threads, threadgroup_memory, location)
+ANYMETAL_MEMBERS(StageVariable, name, role, index, link_name, type, interpolation, sampling,
+                 location)
+ANYMETAL_MEMBERS(Signature, name, parameters, constants, max_threads, threadgroup_memory, location,
+                 stage, inputs, outputs, has_early_fragment_tests, takes_imageblock,
+                 imageblock_size)
 ANYMETAL_MEMBERS(ir::Kernel, signature, bitcode)
 ANYMETAL_MEMBERS(frontend::Symbol, name, spelling, location)
 ANYMETAL_MEMBERS(frontend::Symbols, defined, instantiated, visible, declared, used)

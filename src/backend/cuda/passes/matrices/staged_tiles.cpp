@@ -51,8 +51,9 @@ Accesses accesses_in(llvm::Function& function) {
 }
 
 std::uint64_t stage_bytes(const GlobalVariable& variable) {
-  return round_up(variable.getDataLayout().getTypeAllocSize(variable.getValueType()),
-                  kStageAlignment);
+  return round_up(
+      variable.getDataLayout().getTypeAllocSize(variable.getValueType()).getFixedValue(),
+      kStageAlignment);
 }
 
 using Blocks = llvm::SmallPtrSet<BasicBlock*, 16>;

@@ -33,6 +33,10 @@ inline MTL::DataType data_type_of(const Type& type) {
       return MTL::DataTypeStruct;
     case Type::Kind::Pointer:
       return MTL::DataTypePointer;
+    case Type::Kind::Texture:
+      return MTL::DataTypeTexture;
+    case Type::Kind::Sampler:
+      return MTL::DataTypeSampler;
     case Type::Kind::Void:
       break;
   }

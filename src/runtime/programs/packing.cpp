@@ -210,6 +210,9 @@ struct Packer {
 
   void operator()(ThreadgroupMemory /*length*/) const { mismatch("a threadgroup length"); }
 
+  void operator()(const Texture& /*texture*/) const { mismatch("a texture"); }
+  void operator()(const Sampler& /*sampler*/) const { mismatch("a sampler"); }
+
   void operator()(const List& list) const { items(list.items); }
 
   /// Calls `write` with a packer for one element, column or field.

@@ -7,6 +7,10 @@
 // with it the caller's math mode.
 #define __AM_TRANSPARENT inline __attribute__((__always_inline__, __nodebug__))
 
+// Such a function is copied for the constants that reach its `ulong` and `bool` parameters, before
+// anything counts its size: see src/ir/passes/late_calls.h.
+#define __AM_LATE inline __attribute__((section("am.late")))
+
 // A name that is visible both at program scope and in `metal`.
 #define __AM_GLOBAL_TYPE(name, ...) \
   typedef __VA_ARGS__ name;         \

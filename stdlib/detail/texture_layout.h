@@ -2,11 +2,13 @@
 
 // How textures and samplers lie in memory. This file is both MSL and the host's C++.
 
-#ifdef __METAL_VERSION__
+#ifdef __AM_TRANSPARENT
 #define __AM_TEXELS device unsigned char*
+#define __AM_CONSTEXPR __AM_TRANSPARENT constexpr
 namespace __am {
 #else
 #define __AM_TEXELS unsigned long
+#define __AM_CONSTEXPR constexpr
 namespace anymetal::layout {
 #endif
 
@@ -16,22 +18,22 @@ struct Bits {
   unsigned count;
 };
 
-constexpr unsigned get(unsigned long word, Bits bits) {
+__AM_CONSTEXPR unsigned get(unsigned long word, Bits bits) {
   return static_cast<unsigned>(word >> bits.first) & ((1U << bits.count) - 1);
 }
 
-constexpr unsigned long put(Bits bits, unsigned long value) { return value << bits.first; }
+__AM_CONSTEXPR unsigned long put(Bits bits, unsigned long value) { return value << bits.first; }
 
 // The traits of a texture: all that its code is specialised on, in one word.
 namespace trait {
 // The width of each stored channel, from the lowest bit of a texel on.
-constexpr Bits width(unsigned channel) { return {6 * channel, 6}; }
+__AM_CONSTEXPR Bits width(unsigned channel) { return {6 * channel, 6}; }
 // For each of red, green, blue and alpha: 0, 1, or 2 plus the stored channel that gives it. This
 // has the format's order and the view's swizzle in it.
-constexpr Bits source(unsigned component) { return {24 + 3 * component, 3}; }
-constexpr Bits numbers() { return {36, 3}; }
-constexpr Bits log2_size() { return {39, 3}; }  // Of a texel, in bytes.
-constexpr Bits has_levels() { return {42, 1}; }
+__AM_CONSTEXPR Bits source(unsigned component) { return {24 + 3 * component, 3}; }
+__AM_CONSTEXPR Bits numbers() { return {36, 3}; }
+__AM_CONSTEXPR Bits log2_size() { return {39, 3}; }  // Of a texel, in bytes.
+__AM_CONSTEXPR Bits has_levels() { return {42, 1}; }
 }  // namespace trait
 
 // As `FormatInfo::Numbers`.
@@ -39,17 +41,17 @@ enum Numbers { kUnorm, kSnorm, kSrgb, kFloat, kSharedExponent, kUint, kSint };
 
 // The state of a sampler, which is also its id. The values are those of the host's `Sampler`.
 namespace state {
-constexpr Bits min_linear() { return {0, 1}; }
-constexpr Bits mag_linear() { return {1, 1}; }
-constexpr Bits mip_filter() { return {2, 2}; }
-constexpr Bits address(unsigned axis) { return {4 + 3 * axis, 3}; }
-constexpr Bits border() { return {13, 2}; }
-constexpr Bits compare() { return {15, 3}; }
-constexpr Bits in_pixels() { return {18, 1}; }
-constexpr Bits anisotropy() { return {19, 4}; }  // Less one.
-constexpr Bits is_set() { return {23, 1}; }      // So that no sampler is null.
-constexpr Bits min_lod() { return {32, 12}; }    // In 256ths of a level, saturated.
-constexpr Bits max_lod() { return {44, 12}; }
+__AM_CONSTEXPR Bits min_linear() { return {0, 1}; }
+__AM_CONSTEXPR Bits mag_linear() { return {1, 1}; }
+__AM_CONSTEXPR Bits mip_filter() { return {2, 2}; }
+__AM_CONSTEXPR Bits address(unsigned axis) { return {4 + 3 * axis, 3}; }
+__AM_CONSTEXPR Bits border() { return {13, 2}; }
+__AM_CONSTEXPR Bits compare() { return {15, 3}; }
+__AM_CONSTEXPR Bits in_pixels() { return {18, 1}; }
+__AM_CONSTEXPR Bits anisotropy() { return {19, 4}; }  // Less one.
+__AM_CONSTEXPR Bits is_set() { return {23, 1}; }      // So that no sampler is null.
+__AM_CONSTEXPR Bits min_lod() { return {32, 12}; }    // In 256ths of a level, saturated.
+__AM_CONSTEXPR Bits max_lod() { return {44, 12}; }
 }  // namespace state
 
 enum { kMaxLevels = 15 };
@@ -77,3 +79,4 @@ struct TextureRecord {
 }  // namespace
 
 #undef __AM_TEXELS
+#undef __AM_CONSTEXPR

@@ -13,9 +13,9 @@ SOURCE = """\
 #include <metal_stdlib>
 using namespace metal;
 struct Point { float4 place [[position]]; };
-float4 shade(texture2d<float> image) { return image.read(uint2(0)); }
+float4 shade(intersector<float> image) { return image.read(uint2(0)); }
 vertex Point draw(const device Point* points, uint i [[vertex_id]]) { return points[i]; }
-kernel void paint(texture2d<float> image, device float4* y) { *y = shade(image); }
+kernel void paint(intersector<float> image, device float4* y) { *y = shade(image); }
 kernel void move(device Point* points, uint i [[thread_position_in_grid]]) { points[i].place += i; }
 """
 
@@ -31,7 +31,7 @@ def assert_only_move_runs(library, rng):
     points = given.copy()
     library.kernel("move").run([points], grid=5, threadgroup=5)
     np.testing.assert_array_equal(points, given + np.arange(5)[:, None])
-    with pytest.raises(am.CompileError, match=r"mixed.metal:6:\d+: error: 'texture2d' is not"):
+    with pytest.raises(am.CompileError, match=r"mixed.metal:6:\d+: error: 'intersector' is not"):
         library.kernel("paint")
 
 

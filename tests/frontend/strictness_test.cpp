@@ -305,7 +305,6 @@ TEST(Strictness, KernelsAndAttributes) {
 
 TEST(Strictness, RefusesWhatIsUnsupportedByName) {
   expect_rejected({
-      {"2.9", "kernel void k(texture2d<float> t) {}", "'texture2d' is not supported"},
       {"5.1.1", "vertex float4 v() { return 0; }", "'vertex' is not supported"},
       {"5.1.2", "[[fragment]] float4 f() { return 0; }", "without render stages"},
       {"2.21", "#include <metal_tensor>", "tensors need -std=metal4.0"},

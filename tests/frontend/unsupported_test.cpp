@@ -30,18 +30,15 @@ struct Case {
 
 TEST(Unsupported, RefusesOnlyTheFunctionsThatNeedIt) {
   for (const Case& c : std::initializer_list<Case>{
-           {"kernel void k(texture2d<float> t) {}", "k", 1, "'texture2d'"},
-           {"kernel void k(metal::texture3d<half, access::write> t [[texture(0)]]) { t.write(0, "
-            "0); }",
-            "k", 1, "without textures"},
-           {"struct R {\n texture2d<float, access::write> t [[id(0)]]; };\n"
+           {"kernel void k(intersector<float> t) {}", "k", 1, "'intersector'"},
+           {"struct R {\n intersector<float> t [[id(0)]]; };\n"
             "struct Outer { R r[2]; };\nkernel void k(constant Outer& o) { o.r[0].t.write(0, 0); }",
-            "k", 2, "'texture2d'"},
-           {"constexpr sampler s(coord::pixel, filter::linear), other;\n"
+            "k", 2, "'intersector'"},
+           {"constexpr intersection_params s(1, 2), other;\n"
             "float f() { (void)other; return 1; }\nkernel void k(device float* o) { *o = f(); }",
-            "k", 1, "without samplers"},
-           {"typedef depth2d<float> Depth;\nusing D = Depth;\n[[kernel]] void k(D d) {}", "k", 1,
-            "'depth2d'"},
+            "k", 1, "ray tracing"},
+           {"typedef intersector<float> Depth;\nusing D = Depth;\n[[kernel]] void k(D d) {}", "k",
+            1, "'intersector'"},
            {"struct V { float4 p [[position]]; half c [[flat, user(c)]]; };\n"
             "vertex V v(uint i) { return {}; }",
             "v", 2, "'vertex'"},
@@ -55,22 +52,22 @@ TEST(Unsupported, RefusesOnlyTheFunctionsThatNeedIt) {
            {"#include <metal_raytracing>\nusing namespace raytracing;\nkernel void k() {\n"
             " intersector<instancing, triangle_data> i; ray r; }",
             "k", 4, "ray tracing"},
-           {"template <class T> kernel void t(texture2d<T> x) {}\n"
-            "template [[host_name(\"k\")]] kernel void t<half>(texture2d<half>);",
-            "k", 1, "'texture2d'"},
-           {"template <class T> kernel void t(texture2d<T> x) {}\nusing F = decltype(t<int>);\n"
+           {"template <class T> kernel void t(intersector<T> x) {}\n"
+            "template [[host_name(\"k\")]] kernel void t<half>(intersector<half>);",
+            "k", 1, "'intersector'"},
+           {"template <class T> kernel void t(intersector<T> x) {}\nusing F = decltype(t<int>);\n"
             "template [[host_name(\"k\")]] kernel F t<half>;",
-            "k", 1, "'texture2d'"},
-           {"template <class T, int N> kernel void t(sampler s) {}\n"
-            "template kernel void t<half, 2>(sampler);",
-            "t<half, 2>", 1, "'sampler'"},
-           {"template <class T> kernel void t(device T* o) {\n constexpr sampler s; }\n"
+            "k", 1, "'intersector'"},
+           {"template <class T, int N> kernel void t(intersection_params s) {}\n"
+            "template kernel void t<half, 2>(intersection_params);",
+            "t<half, 2>", 1, "'intersection_params'"},
+           {"template <class T> kernel void t(device T* o) {\n constexpr intersection_params s; }\n"
             "template [[host_name(\"k\")]] kernel void t<half>(device half*);",
-            "k", 2, "'sampler'"},
+            "k", 2, "'intersection_params'"},
            {"uint i [[thread_position_in_grid]];\nkernel void k(device uint* o) { o[i] = i; }", "k",
             1, "at program scope"},
-           {"#define IMAGE(n) texture2d<float> n\nkernel void k(IMAGE(a), IMAGE(b)) {}", "k", 2,
-            "'texture2d'"},
+           {"#define IMAGE(n) intersector<float> n\nkernel void k(IMAGE(a), IMAGE(b)) {}", "k", 2,
+            "'intersector'"},
            {"struct S { int n; S() : n{1} {\n discard_fragment(); } };\nkernel void k() { S s; }",
             "k", 2, "render stages"},
        }) {
@@ -90,32 +87,33 @@ TEST(Unsupported, AStructServesKernelsWhateverElseItServes) {
       struct Particle {
         float4 place [[position]];
         float4 color [[attribute(1), function_constant(shaded)]];
-        float4 paint(texture2d<float> t) const device { return t.read(uint2(place.xy)); }
+        float4 paint(intersector<float> t) const device { return t.read(uint2(place.xy)); }
         bool operator<(const device Particle& other) const device { return place.x < other.place.x; }
       };
       kernel void k(device Particle* p) { p[0].color = p[0] < p[1]; })"),
                {});
   EXPECT_EQ(unit.emit("k", {}, MissingConstants::Unknown).signature.parameters[0].type.size, 32U);
   ASSERT_EQ(unit.warnings().size(), 1U);
-  EXPECT_THAT(unit.warnings()[0].message, AllOf(HasSubstr("not checked"), HasSubstr("texture2d")));
+  EXPECT_THAT(unit.warnings()[0].message,
+              AllOf(HasSubstr("not checked"), HasSubstr("intersector")));
   EXPECT_EQ(unit.warnings()[0].locations[0].line, 7U);
 }
 
 TEST(Unsupported, NoCallGoesToAnotherOverload) {
   MslUnit unit(source_of(R"(
-      float f(float x) { constexpr sampler s; return x; }
+      float f(float x) { constexpr intersection_params s; return x; }
       float f(int x) { return x; }
       kernel void real(device float* o) { o[0] = f(o[1]); }
       kernel void whole(device int* o) { o[0] = f(o[1]); })"),
                {});
-  EXPECT_THAT(error_of(unit, "real"), HasSubstr("'sampler' is not supported"));
+  EXPECT_THAT(error_of(unit, "real"), HasSubstr("'intersection_params' is not supported"));
   EXPECT_NO_THROW(unit.emit("whole", {}, MissingConstants::Undefined));
 }
 
 TEST(Unsupported, MoreFunctionsThanTheLimitOnErrors) {
   std::string text;
   for (int i = 0; i < 300; ++i) {
-    text += fmt::format("kernel void k{}(texture2d<float, access::read> a, sampler s) {{}}\n", i);
+    text += fmt::format("kernel void k{}(intersector<float> a, intersection_params s) {{}}\n", i);
   }
   MslUnit unit(source_of(text + kFill), {});
   EXPECT_EQ(unit.kernel_names().size(), 301U);
@@ -123,8 +121,9 @@ TEST(Unsupported, MoreFunctionsThanTheLimitOnErrors) {
 }
 
 TEST(Unsupported, OtherMistakesStillRefuseTheFile) {
-  const std::string paint = "constexpr sampler s;\nkernel void paint(texture2d<float> t) {}\n";
-  for (const char* name : {"color", "filter", "position", "vertex", "mesh", "nothing"}) {
+  const std::string paint =
+      "constexpr intersection_params s;\nkernel void paint(intersector<float> t) {}\n";
+  for (const char* name : {"color", "position", "vertex", "mesh", "nothing"}) {
     const std::string text =
         paint + fmt::format("kernel void k(device int* o) {{ *o = {}; }}", name);
     EXPECT_THAT(message_of([&] { MslUnit(source_of(text), {}); }),

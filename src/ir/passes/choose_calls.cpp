@@ -10,6 +10,7 @@
 #include "ir/calls.h"
 #include "ir/intrinsics.h"
 #include "ir/kernel.h"
+#include "ir/passes/late_calls.h"
 #include "ir/passes/llvm_passes.h"
 
 namespace anymetal::ir {
@@ -21,6 +22,8 @@ constexpr llvm::StringLiteral kOptional = "am.optional";
 /// Below this many operations, or this part of the budget, a call costs too much beside its body.
 constexpr std::uint64_t kLargeFunction = 96;
 constexpr std::uint64_t kPartsOfLargeFunction = 128;
+/// What is left of a late function is not known yet.
+constexpr std::uint64_t kLateFunction = 16;
 /// The copies of one function may take this part of the budget.
 constexpr std::uint64_t kPartsOfCopies = 4;
 
@@ -77,6 +80,9 @@ class Chooser {
     facts_[order_.back()].copies = facts_[order_.back()].sites = 1;
     for (llvm::Function* function : llvm::reverse(order_)) {
       Facts& facts = facts_[function];
+      if (is_late(*function)) {
+        continue;  // All that it calls is small, or late too.
+      }
       if (function != order_.back() && facts.can_stay &&
           can_be_passed(function->getFunctionType()) &&
           (function->hasFnAttribute(llvm::Attribute::NoInline) || gains(*function, facts))) {
@@ -105,6 +111,10 @@ class Chooser {
 
   void survey(llvm::Function& function) {
     Facts& facts = facts_[&function];
+    if (is_late(function)) {
+      facts.size = kLateFunction;
+      return;
+    }
     const auto inlined = [this](const llvm::Function& callee) { return facts_[&callee].size; };
     const Sizes sizes(function, inlined);
     facts.size = sizes.total();

@@ -19,6 +19,7 @@
 #include "ir/passes/choose_calls.h"
 #include "ir/passes/element_alignment.h"
 #include "ir/passes/inliner.h"
+#include "ir/passes/late_calls.h"
 #include "ir/passes/thread_atomics.h"
 #include "ir/product_offer.h"
 #include "support/fail.h"
@@ -30,8 +31,9 @@ constexpr std::size_t kMostInstructions = 4'000'000;
 
 llvm::SmallVector<llvm::CallInst*> calls_to_inline(llvm::Function& function) {
   llvm::SmallVector<llvm::CallInst*> calls = calls_in(function);
-  llvm::erase_if(calls,
-                 [](const llvm::CallInst* call) { return stays_a_function(*callee_of(call)); });
+  llvm::erase_if(calls, [](const llvm::CallInst* call) {
+    return stays_a_function(*callee_of(call)) || is_late(*callee_of(call));
+  });
   return calls;
 }
 
@@ -202,6 +204,22 @@ void inline_calls(llvm::Function& entry) {
   erase_unused(entry);
 }
 
+// The copies of late functions get a round of inlining of their own.
+bool inline_late_calls(llvm::Function& entry, std::optional<Budget> budget) {
+  if (!specialize_late_calls(entry)) {
+    return false;
+  }
+  erase_unused(entry);
+  if (budget) {
+    for (llvm::Function* function : callees_first(entry)) {
+      summarize(*function);
+    }
+    choose_calls(entry, *budget);
+  }
+  inline_calls(entry);
+  return true;
+}
+
 }  // namespace
 
 Passes flattening(Compilation& compilation, unsigned simd_width, std::optional<Budget> budget) {
@@ -209,15 +227,17 @@ Passes flattening(Compilation& compilation, unsigned simd_width, std::optional<B
   const Pass normalise = c->each_function(
       "normalize", [=](llvm::Function& function) { normalize(function, simd_width); });
   const Pass inlining = c->pass("inline", [=] { inline_calls(c->entry()); });
+  const Pass late = c->pass("late-calls", [=] { return inline_late_calls(c->entry(), budget); });
   if (!budget) {
-    return {normalise, inlining};
+    return {normalise, inlining, late};
   }
   return {c->pass("strip-locations", [=] { llvm::StripDebugInfo(c->module()); }),
           normalise,
           c->each_function("element-alignment", align_copies_by_element),
           c->each_function("expose-counters", expose_counters),
           c->pass("choose-calls", [=] { choose_calls(c->entry(), *budget); }),
-          inlining};
+          inlining,
+          late};
 }
 
 void flatten(llvm::Function& entry, unsigned simd_width) {
@@ -225,6 +245,7 @@ void flatten(llvm::Function& entry, unsigned simd_width) {
     normalize(*function, simd_width);
   }
   inline_calls(entry);
+  inline_late_calls(entry, std::nullopt);
 }
 
 }  // namespace anymetal::ir

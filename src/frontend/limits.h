@@ -24,6 +24,9 @@ inline constexpr unsigned kMaxReflectedFields = 65536;
 inline constexpr unsigned kMaxInitializerSteps = 1'000'000;
 /// Nested recursive calls in a running kernel, other than a function's tail calls to itself.
 inline constexpr unsigned kMaxRecursionDepth = 4;
+/// Metal's slots for one function.
+inline constexpr unsigned kMaxTextures = 128;
+inline constexpr unsigned kMaxSamplers = 16;
 inline constexpr unsigned kMaxErrors = 20;
 /// The bitcode of one function in a `.metallib`, or of an `.air` file.
 inline constexpr std::size_t kMaxModuleBytes = std::size_t{256} << 20;

@@ -27,6 +27,9 @@ class Unit {
   /// Host names, in the file's order.
   virtual std::vector<std::string> kernel_names() const = 0;
 
+  /// One for each name. A function of a stage that is refused counts as a kernel.
+  virtual std::vector<Stage> stages() const = 0;
+
   virtual std::vector<FunctionConstant> function_constants() const = 0;
   virtual std::vector<Finding> warnings() const { return {}; }
   virtual std::vector<Dependency> dependencies() const { return {}; }

@@ -10,6 +10,27 @@ struct MTLDispatchThreadgroupsIndirectArguments {
   uint32_t threadgroupsPerGrid[3];
 };
 
+struct MTLDrawPrimitivesIndirectArguments {
+  uint32_t vertexCount, instanceCount, vertexStart, baseInstance;
+};
+
+struct MTLDrawIndexedPrimitivesIndirectArguments {
+  uint32_t indexCount, instanceCount, indexStart;
+  int32_t baseVertex;
+  uint32_t baseInstance;
+};
+
+// Plain data, which a kernel may fill although nothing here tessellates.
+struct MTLQuadTessellationFactorsHalf {
+  half edgeTessellationFactor[4];
+  half insideTessellationFactor[2];
+};
+
+struct MTLTriangleTessellationFactorsHalf {
+  half edgeTessellationFactor[3];
+  half insideTessellationFactor;
+};
+
 typedef metal::packed_vec<bool, 2> packed_bool2;
 typedef metal::packed_vec<bool, 3> packed_bool3;
 typedef metal::packed_vec<bool, 4> packed_bool4;

@@ -89,6 +89,10 @@ struct without_space {
   using type = T;
 };
 template <class T>
+struct without_space<threadgroup_imageblock T> {
+  using type = T;
+};
+template <class T>
 struct without_space<device T> {
   using type = T;
 };
@@ -114,6 +118,10 @@ using plain_t = __remove_cv(typename without_space<__remove_reference_t(T)>::typ
 template <class T, class U>
 struct placed_like {
   using type = metal::conditional_t<__is_const(T), const U, U>;
+};
+template <class T, class U>
+struct placed_like<threadgroup_imageblock T, U> {
+  using type = threadgroup_imageblock typename placed_like<T, U>::type;
 };
 template <class T, class U>
 struct placed_like<device T, U> {

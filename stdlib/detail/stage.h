@@ -30,7 +30,12 @@ struct StageContext {
   bool is_live;  // False for a helper lane, and after a discard.
 };
 
+static_assert(__builtin_offsetof(StageContext, is_live) == 16,
+              "src/ir/stages/link.cpp counts on it");
+
 }  // namespace __am
+
+extern "C" {
 
 // In a driver, calls the stage function. `bindings` has a word for each of its parameters: the
 // address of what it would be bound to in a kernel or, for threadgroup memory, an offset in
@@ -44,3 +49,13 @@ thread __am::StageContext* __am_stage_context();
 
 // Whether the code is in a fragment function, and so has derivatives. It becomes a constant.
 bool __am_is_fragment();
+
+// Clears `is_live`.
+void __am_discard();
+
+// For the entry of a function that asks for it.
+inline unsigned __am_tile_size(int axis) {
+  constant __am::TileLayout* layout = __am_stage_context()->layout;
+  return axis == 0 ? layout->width : layout->height;
+}
+}

@@ -1,4 +1,4 @@
-"""A file that also draws: its compute kernels serve, and each tool says which functions do not."""
+"""A file that also tessellates: its kernels serve, and each tool says which functions do not."""
 
 import os
 import subprocess
@@ -14,7 +14,7 @@ SOURCE = """\
 using namespace metal;
 struct Point { float4 place [[position]]; };
 float4 shade(intersector<float> image) { return image.read(uint2(0)); }
-vertex Point draw(const device Point* points, uint i [[vertex_id]]) { return points[i]; }
+[[patch(quad, 4)]] vertex Point draw(const device Point* points) { return points[0]; }
 kernel void paint(intersector<float> image, device float4* y) { *y = shade(image); }
 kernel void move(device Point* points, uint i [[thread_position_in_grid]]) { points[i].place += i; }
 """

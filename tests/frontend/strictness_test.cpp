@@ -305,8 +305,8 @@ TEST(Strictness, KernelsAndAttributes) {
 
 TEST(Strictness, RefusesWhatIsUnsupportedByName) {
   expect_rejected({
-      {"5.1.1", "vertex float4 v() { return 0; }", "'vertex' is not supported"},
-      {"5.1.2", "[[fragment]] float4 f() { return 0; }", "without render stages"},
+      {"5.1.1", "[[patch(quad, 4)]] vertex float4 v() { return 0; }", "'patch' is not supported"},
+      {"5.1.2", "[[mesh]] void f() {}", "without mesh stages"},
       {"2.21", "#include <metal_tensor>", "tensors need -std=metal4.0"},
       {"2.21", "#include <MetalPerformancePrimitives/MetalPerformancePrimitives.h>", "metal4.0"},
       {"2.12.2", "struct A { device int* p; }; kernel void k(A a [[buffer(1)]]) {}",

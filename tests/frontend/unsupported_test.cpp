@@ -40,15 +40,14 @@ TEST(Unsupported, RefusesOnlyTheFunctionsThatNeedIt) {
            {"typedef intersector<float> Depth;\nusing D = Depth;\n[[kernel]] void k(D d) {}", "k",
             1, "'intersector'"},
            {"struct V { float4 p [[position]]; half c [[flat, user(c)]]; };\n"
-            "vertex V v(uint i) { return {}; }",
-            "v", 2, "'vertex'"},
-           {"[[early_fragment_tests]] fragment half4 f() { return dfdx(1.0); }", "f", 1,
-            "render stages"},
-           {"namespace a { namespace b {\n[[fragment]] float4 f() { return 0; } } }", "a::b::f", 2,
-            "render stages"},
-           {"[[mesh, host_name(\"m\" \"1\")]] void f() {}", "m1", 1, "render stages"},
+            "[[patch(quad, 4)]] vertex V v() { return {}; }",
+            "v", 2, "'patch'"},
+           {"[[early_fragment_tests]] fragment half4 f(interpolant<float> x) { return 0; }", "f", 1,
+            "pull-model"},
+           {"namespace a { namespace b {\n[[object]] void f() {} } }", "a::b::f", 2, "mesh stages"},
+           {"[[mesh, host_name(\"m\" \"1\")]] void f() {}", "m1", 1, "mesh stages"},
            {"struct In { float x [[attribute(0)]]; };\nkernel void k(In in [[stage_in]]) {}", "k",
-            2, "'stage_in'"},
+            2, "[[stage_in]]"},
            {"#include <metal_raytracing>\nusing namespace raytracing;\nkernel void k() {\n"
             " intersector<instancing, triangle_data> i; ray r; }",
             "k", 4, "ray tracing"},
@@ -68,8 +67,8 @@ TEST(Unsupported, RefusesOnlyTheFunctionsThatNeedIt) {
             1, "at program scope"},
            {"#define IMAGE(n) intersector<float> n\nkernel void k(IMAGE(a), IMAGE(b)) {}", "k", 2,
             "'intersector'"},
-           {"struct S { int n; S() : n{1} {\n discard_fragment(); } };\nkernel void k() { S s; }",
-            "k", 2, "render stages"},
+           {"struct S { int n; S() : n{1} {\n ray r; } };\nkernel void k() { S s; }", "k", 2,
+            "ray tracing"},
        }) {
     SCOPED_TRACE(c.source);
     MslUnit unit(source_of(c.source + std::string(kFill)), {});

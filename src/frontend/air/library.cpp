@@ -104,6 +104,9 @@ Listed listed_in(Records& list, std::string_view library) {
       function.name = name_in(value, library);
     } else if (tag == "TYPE") {
       listed.kind = value.number<std::uint8_t>();
+      function.stage = listed.kind == 0   ? Stage::Vertex
+                       : listed.kind == 1 ? Stage::Fragment
+                                          : Stage::Kernel;
     } else if (tag == "HASH") {
       function.hash = value.take(32);
     } else if (tag == "MDSZ") {
@@ -285,8 +288,9 @@ void Library::read_object(Range whole) {
     constants.push_back(declared.constant);
   }
   const Constants shared = std::make_shared<Constants::element_type>(std::move(constants));
-  for (std::string& name : entry_points(*parsed.module, name_)) {
-    functions_.push_back({.name = std::move(name), .module = whole, .constants = shared});
+  for (auto& [name, stage] : entry_points(*parsed.module, name_)) {
+    functions_.push_back(
+        {.name = std::move(name), .module = whole, .constants = shared, .stage = stage});
   }
   for (const llvm::Function* function : declared_visible(*parsed.module, name_)) {
     visible_.push_back(

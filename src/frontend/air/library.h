@@ -30,6 +30,7 @@ class Library {
     std::shared_ptr<const std::vector<FunctionConstant>> constants;
     std::string standard;                 ///< Of its source, such as "metal3.2".
     std::optional<std::uint64_t> source;  ///< Where its archive lies among the embedded sources.
+    Stage stage = Stage::Kernel;
   };
 
   Library(std::string name, std::string bytes);

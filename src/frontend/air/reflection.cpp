@@ -6,7 +6,8 @@
 #include <array>
 #include <bit>
 
-#include "frontend/air/records.h"
+#include "frontend/air/node.h"
+#include "frontend/air/stage_variables.h"
 #include "frontend/air/tensor_argument.h"
 #include "frontend/air/types.h"
 #include "frontend/limits.h"
@@ -19,81 +20,9 @@ namespace {
 constexpr std::array<llvm::StringRef, 6> kStages = {"kernel", "vertex", "fragment",
                                                     "mesh",   "object", "intersection"};
 
-// A node of metadata, whose operands are whatever a file says.
-class Node {
- public:
-  Node(const llvm::Metadata* node, std::string_view library)
-      : node_(llvm::dyn_cast_or_null<llvm::MDNode>(node)), library_(library) {
-    require(node_ != nullptr);
-  }
-
-  void require(bool holds) const {
-    if (!holds) {
-      damaged(library_, "the description of a function's arguments or constants is malformed");
-    }
-  }
-
-  unsigned size() const { return node_->getNumOperands(); }
-  Node node(unsigned i) const { return {at(i), library_}; }
-  bool is_node(unsigned i) const { return llvm::isa_and_nonnull<llvm::MDNode>(at(i)); }
-
-  /// Empty if it is no string.
-  llvm::StringRef word(unsigned i) const {
-    const auto* string = llvm::dyn_cast_or_null<llvm::MDString>(at(i));
-    return string != nullptr ? string->getString() : "";
-  }
-
-  std::string text(unsigned i) const { return decode_text(word(i)); }
-
-  template <typename Value>
-  Value* optional(unsigned i) const {
-    return llvm::mdconst::dyn_extract_or_null<Value>(at(i));
-  }
-
-  template <typename Value>
-  Value& value(unsigned i) const {
-    auto* found = optional<Value>(i);
-    require(found != nullptr);
-    return *found;
-  }
-
-  std::uint32_t integer(unsigned i) const {
-    return value<llvm::ConstantInt>(i).getLimitedValue(UINT32_MAX);
-  }
-
-  Number number(unsigned i) const {
-    auto* variable = optional<llvm::GlobalVariable>(i);
-    return variable != nullptr ? Number{.variable = variable} : Number{.value = integer(i)};
-  }
-
-  /// The position after the key, or 0.
-  unsigned after(llvm::StringRef key) const {
-    for (unsigned i = 0; i < size(); ++i) {
-      if (word(i) == key) {
-        return i + 1;
-      }
-    }
-    return 0;
-  }
-
-  std::uint32_t integer_or(llvm::StringRef key, std::uint32_t otherwise) const {
-    const unsigned i = after(key);
-    return i != 0 ? integer(i) : otherwise;
-  }
-
-  std::string text_after(llvm::StringRef key) const {
-    const unsigned i = after(key);
-    return i != 0 ? text(i) : "";
-  }
-
-  bool is_buffer() const { return after("air.buffer") != 0 || after("air.indirect_buffer") != 0; }
-
- private:
-  llvm::Metadata* at(unsigned i) const { return i < size() ? node_->getOperand(i).get() : nullptr; }
-
-  const llvm::MDNode* node_;
-  std::string_view library_;
-};
+Stage stage_called(llvm::StringRef name) {
+  return name == "vertex" ? Stage::Vertex : name == "fragment" ? Stage::Fragment : Stage::Kernel;
+}
 
 std::vector<Node> nodes_named(const llvm::Module& module, const llvm::Twine& name,
                               std::string_view library) {
@@ -109,6 +38,9 @@ std::vector<Node> nodes_named(const llvm::Module& module, const llvm::Twine& nam
 // AIR gives only the name of a type that is no struct. An enum is the one kind that MSL lets a user
 // name; other names, such as `decltype(f(x))`, stay bytes of no known type.
 Type leaf_type(const std::string& name, std::size_t size, bool may_be_enum) {
+  if (const std::optional<Type> known = resource_named(name); known && known->size == size) {
+    return *known;
+  }
   if (const std::optional<Type> known = type_named(name); known && known->size == size) {
     return *known;
   }
@@ -164,13 +96,7 @@ class Layouts {
       }
     }
     if (length != 0) {
-      Type element = std::move(field.type);
-      field.type = {.kind = Type::Kind::Array,
-                    .name = fmt::format("{}[{}]", element.name, length),
-                    .size = size * length,
-                    .alignment = element.alignment,
-                    .length = length};
-      field.type.fields.push_back({.type = std::move(element)});
+      field.type = array_of(std::move(field.type), length);
     }
     return field;
   }
@@ -202,6 +128,9 @@ void describe_buffer(DeclaredArgument& argument, const Node& node, const llvm::T
                passed.getPointerAddressSpace() <= ir::kThreadgroupSpace &&
                node.after("air.location_index") != 0);
   parameter.space = static_cast<AddressSpace>(passed.getPointerAddressSpace());
+  if (parameter.space == AddressSpace::Threadgroup) {
+    parameter.kind = Parameter::Kind::Threadgroup;
+  }
   argument.index = node.number(node.after("air.location_index"));
   parameter.is_writable = node.after("air.read") == 0 && parameter.space != AddressSpace::Constant;
 
@@ -228,6 +157,50 @@ void describe_input(EntryArgument& argument, const Node& node, const llvm::Type&
   argument.parameter.type = type.value_or(Type());
 }
 
+void describe_resource(DeclaredArgument& argument, const Node& node, const Type& type,
+                       const llvm::Type& passed) {
+  const bool is_array = type.kind == Type::Kind::Array;
+  node.require(passed.isPointerTy() && passed.getPointerAddressSpace() <= ir::kThreadgroupSpace &&
+               is_array == (passed.getPointerAddressSpace() == ir::kThreadSpace) &&
+               type.length <= kMaxTextures && node.after("air.location_index") != 0);
+  argument.index = node.number(node.after("air.location_index"));
+  pass_by_id(argument.entry, type);
+}
+
+// Fills in what arguments and results have alike, and returns the position of the word for its
+// kind.
+unsigned begin_argument(DeclaredArgument& argument, const Node& node, unsigned start,
+                        const DeclaredKernel& kernel) {
+  argument.entry.parameter = {.name = node.text_after("air.arg_name"), .location = kernel.location};
+  if (node.word(start) == "air.function_constant") {
+    argument.condition = &node.node(start + 1).value<llvm::GlobalVariable>(0);
+    start += 2;
+  }
+  node.require(node.word(start).starts_with("air."));
+  return start;
+}
+
+void describe_results(DeclaredKernel& kernel, const Node& results, Reporter& reporter) {
+  const llvm::Type& whole = *kernel.function->getReturnType();
+  const unsigned count = whole.isStructTy() ? whole.getStructNumElements()
+                         : whole.isVoidTy() ? 0
+                                            : 1;
+  results.require(results.size() == count);
+  for (unsigned i = 0; i < count; ++i) {
+    DeclaredArgument& result = kernel.results.emplace_back();
+    result.entry.position = i;
+    const Node node = results.node(i);
+    const unsigned kind = begin_argument(result, node, 0, kernel);
+    if (!describe_variable(result, node, kind, port_of(kernel.stage, true),
+                           whole.isStructTy() ? *whole.getStructElementType(i) : whole)) {
+      reporter.report(
+          Problem::Unsupported, kernel.location,
+          fmt::format("its result '{}' is a [[{}]], which is not supported",
+                      result.entry.parameter.name, decode_text(node.word(kind).drop_front(4))));
+    }
+  }
+}
+
 DeclaredArgument describe_argument(const Node& node, const DeclaredKernel& kernel,
                                    Reporter& reporter) {
   DeclaredArgument argument;
@@ -235,16 +208,12 @@ DeclaredArgument describe_argument(const Node& node, const DeclaredKernel& kerne
   entry.position = node.integer(0);
   node.require(entry.position == kernel.arguments.size() &&
                entry.position < kernel.function->arg_size());
-  entry.parameter = {.name = node.text_after("air.arg_name"), .location = kernel.location};
-  unsigned kind = 1;
-  if (node.word(kind) == "air.function_constant") {
-    argument.condition = &node.node(kind + 1).value<llvm::GlobalVariable>(0);
-    kind += 2;
-  }
-  llvm::StringRef attribute = node.word(kind);
-  node.require(attribute.consume_front("air."));
+  const unsigned kind = begin_argument(argument, node, 1, kernel);
+  const llvm::StringRef attribute = node.word(kind).drop_front(4);
   const llvm::Type& passed = *kernel.function->getArg(entry.position)->getType();
-  entry.input = thread_input_named(attribute);
+  if (const auto input = thread_input_named(attribute); input && !counts_pixels(*input)) {
+    entry.input = input;
+  }
   if (entry.input) {
     describe_input(entry, node, passed);
   } else if (node.is_buffer()) {
@@ -259,7 +228,10 @@ DeclaredArgument describe_argument(const Node& node, const DeclaredKernel& kerne
     entry.parameter.type = *tensor;
     entry.parameter.is_reference = true;
     entry.parameter.is_writable = false;
-  } else {
+  } else if (const auto resource = resource_named(node.text_after("air.arg_type_name"));
+             resource && (attribute == "texture" || attribute == "sampler")) {
+    describe_resource(argument, node, *resource, passed);
+  } else if (!describe_variable(argument, node, kind, port_of(kernel.stage, false), passed)) {
     reporter.report(Problem::Unsupported, kernel.location,
                     fmt::format("its argument '{}' is a [[{}]], which is not supported",
                                 entry.parameter.name, decode_text(attribute)));
@@ -271,18 +243,20 @@ DeclaredArgument describe_argument(const Node& node, const DeclaredKernel& kerne
 
 std::vector<llvm::GlobalVariable*> DeclaredKernel::variables() const {
   std::vector<llvm::GlobalVariable*> all = {max_threads.variable};
-  for (const DeclaredArgument& argument : arguments) {
+  for (const DeclaredArgument& argument :
+       llvm::concat<const DeclaredArgument>(arguments, results)) {
     all.insert(all.end(), {argument.condition, argument.index.variable});
   }
   std::erase(all, nullptr);
   return all;
 }
 
-std::vector<std::string> entry_points(const llvm::Module& module, std::string_view library) {
-  std::vector<std::string> names;
+std::vector<std::pair<std::string, Stage>> entry_points(const llvm::Module& module,
+                                                        std::string_view library) {
+  std::vector<std::pair<std::string, Stage>> names;
   for (const llvm::StringRef stage : kStages) {
     for (const Node& node : nodes_named(module, "air." + stage, library)) {
-      names.push_back(decode_text(node.value<llvm::Function>(0).getName()));
+      names.emplace_back(decode_text(node.value<llvm::Function>(0).getName()), stage_called(stage));
     }
   }
   return names;
@@ -320,14 +294,15 @@ DeclaredKernel declared_kernel(const llvm::Module& module, std::string_view name
   for (const llvm::StringRef stage : kStages) {
     for (const Node& node : nodes_named(module, "air." + stage, library)) {
       DeclaredKernel kernel = {.function = &node.value<llvm::Function>(0),
-                               .location = {std::string(library)}};
+                               .location = {std::string(library)},
+                               .stage = stage_called(stage)};
       if (kernel.function->getName() != llvm::StringRef(name)) {
         continue;
       }
       if (const llvm::DISubprogram* source = kernel.function->getSubprogram()) {
         kernel.location = {decode_text(source->getFilename()), source->getLine(), 1};
       }
-      if (stage != "kernel") {
+      if (stage != "kernel" && kernel.stage == Stage::Kernel) {
         reporter.report(Problem::Unsupported, kernel.location,
                         fmt::format("{} functions are not supported", stage.str()));
         return kernel;
@@ -338,7 +313,14 @@ DeclaredKernel declared_kernel(const llvm::Module& module, std::string_view name
       for (unsigned i = 0; i < arguments.size(); ++i) {
         kernel.arguments.push_back(describe_argument(arguments.node(i), kernel, reporter));
       }
+      if (kernel.stage != Stage::Kernel) {
+        describe_results(kernel, node.node(1), reporter);
+      }
       for (unsigned i = 3; i < node.size(); ++i) {
+        kernel.has_early_fragment_tests |= node.word(i).ends_with("early_fragment_tests");
+        if (node.is_node(i) && node.node(i).word(0) == "air.patch") {
+          reporter.report(Problem::Unsupported, kernel.location, "tessellation is not supported");
+        }
         if (node.is_node(i) && node.node(i).word(0) == "air.max_work_group_size") {
           kernel.max_threads = node.node(i).number(1);
         }

@@ -34,22 +34,26 @@ struct DeclaredArgument {
 struct DeclaredKernel {
   llvm::Function* function = nullptr;
   SourceLocation location;
+  Stage stage = Stage::Kernel;
+  bool has_early_fragment_tests = false;
   std::vector<DeclaredArgument> arguments;
+  std::vector<DeclaredArgument> results;
   Number max_threads;
 
   /// The variables that the numbers and conditions above name.
   std::vector<llvm::GlobalVariable*> variables() const;
 };
 
-/// The names of the functions of every stage.
-std::vector<std::string> entry_points(const llvm::Module& module, std::string_view library);
+/// The names of the functions of every stage. One that is refused counts as a kernel.
+std::vector<std::pair<std::string, Stage>> entry_points(const llvm::Module& module,
+                                                        std::string_view library);
 
 std::vector<llvm::Function*> declared_visible(const llvm::Module& module, std::string_view library);
 
 std::vector<DeclaredConstant> declared_constants(const llvm::Module& module,
                                                  std::string_view library);
 
-/// Another stage, or an argument of a kind that we lack, goes to the reporter.
+/// A stage or a kind of argument that we lack goes to the reporter.
 DeclaredKernel declared_kernel(const llvm::Module& module, std::string_view name,
                                std::string_view library, Reporter& reporter);
 

@@ -6,6 +6,8 @@
 #include <bit>
 #include <map>
 
+#include "frontend/lower/texture_names.h"
+
 namespace anymetal::frontend::air {
 namespace {
 
@@ -67,6 +69,48 @@ std::optional<Type> type_named(std::string_view name) {
   static const auto* const types = new auto(all_types());
   const auto found = types->find(name);
   return found != types->end() ? std::optional(found->second) : std::nullopt;
+}
+
+Type array_of(Type element, std::size_t length) {
+  Type array = {.kind = Type::Kind::Array,
+                .name = fmt::format("{}[{}]", element.name, length),
+                .size = element.size * length,
+                .alignment = element.alignment,
+                .length = length};
+  array.fields.push_back({.type = std::move(element)});
+  return array;
+}
+
+std::optional<Type> resource_named(std::string_view name) {
+  constexpr std::array<llvm::StringRef, 4> kAccesses = {"sample", "read", "write", "read_write"};
+  auto [head, arguments] = llvm::StringRef(name).split('<');
+  arguments.consume_back(">");
+  if (std::uint32_t length = 0; head == "array") {
+    const auto [inner, count] = arguments.rsplit(", ");
+    const auto element = inner.starts_with("array") ? std::nullopt : resource_named(inner);
+    return element && !count.getAsInteger(10, length) && length != 0
+               ? std::optional(array_of(*element, length))
+               : std::nullopt;
+  }
+  Type type = {.kind = Type::Kind::Sampler,
+               .name = std::string(name),
+               .size = sizeof(std::uint64_t),
+               .alignment = sizeof(std::uint64_t)};
+  if (name == "sampler") {
+    return type;
+  }
+  const auto [component, rest] = arguments.split(", ");
+  const std::optional<TextureTraits> traits = texture_named(head);
+  const std::optional<Type> scalar = type_named(component);
+  const auto* access = llvm::find(kAccesses, rest.split(',').first);
+  if (!traits || !scalar || access == kAccesses.end()) {
+    return std::nullopt;
+  }
+  type.kind = Type::Kind::Texture;
+  type.scalar = scalar->scalar;
+  type.texture = *traits;
+  type.texture.access = static_cast<TextureTraits::Access>(access - kAccesses.begin());
+  return type;
 }
 
 std::optional<Type> type_numbered(unsigned number) {

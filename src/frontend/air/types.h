@@ -13,4 +13,9 @@ std::optional<Type> type_named(std::string_view name);
 /// The scalar or vector with this `MTLDataType`.
 std::optional<Type> type_numbered(unsigned number);
 
+Type array_of(Type element, std::size_t length);
+
+/// A texture, a sampler or an `array` of either, by a name such as "texture2d<float, sample>".
+std::optional<Type> resource_named(std::string_view name);
+
 }  // namespace anymetal::frontend::air

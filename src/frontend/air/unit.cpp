@@ -21,6 +21,7 @@
 #include "frontend/lower/neutral_ir.h"
 #include "frontend/lower/recursion.h"
 #include "frontend/lower/specialize.h"
+#include "frontend/lower/stage_roles.h"
 #include "ir/contract.h"
 #include "ir/passes/llvm_passes.h"
 #include "support/fail.h"
@@ -134,14 +135,14 @@ std::uint64_t value_of(const air::Number& number, const SourceLocation& use,
                                     : number.value;
 }
 
-std::vector<EntryArgument> resolve_arguments(const DeclaredKernel& kernel,
+std::vector<EntryArgument> resolve_arguments(llvm::ArrayRef<DeclaredArgument> all,
                                              Specializer& specializer) {
   std::vector<EntryArgument> arguments;
-  for (const DeclaredArgument& declared : kernel.arguments) {
+  for (const DeclaredArgument& declared : all) {
     EntryArgument& argument = arguments.emplace_back(declared.entry);
     argument.is_enabled = declared.condition == nullptr || specializer.enables(*declared.condition);
     if (argument.is_enabled) {
-      argument.parameter.index = value_of(declared.index, kernel.location, specializer);
+      argument.index() = value_of(declared.index, argument.parameter.location, specializer);
     }
   }
   return arguments;
@@ -161,6 +162,14 @@ std::vector<std::string> AirUnit::kernel_names() const {
     names.push_back(function.name);
   }
   return names;
+}
+
+std::vector<Stage> AirUnit::stages() const {
+  std::vector<Stage> stages;
+  for (const air::Library::Function& function : library_->functions()) {
+    stages.push_back(function.stage);
+  }
+  return stages;
 }
 
 std::vector<FunctionConstant> AirUnit::function_constants() const {
@@ -248,24 +257,30 @@ ir::Kernel AirUnit::emit(std::string_view name, const ConstantValues& constants,
   llvm::append_range(own, llvm::map_range(declared, [](auto& one) { return one.constant; }));
   Signature signature{.name = std::string(name),
                       .constants = constants_read(used, own),
-                      .location = kernel.location};
+                      .location = kernel.location,
+                      .stage = kernel.stage,
+                      .has_early_fragment_tests = kernel.has_early_fragment_tests};
 
   Specializer specializer(module, used, constants, missing, errors);
-  std::vector<EntryArgument> arguments = resolve_arguments(kernel, specializer);
+  const std::vector<EntryArgument> arguments = resolve_arguments(kernel.arguments, specializer);
+  const std::vector<EntryArgument> results = resolve_arguments(kernel.results, specializer);
   signature.max_threads_per_threadgroup =
       value_of(kernel.max_threads, kernel.location, specializer);
   lower_function_pointers(module, link_functions(module, linkage.functions, missing, errors),
                           errors);
   unroll_recursion(module);
   define_failure(module);
-  add_entry(*kernel.function, arguments);
-  internalize(module);
-  specializer.finish();
-  for (EntryArgument& argument : arguments) {
-    if (!argument.input && argument.is_enabled) {
-      signature.parameters.push_back(std::move(argument.parameter));
+  add_entry(*kernel.function, arguments, results, signature);
+  for (const StageVariable& variable :
+       llvm::concat<StageVariable>(signature.inputs, signature.outputs)) {
+    if (!is_in_range(variable)) {
+      air::damaged(library, "'{}' has a [[{}]], which no function can have", name,
+                   slot_of(variable));
     }
   }
+  set_stage(module, signature.stage);
+  internalize(module);
+  specializer.finish();
   add_log_buffer(module, signature);
   air::refuse_other_intrinsics(module, errors);
   errors.throw_any();

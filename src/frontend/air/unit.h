@@ -13,6 +13,7 @@ class AirUnit final : public Unit {
   explicit AirUnit(std::shared_ptr<const air::Library> library) : library_(std::move(library)) {}
 
   std::vector<std::string> kernel_names() const override;
+  std::vector<Stage> stages() const override;
 
   /// Those of all kernels, each once. Two kernels may use one index for different constants.
   std::vector<FunctionConstant> function_constants() const override;

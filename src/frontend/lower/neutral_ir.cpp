@@ -13,6 +13,8 @@
 #include "frontend/lower/threadgroup_addresses.h"
 #include "ir/intrinsics.h"
 #include "ir/module.h"
+#include "ir/stages/calls.h"
+#include "ir/static_memory.h"
 
 namespace anymetal::frontend {
 namespace {
@@ -110,11 +112,15 @@ class CallChecker {
 
  private:
   static bool is_ours(const llvm::GlobalValue& value) {
-    return value.getName().starts_with("llvm.") || value.getName().starts_with("am.");
+    return value.getName().starts_with("llvm.") || value.getName().starts_with("am.") ||
+           llvm::is_contained(ir::kStageCalls, std::string_view(value.getName()));
   }
 
   void report_undefined(const llvm::GlobalValue& global, const llvm::Instruction& where) {
-    if (global.getName().starts_with("air.")) {
+    if (llvm::StringRef name = global.getName(); name.consume_front("__am_fragment_only_")) {
+      report(Problem::Invalid, where,
+             fmt::format("'{}' is only for a fragment function and what it calls", name.str()));
+    } else if (global.getName().starts_with("air.")) {
       report(Problem::Unsupported, where,
              fmt::format("Apple's intrinsic '{}' is not supported, or not with these types",
                          global.getName().str()));
@@ -196,17 +202,14 @@ void check_calls(const llvm::Module& module, Reporter& reporter) {
 }
 
 std::size_t finish_variables(llvm::Module& module) {
-  std::size_t bytes = 0;
   for (llvm::GlobalVariable& variable : module.globals()) {
     variable.setName(source_name(variable));
     if (variable.getAddressSpace() == ir::kThreadgroupSpace) {
       variable.setInitializer(llvm::UndefValue::get(variable.getValueType()));
       variable.setConstant(false);
-      bytes = llvm::alignTo(bytes, variable.getAlign().valueOrOne()) +
-              module.getDataLayout().getTypeAllocSize(variable.getValueType());
     }
   }
-  return bytes;
+  return ir::static_threadgroup_memory(module);
 }
 
 }  // namespace anymetal::frontend

@@ -5,6 +5,11 @@
 #include <optional>
 #include <utility>
 
+namespace llvm {
+class IRBuilderBase;
+class Value;
+}  // namespace llvm
+
 namespace anymetal::frontend {
 
 /// The attributes that give a kernel's parameter its value. Those up to GridOrigin have three axes.
@@ -27,9 +32,16 @@ enum class ThreadInput {
   DispatchSimdgroupsPerThreadgroup,
   DispatchQuadgroupsPerThreadgroup,
   ThreadsPerSimdgroup,
+  PixelPositionInTile,
+  PixelsPerTile,
+  TileIndex,
 };
 
 constexpr bool has_axes(ThreadInput input) { return input <= ThreadInput::GridOrigin; }
+
+constexpr bool counts_pixels(ThreadInput input) {
+  return input == ThreadInput::PixelPositionInTile || input == ThreadInput::PixelsPerTile;
+}
 
 inline constexpr std::pair<llvm::StringRef, ThreadInput> kThreadInputs[] = {
     {"thread_position_in_grid", ThreadInput::PositionInGrid},
@@ -51,7 +63,10 @@ inline constexpr std::pair<llvm::StringRef, ThreadInput> kThreadInputs[] = {
     {"dispatch_simdgroups_per_threadgroup", ThreadInput::DispatchSimdgroupsPerThreadgroup},
     {"dispatch_quadgroups_per_threadgroup", ThreadInput::DispatchQuadgroupsPerThreadgroup},
     {"threads_per_simdgroup", ThreadInput::ThreadsPerSimdgroup},
-    {"thread_execution_width", ThreadInput::ThreadsPerSimdgroup}};
+    {"thread_execution_width", ThreadInput::ThreadsPerSimdgroup},
+    {"pixel_position_in_tile", ThreadInput::PixelPositionInTile},
+    {"pixels_per_tile", ThreadInput::PixelsPerTile},
+    {"tile_index", ThreadInput::TileIndex}};
 
 inline std::optional<ThreadInput> thread_input_named(llvm::StringRef name) {
   for (const auto& [attribute, input] : kThreadInputs) {
@@ -61,5 +76,8 @@ inline std::optional<ThreadInput> thread_input_named(llvm::StringRef name) {
   }
   return std::nullopt;
 }
+
+/// One component of the input, as an i32.
+llvm::Value* emit_input(llvm::IRBuilderBase& builder, ThreadInput input, unsigned axis);
 
 }  // namespace anymetal::frontend

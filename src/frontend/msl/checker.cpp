@@ -175,7 +175,7 @@ const std::vector<clang::Decl*>& Checker::inspect(clang::Decl& definition) {
     if (&walker == &rules) {
       check_signature(session_, *function);
     }
-    if (is_kernel(*function)) {
+    if (stage_of(*function)) {
       check_parameters(session_, *function);
     }
     for (clang::ParmVarDecl* parameter : function->parameters()) {

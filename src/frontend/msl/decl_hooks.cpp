@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "frontend/limits.h"
+#include "frontend/msl/target.h"
 
 namespace anymetal::frontend {
 namespace {
@@ -40,6 +41,19 @@ void make_function_constant(clang::Sema& sema, clang::Decl& decl,
 
 void record_kernel(clang::Sema& sema, clang::Decl& decl, const clang::ParsedAttr& attribute) {
   declarations_of(sema).kernels.push_back({decl.getAsFunction(), attribute.getLoc()});
+}
+
+void mark_colors(clang::Sema& sema, clang::Decl& decl, const clang::ParsedAttr& /*attribute*/) {
+  clang::ASTContext& context = sema.Context;
+  clang::IdentifierInfo* name = &context.Idents.get("__am_has_colors");
+  clang::DeclContext* record = decl.getDeclContext();
+  if (llvm::isa<clang::FieldDecl>(decl) && record->lookup(name).empty()) {
+    auto* mark = clang::TypedefDecl::Create(context, record, decl.getLocation(), decl.getLocation(),
+                                            name, context.getTrivialTypeSourceInfo(context.VoidTy));
+    mark->setImplicit();
+    mark->setAccess(clang::AS_public);
+    record->addDecl(mark);
+  }
 }
 
 void set_qualifiers(clang::CXXMethodDecl& method, clang::Qualifiers qualifiers) {
@@ -113,7 +127,7 @@ void qualify_this(clang::Sema& sema, clang::Decl& decl, const clang::ParsedAttr&
   }
   clang::Qualifiers qualifiers = method->getMethodQualifiers();
   if (Space != ir::kThreadSpace) {
-    qualifiers.setAddressSpace(clang::getLangASFromTargetAS(Space));
+    qualifiers.setAddressSpace(clang_space(Space));
     sema.Context.setASTMutationListener(&declarations_of(sema));
   }
   if (Space == ir::kConstantSpace && !llvm::isa<clang::CXXConstructorDecl>(method)) {
@@ -186,6 +200,8 @@ void register_hooks() {
   register_hook<kThisHooks[ir::kDeviceSpace], qualify_this<ir::kDeviceSpace>>();
   register_hook<kThisHooks[ir::kConstantSpace], qualify_this<ir::kConstantSpace>>();
   register_hook<kThisHooks[ir::kThreadgroupSpace], qualify_this<ir::kThreadgroupSpace>>();
+  register_hook<kThisHooks[kImageblockSpace], qualify_this<kImageblockSpace>>();
+  register_hook<kColorHook, mark_colors>();
   // Clang makes its list of hooks at the first use and with no lock, so another thread's parse
   // could see a part of it.
   [[maybe_unused]] static const auto& instances = clang::getAttributePluginInstances();

@@ -22,9 +22,12 @@ inline constexpr const char* kLocalHook = "am_local";
 inline constexpr const char* kFunctionConstantHook = "am_function_constant";
 /// Records a function that may be a kernel.
 inline constexpr const char* kKernelHook = "am_kernel";
+/// Gives the member's struct a type `__am_has_colors`, by which an imageblock knows its layout.
+inline constexpr const char* kColorHook = "am_color";
 /// Put a member function's `this` in an address space; indexed by the space.
-inline constexpr std::array<const char*, 4> kThisHooks = {
-    "am_this_thread", "am_this_device", "am_this_constant", "am_this_threadgroup"};
+inline constexpr std::array<const char*, 5> kThisHooks = {"am_this_thread", "am_this_device",
+                                                          "am_this_constant", "am_this_threadgroup",
+                                                          "am_this_imageblock"};
 
 /// What the parser and the hooks saw, in source order.
 class Declarations final : public clang::SemaConsumer, public clang::ASTMutationListener {

@@ -21,6 +21,7 @@ namespace anymetal::frontend {
 struct KernelDecl {
   std::string name;
   clang::FunctionDecl* function;
+  Stage stage;
 };
 
 struct ConstantDecl {
@@ -30,14 +31,26 @@ struct ConstantDecl {
 
 /// An argument with what the source says of its index and its presence.
 struct Argument : EntryArgument {
-  bool has_index = false;                    ///< Whether `parameter.index` was written.
+  bool has_index = false;                    ///< Whether `index()` was written.
   clang::VarDecl* index_constant = nullptr;  ///< The function constant that gives the index.
-  clang::VarDecl* condition = nullptr;       ///< From `[[function_constant(condition)]]`.
+  /// From `[[function_constant(condition)]]`, on it or on the structs around it.
+  std::vector<clang::VarDecl*> conditions;
 };
 
+/// An implicit imageblock is a word with four bits for each member: the index of its color.
+inline constexpr std::size_t kMaxImageblockMembers = 16;
+
 struct KernelInterface {
+  Stage stage = Stage::Kernel;
   std::vector<Argument> arguments;
+  std::vector<Argument> results;
+  std::vector<Argument> colors;  ///< The members of an implicit imageblock.
   std::uint32_t max_threads_per_threadgroup = 0;
+  bool has_early_fragment_tests = false;
+  bool takes_imageblock = false;
+  std::size_t imageblock_size = 0;
+
+  auto all() { return llvm::concat<Argument>(arguments, results, colors); }
 };
 
 /// As MSL names it, or nothing if the annotation is not one of MSL's attributes.
@@ -45,7 +58,11 @@ llvm::StringRef attribute_name(const clang::AnnotateAttr& attribute);
 
 const clang::AnnotateAttr* find_attribute(const clang::Decl& decl, llvm::StringRef name);
 
-bool is_kernel(const clang::FunctionDecl& function);
+/// Nothing unless the host can ask for the function.
+std::optional<Stage> stage_of(const clang::FunctionDecl& function);
+
+/// What an attribute such as `texture` binds.
+std::optional<Parameter::Kind> binding_kind(llvm::StringRef attribute);
 
 /// The name by which the host knows it, if it is `[[visible]]`.
 std::optional<std::string> visible_name_of(Session& session, const clang::FunctionDecl& function);
@@ -54,10 +71,12 @@ std::vector<KernelDecl> find_kernels(Session& session);
 
 std::vector<ConstantDecl> find_function_constants(Session& session);
 
-/// Reads a kernel's parameters and gives unnumbered ones their indices.
+/// Reads the parameters and the result of a function of any stage, and gives unnumbered ones their
+/// indices.
 KernelInterface describe_kernel(Session& session, const clang::FunctionDecl& kernel);
 
-/// Reports two arguments that share an index, among those that `counts` selects.
+/// Reports two arguments that share an index, or an index out of range, among those that `counts`
+/// selects.
 void check_indices(const KernelInterface& interface, bool (*counts)(const Argument&),
                    Diagnostics& diagnostics);
 

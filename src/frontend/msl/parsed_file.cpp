@@ -41,19 +41,29 @@ clang::GlobalDecl global_decl(const clang::Decl& decl) {
 void resolve_arguments(KernelInterface& interface,
                        llvm::function_ref<llvm::GlobalVariable*(const clang::VarDecl&)> variable_of,
                        Specializer& specializer) {
-  for (Argument& argument : interface.arguments) {
-    if (argument.condition != nullptr) {
-      argument.is_enabled = specializer.enables(*variable_of(*argument.condition));
+  for (Argument& argument : interface.all()) {
+    for (const clang::VarDecl* condition : argument.conditions) {
+      argument.is_enabled &= specializer.enables(*variable_of(*condition));
     }
     if (argument.index_constant != nullptr && argument.is_enabled) {
-      argument.parameter.index =
+      argument.index() =
           specializer.value_of(*variable_of(*argument.index_constant), argument.parameter.location)
               .value_or(0);
     }
   }
+  // As stdlib/metal_imageblocks reads them. A member that is turned off has no color's index.
+  std::uint64_t colors = 0;
+  for (Argument& color : llvm::reverse(interface.colors)) {
+    colors = colors << 4 | (color.is_enabled ? color.index() : 15);
+  }
+  for (Argument& argument : interface.arguments) {
+    argument.word = argument.word ? std::optional(colors) : std::nullopt;
+  }
 }
 
-bool is_bound(const Argument& argument) { return !argument.input && argument.is_enabled; }
+std::vector<EntryArgument> for_entry(const std::vector<Argument>& arguments) {
+  return {arguments.begin(), arguments.end()};
+}
 
 }  // namespace
 
@@ -200,8 +210,9 @@ std::optional<ir::Kernel> ParsedFile::emit(const KernelDecl& kernel, const Const
   }
   KernelInterface interface = describe_kernel(session_, *definition);
   std::vector<clang::Decl*> roots = {definition};
-  for (const Argument& argument : interface.arguments) {
-    roots.insert(roots.end(), {argument.condition, argument.index_constant});
+  for (const Argument& argument : interface.all()) {
+    llvm::append_range(roots, argument.conditions);
+    roots.push_back(argument.index_constant);
   }
   std::erase(roots, nullptr);
   llvm::LLVMContext context;
@@ -218,7 +229,11 @@ std::optional<ir::Kernel> ParsedFile::emit(const KernelDecl& kernel, const Const
   Signature signature{.name = kernel.name,
                       .constants = constants_read(used, own),
                       .max_threads_per_threadgroup = interface.max_threads_per_threadgroup,
-                      .location = problems.resolve(definition->getLocation())};
+                      .location = problems.resolve(definition->getLocation()),
+                      .stage = interface.stage,
+                      .has_early_fragment_tests = interface.has_early_fragment_tests,
+                      .takes_imageblock = interface.takes_imageblock,
+                      .imageblock_size = interface.imageblock_size};
 
   Specializer specializer(module, used, values, missing, problems);
   resolve_arguments(
@@ -228,28 +243,28 @@ std::optional<ir::Kernel> ParsedFile::emit(const KernelDecl& kernel, const Const
   lower_function_pointers(module, link_functions(module, linkage.functions, missing, problems),
                           problems);
   unroll_recursion(module);
-  if (module.getFunction(kFailName) != nullptr && !problems.has_errors()) {
-    link_needed(module, generate(context, {look_up(kFailName)}).module);
-  }
   if (missing == MissingConstants::Undefined) {
-    check_indices(interface, is_bound, problems);
+    check_indices(interface, [](const Argument&) { return true; }, problems);
   }
-  add_entry(*generated.find<llvm::Function>(*definition),
-            std::vector<EntryArgument>(interface.arguments.begin(), interface.arguments.end()));
+  add_entry(*generated.find<llvm::Function>(*definition), for_entry(interface.arguments),
+            for_entry(interface.results), signature);
+  for (const char* name : {kFailName, kTileSizeName}) {
+    if (module.getFunction(name) != nullptr && !problems.has_errors()) {
+      link_needed(module, generate(context, {look_up(name)}).module);
+    }
+  }
+  set_stage(module, signature.stage);
   internalize(module);
   specializer.finish();
   warn_of_recursion(module, problems);
-  for (Argument& argument : llvm::make_filter_range(interface.arguments, is_bound)) {
-    signature.parameters.push_back(std::move(argument.parameter));
-  }
   add_log_buffer(module, signature);
   check_calls(module, problems);
   if (problems.has_errors()) {
     return std::nullopt;
   }
-  // What is linked may be written to a later standard.
+  // What is linked may be written to a later standard. A fragment's stores must show their space.
   if (session_.version() >= kGenericVersion || !linkage.objects.empty() ||
-      !linkage.functions.empty()) {
+      !linkage.functions.empty() || signature.stage == Stage::Fragment) {
     resolve_generic_pointers(module);
   }
   if (const std::optional<ir::Breach> breach = ir::breach_of_contract(module, ir::Writer::Clang);

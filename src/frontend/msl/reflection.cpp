@@ -6,6 +6,8 @@
 #include <clang/AST/RecordLayout.h>
 
 #include "frontend/limits.h"
+#include "frontend/lower/texture_names.h"
+#include "frontend/msl/address_rules.h"
 #include "frontend/msl/source/vocabulary.h"
 
 namespace anymetal::frontend {
@@ -64,6 +66,14 @@ class Reflector {
       std::string name = std::move(result.name);
       result = reflect(inner[0].getAsType());
       result.name = std::move(name);
+    } else if (const std::optional<TextureTraits> texture = texture_traits(type)) {
+      const auto* instance =
+          llvm::cast<clang::ClassTemplateSpecializationDecl>(type->getAsCXXRecordDecl());
+      result.kind = Type::Kind::Texture;
+      result.scalar = scalar_of(instance->getTemplateArgs()[0].getAsType());
+      result.texture = *texture;
+    } else if (is_sampler(type)) {
+      result.kind = Type::Kind::Sampler;
     } else if (const auto* plain = context_.getAsConstantArrayType(type)) {
       make_array(result, plain->getElementType(), plain->getZExtSize());
     } else if (const clang::CXXRecordDecl* record = type->getAsCXXRecordDecl();
@@ -171,6 +181,32 @@ std::optional<std::uint32_t> id_of(const clang::FieldDecl& field) {
     }
   }
   return std::nullopt;
+}
+
+clang::QualType innermost_element(clang::QualType type) {
+  if (const clang::ArrayType* array = type->getAsArrayTypeUnsafe()) {
+    return innermost_element(array->getElementType());
+  }
+  const auto array = instance_of(type, {"array"});
+  return array.empty() ? type : innermost_element(array[0].getAsType());
+}
+
+std::optional<TextureTraits> texture_traits(clang::QualType type) {
+  const clang::CXXRecordDecl* record = type->getAsCXXRecordDecl();
+  std::optional<TextureTraits> traits =
+      record != nullptr ? texture_named(record->getName()) : std::nullopt;
+  const auto arguments =
+      traits ? instance_of(type, {record->getName()}) : llvm::ArrayRef<clang::TemplateArgument>();
+  if (!traits || arguments.empty()) {
+    return std::nullopt;
+  }
+  traits->access = static_cast<TextureTraits::Access>(number(arguments[1]));
+  return traits;
+}
+
+bool is_sampler(clang::QualType type) {
+  const clang::CXXRecordDecl* record = type->getAsCXXRecordDecl();
+  return record != nullptr && record->getName() == "sampler" && is_ours(*record);
 }
 
 bool is_function_table(clang::QualType type) {

@@ -25,6 +25,14 @@ llvm::ArrayRef<clang::TemplateArgument> instance_of(clang::QualType type,
 /// From the member's `[[id(n)]]`.
 std::optional<std::uint32_t> id_of(const clang::FieldDecl& field);
 
+/// The type without the arrays around it, be they C's or `array`.
+clang::QualType innermost_element(clang::QualType type);
+
+/// Nothing unless the type is a texture.
+std::optional<TextureTraits> texture_traits(clang::QualType type);
+
+bool is_sampler(clang::QualType type);
+
 bool is_function_table(clang::QualType type);
 
 /// The type of the elements, with their address space, if the type is a tensor that the host binds.

@@ -131,8 +131,7 @@ class Finder {
   }
 
   void visit_function(clang::FunctionDecl& function) {
-    if (function.isDeleted() || is_kernel(function) ||
-        isa<clang::CXXDeductionGuideDecl>(function) ||
+    if (function.isDeleted() || stage_of(function) || isa<clang::CXXDeductionGuideDecl>(function) ||
         function.getReturnType()->isUndeducedType()) {
       return;
     }

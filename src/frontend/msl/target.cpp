@@ -17,6 +17,7 @@ class MetalTarget final : public clang::TargetInfo {
     BFloat16Width = BFloat16Align = 16;
     BFloat16Format = &llvm::APFloat::BFloat();
     MaxAtomicPromoteWidth = MaxAtomicInlineWidth = 64;
+    UseAddrSpaceMapMangling = false;
     DataLayoutString = ir::kDataLayout;
   }
 
@@ -52,7 +53,15 @@ llvm::IntrusiveRefCntPtr<clang::TargetInfo> make_target(const clang::TargetInfo&
   return llvm::makeIntrusiveRefCnt<MetalTarget>(spir);
 }
 
+clang::LangAS clang_space(unsigned space) {
+  return space == kImageblockSpace ? clang::LangAS::opencl_global
+                                   : clang::getLangASFromTargetAS(space);
+}
+
 AddressSpace space_of(clang::LangAS space) {
+  if (space == clang_space(kImageblockSpace)) {
+    return AddressSpace::Device;
+  }
   const unsigned number = isTargetAddressSpace(space) ? toTargetAddressSpace(space) : 0;
   return number <= static_cast<unsigned>(AddressSpace::Threadgroup)
              ? static_cast<AddressSpace>(number)

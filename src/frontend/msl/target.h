@@ -14,4 +14,10 @@ AddressSpace space_of(clang::LangAS space);
 /// The keyword, such as "device".
 const char* keyword_of(AddressSpace space);
 
+/// `threadgroup_imageblock`, after the four spaces of the IR. It is device memory, but overloads
+/// tell the two apart. So Clang knows it as OpenCL's global space, which has the same number.
+inline constexpr unsigned kImageblockSpace = 4;
+
+clang::LangAS clang_space(unsigned space);
+
 }  // namespace anymetal::frontend

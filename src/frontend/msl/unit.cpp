@@ -22,6 +22,7 @@ struct MslUnit::State {
   llvm::IntrusiveRefCntPtr<SourceFiles> files;
   CompileOptions options;
   std::vector<std::string> names;
+  std::vector<Stage> stages;
   std::vector<FunctionConstant> constants;
   Symbols symbols;
 
@@ -62,6 +63,7 @@ MslUnit::MslUnit(const Source& source, const CompileOptions& options)
   state_->attempt([&](ParsedFile& file) {
     for (const KernelDecl& kernel : file.kernels()) {
       state_->names.push_back(kernel.name);
+      state_->stages.push_back(kernel.stage);
     }
     for (const ConstantDecl& decl : file.constants()) {
       state_->constants.push_back(decl.constant);
@@ -73,6 +75,8 @@ MslUnit::MslUnit(const Source& source, const CompileOptions& options)
 MslUnit::~MslUnit() = default;
 
 std::vector<std::string> MslUnit::kernel_names() const { return state_->names; }
+
+std::vector<Stage> MslUnit::stages() const { return state_->stages; }
 
 std::vector<FunctionConstant> MslUnit::function_constants() const { return state_->constants; }
 

@@ -16,6 +16,7 @@ class MslUnit final : public Unit {
   ~MslUnit() override;
 
   std::vector<std::string> kernel_names() const override;
+  std::vector<Stage> stages() const override;
   std::vector<FunctionConstant> function_constants() const override;
   std::vector<Finding> warnings() const override;
   std::vector<Dependency> dependencies() const override;

@@ -14,7 +14,9 @@ void Notes::add(std::string_view kind, const SourceLocation& location, std::stri
   const SourceLocation& at = location.line != 0 ? location : signature_.location;
   Finding finding = {.kind = std::string(kind),
                      .severity = Severity::Warning,
-                     .message = fmt::format("kernel '{}' {}", signature_.name, text),
+                     .message = fmt::format(
+                         "{} '{}' {}", signature_.stage == Stage::Kernel ? "kernel" : "function",
+                         signature_.name, text),
                      .locations = {at}};
   if (llvm::none_of(findings_, [&](const Finding& other) {
         return other.kind == kind && other.locations[0].line == at.line &&

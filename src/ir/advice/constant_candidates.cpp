@@ -31,8 +31,8 @@ bool is_bound(const Subject& subject, const llvm::LoadInst& read) {
 }  // namespace
 
 void find_constant_candidates(const Subject& subject, Notes& notes) {
-  for (const llvm::Argument& argument : subject.entry.args()) {
-    const Parameter& parameter = subject.signature.parameters[argument.getArgNo()];
+  for (const auto& [argument, parameter] :
+       llvm::zip(subject.entry.args(), subject.signature.parameters)) {
     llvm::SmallVector<const llvm::LoadInst*> reads;
     if (parameter.space != AddressSpace::Device || !collect_fixed_reads(argument, reads)) {
       continue;

@@ -5,6 +5,7 @@
 
 #include "anymetal/program.h"
 #include "frontend/air/library.h"
+#include "ir/stages/calls.h"
 #include "runtime/access.h"
 #include "runtime/device.h"
 #include "runtime/programs/binding.h"
@@ -166,6 +167,9 @@ Precompiled precompile(const ProgramState& program, const Request& request,
   Precompiled result = {.kernel = kernel.program.kernel};
   if (kernel.precompiled != nullptr) {
     result.code = kernel.precompiled->code;
+  }
+  if (ir::needs_render_pass(result.kernel.signature)) {
+    return result;
   }
   for (const auto& [device, compiler] : compilers) {
     std::vector<backend::Variant> variants = {backend::kGeneric};

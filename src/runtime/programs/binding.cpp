@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "anymetal/layout.h"
+#include "ir/stages/calls.h"
 #include "runtime/access.h"
 #include "runtime/device.h"
 #include "runtime/memory/allocation.h"
@@ -337,6 +338,7 @@ std::optional<backend::Dispatch> bind(KernelState& kernel, const Launch& launch,
       })) {
     return runtime::bind(kernel, launch, gather_fields(arguments), recording);
   }
+  ir::require_kernel(kernel.signature());
   const std::size_t uses = recording.uses.size();
   try {
     backend::Dispatch dispatch = {.arguments = bind_arguments(kernel, arguments, recording)};

@@ -7,6 +7,7 @@
 #include "frontend/file_identities.h"
 #include "frontend/msl/unit.h"
 #include "ir/log_parameter.h"
+#include "ir/stages/calls.h"
 #include "runtime/observing/activity.h"
 #include "runtime/observing/trace.h"
 #include "runtime/programs/wire.h"
@@ -73,6 +74,8 @@ bool refresh(CachedOutline& cached) {
 std::string Specialization::compile(std::string_view device, const backend::Compiler& compiler,
                                     backend::Variant variant) const {
   return cached(hash_parts({"code", key.bytes(), device, compiler.target(), encode(variant)}), [&] {
+    ir::require_kernel(program.kernel.signature);
+    ir::require_linked(program.kernel);
     const Timed timed(
         {.kind = Activity::Kind::Compile, .name = program.kernel.signature.name, .device = device});
     count(&Counters::compilations);
@@ -92,7 +95,8 @@ Module::Module(frontend::Source source, CompileOptions options, std::optional<Ou
   trace::begin();
   if (source.library != nullptr) {
     unit_ = std::make_unique<frontend::AirUnit>(source.library);
-    outline_ = {unit_->kernel_names(), unit_->function_constants(), {}, unit_->symbols()};
+    outline_ = {
+        unit_->kernel_names(), unit_->function_constants(), {}, unit_->symbols(), unit_->stages()};
   } else if (outline) {
     outline_ = std::move(*outline);
   } else {
@@ -119,7 +123,7 @@ void Module::find_outline(frontend::Source& source) {
   }
   const frontend::Unit& parsed = unit(source);
   outline_ = {parsed.kernel_names(), parsed.function_constants(), parsed.warnings(),
-              parsed.symbols()};
+              parsed.symbols(), parsed.stages()};
   CachedOutline cached = {.working_directory = working_directory(), .outline = outline_};
   if (!source.files) {
     source.files = parsed.dependencies();

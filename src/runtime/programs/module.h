@@ -21,6 +21,7 @@ struct Outline {
   std::vector<FunctionConstant> constants;
   std::vector<Finding> warnings;
   frontend::Symbols symbols;
+  std::vector<Stage> stages;  ///< One for each name.
 };
 
 struct MachineCode {

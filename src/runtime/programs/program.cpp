@@ -6,6 +6,7 @@
 #include "frontend/air/library.h"
 #include "frontend/air/records.h"
 #include "ir/log_parameter.h"
+#include "ir/stages/calls.h"
 #include "runtime/access.h"
 #include "runtime/device.h"
 #include "runtime/programs/archive.h"
@@ -189,6 +190,12 @@ const std::vector<std::string>& Program::kernel_names() const {
   return state_of(*this).kernel_names;
 }
 
+Stage Program::stage_of(std::string_view kernel) const {
+  const runtime::Outline& outline = state_of(*this).module_of(kernel).outline();
+  return outline.stages.at(std::ranges::find(outline.kernel_names, kernel) -
+                           outline.kernel_names.begin());
+}
+
 std::vector<FunctionConstant> Program::function_constants() const {
   std::vector<FunctionConstant> constants;
   for (const auto& module : state_of(*this).modules) {
@@ -230,6 +237,11 @@ Signature Program::check(std::string_view kernel, const Constants& constants,
         runtime::specialize(state_of(owner), kernel, values, frontend::MissingConstants::Unknown);
     Signature signature = ir::without_log_buffer(specialized.program.kernel.signature);
     runtime::check_limits(signature, limits);
+    // Machine code is made of a stage function only together with its pipeline.
+    if (ir::needs_render_pass(signature)) {
+      return signature;
+    }
+    ir::require_linked(specialized.program.kernel);
     if (compiler != nullptr) {
       specialized.compile(device, *compiler, backend::kGeneric);
     }

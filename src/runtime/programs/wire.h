@@ -58,7 +58,7 @@ ANYMETAL_MEMBERS(frontend::Symbols, defined, instantiated, visible, declared, us
 ANYMETAL_MEMBERS(frontend::Object, bitcode, constants, needs)
 ANYMETAL_MEMBERS(frontend::LinkedFunction, name, symbol, objects, constants)
 ANYMETAL_MEMBERS(frontend::Linkage, objects, functions)
-ANYMETAL_MEMBERS(Outline, kernel_names, constants, warnings, symbols)
+ANYMETAL_MEMBERS(Outline, kernel_names, constants, warnings, symbols, stages)
 ANYMETAL_MEMBERS(MachineCode, device, target, variant, bytes)
 ANYMETAL_MEMBERS(Precompiled, kernel, code)
 

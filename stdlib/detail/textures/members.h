@@ -8,6 +8,8 @@
 namespace metal {
 enum class access { sample, read, write, read_write };
 enum class component { x, y, z, w };
+template <class E, class Layout>
+struct imageblock_slice;
 }  // namespace metal
 
 namespace __am::textures {
@@ -283,6 +285,12 @@ struct members<F, T, A, list<Layer...>, list<Slice...>> {
   __AM_ATOMIC_FETCH(I, max)
   __AM_BY_INDEX(uint)
   __AM_BY_INDEX(ushort)
+
+  template <class Self, class E, class Layout, class... Place>
+  __AM_TRANSPARENT void write(this Self self, metal::imageblock_slice<E, Layout> slice,
+                              Place... place) {
+    slice.template __write<Four>(self, place...);
+  }
 
   // Texels are plain memory, in which a thread sees its own writes.
   __AM_MEMBER void fence(this Self) {

@@ -56,16 +56,14 @@ def test_an_archive_keeps_a_library(device, saved, tmp_path, rng):
 
 
 def test_check_lists_the_kernels_and_names_what_is_not_supported(saved):
-    vertex = Function(
-        "shade", module("define void @shade() { ret void }", {"shade": []}, "vertex"), 0
-    )
+    mesh = Function("shade", module("define void @shade() { ret void }", {"shade": []}, "mesh"), 7)
     helper = Function("helper", b"not read", kind=4)
-    path = saved(metallib([saxpy(), vertex, helper, saxpy("other")]))
+    path = saved(metallib([saxpy(), mesh, helper, saxpy("other")]))
     done = subprocess.run(["anymetal", "check", "--json", path], capture_output=True, text=True)
     [file] = json.loads(done.stdout)["files"]
     assert [kernel["name"] for kernel in file["kernels"]] == ["saxpy", "other"]
     assert done.returncode != 0
-    assert "vertex functions are not supported" in done.stdout
+    assert "mesh functions are not supported" in done.stdout
 
 
 def large(functions):

@@ -323,7 +323,7 @@ end:"""
 @pytest.mark.parametrize(
     ("body", "argument", "reason"),
     [
-        ("call float @air.dfdx.f32(float 1.0)", None, "the operation 'air.dfdx.f32' is not supp"),
+        ("call float @air.dfdx.f32(float 1.0)", None, "'dfdx' is only for a fragment function"),
         ("call float @air.convert.f.f32.f.f8e5m2(i8 1)", None, "'air.convert.f.f32.f.f8e5m2' is"),
         ("call void @elsewhere()", None, "'elsewhere' is declared but never defined"),
         ("store double 1.0, ptr addrspace(1) %x", None, "wider than 'float' is not supported"),

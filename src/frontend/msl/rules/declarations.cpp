@@ -15,7 +15,7 @@ using llvm::dyn_cast;
 using llvm::isa;
 
 bool binds_argument(llvm::StringRef attribute) {
-  return attribute == "buffer" || attribute == "threadgroup" || thread_input_named(attribute);
+  return binding_kind(attribute) || thread_input_named(attribute);
 }
 
 bool is_kernel_argument(const clang::Decl& decl) {
@@ -61,16 +61,22 @@ const clang::Expr* find_call(const clang::Stmt* statement) {
   return nullptr;
 }
 
+// 2.10. It needs no address space, wherever it stands.
+bool is_constant_sampler(const clang::VarDecl& variable) {
+  return variable.isConstexpr() && is_sampler(innermost_element(variable.getType()));
+}
+
 // 4.2
 void check_program_scope(Session& session, const clang::VarDecl& variable, AddressSpace space) {
   Diagnostics& diagnostics = session.diagnostics();
   const std::string name = variable.getNameAsString();
   if (is_kernel_argument(variable)) {
-    diagnostics.report(Problem::Unsupported, variable.getLocation(),
-                       fmt::format("buffers and thread positions at program scope are not "
-                                   "supported; make '{}' a parameter of the kernel",
-                                   name));
-  } else if (space != AddressSpace::Constant) {
+    diagnostics.report(
+        Problem::Unsupported, variable.getLocation(),
+        fmt::format("buffers, textures and thread positions at program scope are not "
+                    "supported; make '{}' a parameter of the kernel",
+                    name));
+  } else if (space != AddressSpace::Constant && !is_constant_sampler(variable)) {
     diagnostics.error(variable.getLocation(),
                       fmt::format("the program-scope variable '{}' must be declared in the "
                                   "'constant' address space",
@@ -89,7 +95,7 @@ void check_program_scope(Session& session, const clang::VarDecl& variable, Addre
 void check_threadgroup_variable(Session& session, clang::VarDecl& variable) {
   const std::string name = variable.getNameAsString();
   const auto* function = dyn_cast<clang::FunctionDecl>(variable.getDeclContext());
-  if (function == nullptr || !is_kernel(*function)) {
+  if (function == nullptr || stage_of(*function) != Stage::Kernel) {
     session.diagnostics().forbid(
         variable.getLocation(),
         fmt::format("only a kernel can declare the threadgroup variable '{}'; declare it there, "
@@ -127,7 +133,7 @@ void check_static_local(Session& session, clang::VarDecl& variable, AddressSpace
        (!variable.hasInit() || variable.evaluateValue() != nullptr));
   if (!would_run) {
     diagnostics.error(variable.getLocation(), message);
-  } else if (is_written || !is_shared) {
+  } else if ((is_written || !is_shared) && !is_constant_sampler(variable)) {
     diagnostics.forbid(variable.getLocation(), message);
   }
   if (is_shared) {
@@ -178,7 +184,7 @@ void check_attributes(Session& session, const clang::Decl& decl) {
   const bool is_local = variable != nullptr && variable->isLocalVarDecl();
   for (const clang::AnnotateAttr* attribute : decl.specific_attrs<clang::AnnotateAttr>()) {
     const llvm::StringRef name = attribute_name(*attribute);
-    const bool is_for_data = binds_argument(name) || name == "function_constant" || name == "id";
+    const bool is_for_data = !is_function_attribute(name);
     if (!name.empty() && (is_local || is_for_data == isa<clang::FunctionDecl>(decl))) {
       session.diagnostics().forbid(
           attribute->getLocation(),

@@ -130,7 +130,7 @@ void check_call(Session& session, const clang::CallExpr& call) {
       check_binding(session, parameter->getType(), argument);
     }
   }
-  if (is_kernel(*callee)) {  // 5.1
+  if (stage_of(*callee)) {  // 5.1
     session.diagnostics().forbid(
         call.getExprLoc(),
         fmt::format("the kernel '{}' cannot be called; move its body to a function that both call",

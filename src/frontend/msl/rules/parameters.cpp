@@ -123,7 +123,7 @@ void check_parameter(Session& session, const clang::DeclaratorDecl& decl,
       session.diagnostics().forbid(attribute->getLocation(), message);
     };
     // An instance has its template's attributes as well as its own.
-    if ((!is_input && name != "buffer" && name != "threadgroup") || name == source) {
+    if ((!is_input && !binding_kind(name)) || name == source) {
       continue;
     }
     if (!source.empty()) {

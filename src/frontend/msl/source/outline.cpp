@@ -80,7 +80,7 @@ class Outliner {
       extent.is_instantiation = next.isNot(tok::less);
     } else if (token.isNot(tok::identifier)) {
       return;
-    } else if (is_stage_keyword(word_of(token)) && !extent.is_function &&
+    } else if (stage_named(word_of(token)) && !extent.is_function &&
                (!word_of(next).empty() || next.isOneOf(tok::coloncolon, tok::l_square))) {
       extent.stage = index;
     } else if (next.isOneOf(tok::l_paren, tok::l_square, tok::l_brace, tok::equal, tok::semi,

@@ -38,6 +38,8 @@ void write_signature(TokenWriter& out, const Extent& extent, llvm::ArrayRef<Toke
                      const clang::Preprocessor& preprocessor) {
   const std::size_t name = extent.names.front();
   const bool is_instance = extent.is_instantiation || tokens[name + 1].is(tok::less);
+  const llvm::StringRef written = word_of(tokens[extent.stage.value_or(name)]);
+  const llvm::StringRef stage = stage_named(written) ? written : "kernel";
   if (extent.host_name || is_instance) {
     out << tok::l_square << tok::l_square;
     if (const std::optional<std::size_t> at = extent.host_name) {
@@ -47,10 +49,10 @@ void write_signature(TokenWriter& out, const Extent& extent, llvm::ArrayRef<Toke
       out << "host_name" << tok::l_paren;
       out.literal(tok::string_literal, '"' + clang::Lexer::Stringify(text) + '"') << tok::r_paren;
     }
-    out << tok::r_square << tok::r_square << "kernel" << "void"
+    out << tok::r_square << tok::r_square << stage << "void"
         << fmt::format("__am_refused_{}", name);
   } else {
-    out << "kernel" << "void" << tokens[name];
+    out << stage << "void" << tokens[name];
   }
   out << tok::l_paren << tok::r_paren;
 }

@@ -14,9 +14,9 @@
 /// A declaration that needs an unsupported feature is left out of the next parse, so that the rest
 /// of its file compiles. Whatever then misses its name follows it, for the same reason.
 ///
-///     constexpr sampler s;                      (left out)
-///     float f() { return g(s); }                float f() { refused }
-///     kernel void k(texture2d<float> t) {...}   kernel void k() { refused }
+///     struct Hit { ray r; };                    (left out)
+///     float f() { return g(Hit()); }            float f() { refused }
+///     kernel void k(device ray* rays) {...}     kernel void k() { refused }
 ///
 /// A function keeps its signature if it can, so that no call goes to another overload. A kernel
 /// keeps its name in any case. Reaching a refused body is the error.

@@ -8,6 +8,7 @@
 #include "frontend/msl/source/outline.h"
 #include "frontend/msl/source/token_writer.h"
 #include "frontend/msl/source/vocabulary.h"
+#include "frontend/msl/target.h"
 
 namespace anymetal::frontend {
 namespace {
@@ -21,6 +22,7 @@ std::optional<unsigned> space_named(llvm::StringRef word) {
       .Case("device", ir::kDeviceSpace)
       .Case("constant", ir::kConstantSpace)
       .Case("threadgroup", ir::kThreadgroupSpace)
+      .Case("threadgroup_imageblock", kImageblockSpace)
       .Default(std::nullopt);
 }
 
@@ -160,6 +162,11 @@ class Filter {
   }
 
   void space_attribute(unsigned space) {
+    if (space == kImageblockSpace) {
+      out_ << "__attribute__" << tok::l_paren << tok::l_paren << "opencl_global" << tok::r_paren
+           << tok::r_paren;
+      return;
+    }
     gnu_attribute("address_space",
                   [&] { out_.literal(tok::numeric_constant, std::to_string(space)); });
   }
@@ -181,7 +188,7 @@ class Filter {
     } else if (token.is(tok::r_paren) && !open_parentheses_.empty()) {
       last_parentheses_ = open_parentheses_.pop_back_val().position;
     } else if (token.is(tok::kw_template) && previous != tok::kw_extern &&
-               (opens_attribute(next_) || word_of(at(next_)) == "kernel")) {
+               (opens_attribute(next_) || stage_named(word_of(at(next_))))) {
       facts.instantiations.push_back(token.getLocation());
       out_ << "extern" << token;
       hook(kKernelHook);
@@ -247,7 +254,7 @@ class Filter {
     const llvm::StringRef word = word_of(token);
     if (const std::optional<unsigned> space = space_named(word)) {
       address_space(*space);
-    } else if (word == "kernel") {
+    } else if (is_stage_keyword(token)) {
       gnu_attribute("annotate", [&] { annotation_name(word); });
       hook(kKernelHook);
     } else if (word == "coherent" && is_coherent_qualifier()) {
@@ -258,7 +265,37 @@ class Filter {
     } else if (is_unsafe_builtin(word) && is_users(token)) {
       diagnostics_.error(token.getLocation(), fmt::format("'{}' is not part of MSL", word.str()));
     } else {
+      if (function_constants_.contains(word)) {
+        note_dependent_constant();
+      }
       out_ << token;
+    }
+  }
+
+  // An archive's source may have `vertex` and `fragment` as its own names.
+  bool is_stage_keyword(const Token& token) {
+    const llvm::StringRef word = word_of(token);
+    if (word == "kernel" || !stage_named(word) || !is_users(token)) {
+      return word == "kernel";
+    }
+    const Token& previous = at(next_ - 2);
+    const bool declares_type =
+        previous.isOneOf(tok::kw_struct, tok::kw_class, tok::kw_union, tok::kw_using) ||
+        (previous.is(tok::r_brace) && at(next_).is(tok::semi));
+    return !(is_declared_[word] |= declares_type) && open_parentheses_.empty() &&
+           (!word_of(at(next_)).empty() || at(next_).is(tok::coloncolon) || opens_attribute(next_));
+  }
+
+  // After `constant int n = c + 1`, `n` is as much a function constant as `c`.
+  void note_dependent_constant() {
+    std::optional<std::size_t> name;
+    for (std::size_t i = next_ - 1; !at(i).isOneOf(tok::semi, tok::l_brace, tok::r_brace, tok::eof);
+         --i) {
+      name = at(i).is(tok::equal) ? i - 1 : name;
+      if (name && word_of(at(i)) == "constant" && !word_of(at(*name - 1)).empty()) {
+        function_constants_.insert(word_of(at(*name)));
+        return;
+      }
     }
   }
 
@@ -306,7 +343,7 @@ class Filter {
       copy_pointee();
     }
     space_attribute(space);
-    if (space != ir::kDeviceSpace) {
+    if (space != ir::kDeviceSpace && space != kImageblockSpace) {
       hook(kLocalHook);
     }
     if (!open_parentheses_.empty()) {
@@ -519,7 +556,7 @@ class Filter {
                           name.getLocation(),
                           fmt::format("unknown attribute '{}'{}", word,
                                       suggestion.empty() ? " is ignored" : suggestion));
-    } else if ((*arity > 0) != has_arguments) {
+    } else if ((*arity > 0) != has_arguments && word != "imageblock_data") {
       diagnostics_.error(name.getLocation(), fmt::format("the attribute '{}' takes {} argument{}",
                                                          word, *arity, *arity == 1 ? "" : "s"));
     } else {
@@ -531,6 +568,9 @@ class Filter {
 
   // Tells a function constant from a struct's optional member, which has the same attribute.
   bool declares_constant(std::size_t attribute) const {
+    if (function_constants_.contains(word_of(at(attribute + 2)))) {
+      return false;
+    }
     for (std::size_t i = attribute; !at(i).isOneOf(tok::semi, tok::l_brace, tok::eof); --i) {
       if (word_of(at(i)) == "constant") {
         return true;
@@ -538,6 +578,27 @@ class Filter {
     }
     return at(attribute + 2).isNot(tok::identifier) || at(attribute + 3).isNot(tok::r_paren) ||
            word_of(at(attribute + 6)) == "constant";
+  }
+
+  // An annotation takes only expressions, so a bare word becomes a string and a type a pointer.
+  void attribute_argument(llvm::StringRef name, std::size_t end, bool names_constant) {
+    const llvm::SaveAndRestore inside(is_in_attribute_, true);
+    if (name == "user" || name == "depth") {
+      std::string text;
+      for (; next_ < end; ++next_) {
+        text += preprocessor_.getSpelling(at(next_));
+      }
+      out_.literal(tok::string_literal, '"' + clang::Lexer::Stringify(text) + '"');
+    } else if (name == "imageblock_data") {
+      out_ << "static_cast" << tok::less;
+      copy_until(end);
+      out_ << tok::star << tok::greater << tok::l_paren << "nullptr" << tok::r_paren;
+    } else {
+      if (names_constant) {
+        out_ << tok::amp;
+      }
+      copy_until(end);
+    }
   }
 
   void msl_attribute(std::size_t start, std::size_t end, const Token& subject) {
@@ -551,20 +612,18 @@ class Filter {
         is_function_constant && open_parentheses_.empty() && declares_constant(start);
     // An annotation takes only constant expressions. A function constant is not, but its address
     // is.
-    const bool names_constant =
-        end == start + 4 && ((is_function_constant && !defines_constant) ||
-                             function_constants_.contains(word_of(at(start + 2))));
+    const bool is_name = llvm::all_of(
+        in_.slice(start + 2, has_arguments ? end - start - 3 : 0),
+        [](const Token& token) { return token.isOneOf(tok::identifier, tok::coloncolon); });
+    const bool names_constant = is_name && ((is_function_constant && !defines_constant) ||
+                                            function_constants_.contains(word_of(at(end - 2))));
     out_.move_to(at(start).getLocation());
     gnu_attribute("annotate", [&] {
       annotation_name(name);
       if (has_arguments) {
         out_ << tok::comma;
-        if (names_constant) {
-          out_ << tok::amp;
-        }
         next_ = start + 2;
-        const llvm::SaveAndRestore inside(is_in_attribute_, true);
-        copy_until(end - 1);
+        attribute_argument(name, end - 1, names_constant);
       }
     });
     if (defines_constant) {
@@ -572,10 +631,13 @@ class Filter {
       if (subject.is(tok::identifier)) {
         function_constants_.insert(word_of(subject));
       }
-    } else if (name == "buffer" && open_parentheses_.empty()) {
+    } else if (name == "color") {
+      hook(kColorHook);
+    } else if ((name == "buffer" || name == "texture" || name == "sampler") &&
+               open_parentheses_.empty()) {
       // At program scope this too is a declaration, which the checker then refuses by name.
       hook(kFunctionConstantHook);
-    } else if (name == "kernel" || name == "host_name") {
+    } else if (stage_named(name) || name == "host_name") {
       hook(kKernelHook);
     }
   }

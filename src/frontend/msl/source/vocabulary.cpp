@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "frontend/lower/stage_roles.h"
 #include "support/fail.h"
 #include "support/near_names.h"
 
@@ -27,17 +28,29 @@ const Table<int> kVersions = {
     {"metal2.0", 200}, {"metal2.1", 210}, {"metal2.2", 220}, {"metal2.3", 230}, {"metal2.4", 240},
     {"metal3.0", 300}, {"metal3.1", 310}, {"metal3.2", 320}, {"metal4.0", 400}, {"metal4.1", 410}};
 
-const Table<unsigned> kAttributes = {{"kernel", 0},
-                                     {"host_name", 1},
-                                     {"max_total_threads_per_threadgroup", 1},
-                                     {"required_threads_per_threadgroup", 3},
-                                     {"buffer", 1},
-                                     {"threadgroup", 1},
-                                     {"function_constant", 1},
-                                     {"id", 1},
-                                     {"visible", 0},
-                                     {"stitchable", 0},
-                                     {"user_annotation", 1}};
+const Table<unsigned> kFunctionAttributes = {{"kernel", 0},
+                                             {"vertex", 0},
+                                             {"fragment", 0},
+                                             {"early_fragment_tests", 0},
+                                             {"host_name", 1},
+                                             {"max_total_threads_per_threadgroup", 1},
+                                             {"required_threads_per_threadgroup", 3},
+                                             {"visible", 0},
+                                             {"stitchable", 0},
+                                             {"user_annotation", 1}};
+
+// Those that are not thread inputs, roles or ways to interpolate.
+const Table<unsigned> kDataAttributes = {{"buffer", 1},
+                                         {"threadgroup", 1},
+                                         {"texture", 1},
+                                         {"sampler", 1},
+                                         {"function_constant", 1},
+                                         {"id", 1},
+                                         {"stage_in", 0},
+                                         {"user", 1},
+                                         {"index", 1},
+                                         {"invariant", 0},
+                                         {"post_depth_coverage", 0}};
 
 // The lists of names that follow are separated by spaces.
 bool lists(llvm::StringRef names, llvm::StringRef name) {
@@ -48,20 +61,11 @@ using Feature = std::pair<llvm::StringRef, llvm::StringRef>;
 
 // Each feature with its types, functions and keywords.
 const std::initializer_list<Feature> kUnsupported = {
-    {"textures",
-     "texture1d texture1d_array texture2d texture2d_array texture2d_ms texture2d_ms_array "
-     "texture3d texturecube texturecube_array texture_buffer depth2d depth2d_array depth2d_ms "
-     "depth2d_ms_array depthcube depthcube_array access array_ref component gradient2d gradient3d "
-     "gradientcube sparse_color"},
-    {"samplers",
-     "sampler coord address s_address t_address r_address filter mag_filter min_filter mip_filter "
-     "compare_func border_color"},
-    {"render stages",
-     "vertex fragment mesh mesh_grid_properties topology object_data patch_control_point "
-     "interpolant vertex_value imageblock imageblock_slice threadgroup_imageblock "
-     "discard_fragment dfdx dfdy fwidth get_num_samples get_sample_position simd_is_helper_thread "
-     "quad_is_helper_thread rasterization_rate_map_data rasterization_rate_map_decoder "
-     "MTLQuadTessellationFactorsHalf MTLTriangleTessellationFactorsHalf"},
+    {"sparse textures", "sparse_color"},
+    {"mesh stages", "mesh mesh_grid_properties topology object_data"},
+    {"tessellation", "patch_control_point"},
+    {"pull-model interpolation", "interpolant vertex_value"},
+    {"rasterization rate maps", "rasterization_rate_map_data rasterization_rate_map_decoder"},
     {"ray tracing",
      "raytracing ray ray_data intersector intersection_query intersection_result "
      "intersection_params intersection_type instancing triangle_data acceleration_structure "
@@ -70,34 +74,24 @@ const std::initializer_list<Feature> kUnsupported = {
     {"indirect commands encoded by a kernel",
      "command_buffer compute_command render_command compute_pipeline_state render_pipeline_state"}};
 
-constexpr llvm::StringRef kCommonWords =
-    "access address component coord filter fragment mesh ray topology vertex";
+constexpr llvm::StringRef kCommonWords = "mesh ray topology";
 
 constexpr llvm::StringRef kUnsupportedHeaders =
-    "metal_texture metal_graphics metal_mesh metal_imageblocks metal_tessellation "
-    "metal_interpolate metal_raytracing metal_curves metal_command_buffer";
+    "metal_mesh metal_tessellation metal_interpolate metal_raytracing metal_curves "
+    "metal_command_buffer";
 
 const std::initializer_list<Feature> kUnsupportedAttributes = {
-    {"textures", "texture"},
-    {"samplers", "sampler"},
-    {"render stages",
-     "vertex fragment mesh object patch early_fragment_tests max_total_threadgroups_per_mesh_grid "
-     "stage_in vertex_id instance_id base_vertex base_instance amplification_id "
-     "amplification_count patch_id position_in_patch payload imageblock_data "
-     "pixel_position_in_tile pixels_per_tile tile_index"},
-    {"ray tracing", "intersection"}};
+    {"mesh stages", "mesh object max_total_threadgroups_per_mesh_grid payload primitive_culled"},
+    {"tessellation", "patch patch_id position_in_patch"},
+    {"aliased imageblocks", "alias_implicit_imageblock alias_implicit_imageblock_color"},
+    {"ray tracing", "intersection accept_intersection continue_search distance"}};
 
-// On a struct's member, these say nothing to a kernel.
-constexpr llvm::StringRef kStageAttributes =
-    "attribute position point_size color index depth stencil front_facing point_coord sample_id "
-    "sample_mask primitive_id primitive_culled barycentric_coord clip_distance invariant shared "
-    "flat center_perspective center_no_perspective centroid_perspective centroid_no_perspective "
-    "sample_perspective sample_no_perspective render_target_array_index viewport_array_index "
-    "accept_intersection continue_search distance";
+// On a struct's member, these matter only to a stage that is refused by itself.
+constexpr llvm::StringRef kIdleOnMembers =
+    "shared primitive_culled accept_intersection continue_search distance";
 
 std::string refusal(llvm::StringRef name, llvm::StringRef feature) {
-  return fmt::format("'{}' is not supported: anymetal runs compute kernels, without {}", name.str(),
-                     feature.str());
+  return fmt::format("'{}' is not supported: anymetal runs without {}", name.str(), feature.str());
 }
 
 std::optional<std::string> refusal_in(llvm::ArrayRef<Feature> features, llvm::StringRef name) {
@@ -114,7 +108,7 @@ using Additions = std::initializer_list<std::pair<int, llvm::StringRef>>;
 
 const Additions kAttributeVersions = {{210, "max_total_threads_per_threadgroup"},
                                       {220, "host_name"},
-                                      {230, "kernel visible stitchable"},
+                                      {230, "kernel vertex fragment visible stitchable"},
                                       {400, "required_threads_per_threadgroup user_annotation"}};
 
 // The library's types. Before its version, such a name is free for a type of the user's.
@@ -156,11 +150,12 @@ const Additions kLibraryVersions = {
 const Additions kFeatureMacros = {
     {200,
      "FMA TRIG_PI ARRAY UNIFORM FUNCTION_CONSTANTS INDIRECT_ARGUMENT_BUFFER ARBITRARY_GRID_SIZE "
-     "INTEGER_BIT_EDIT_FUNCTIONS RELAXED_ORDER_ATOMIC SIMDGROUP SIMDGROUP_BARRIER"},
+     "INTEGER_BIT_EDIT_FUNCTIONS RELAXED_ORDER_ATOMIC SIMDGROUP SIMDGROUP_BARRIER "
+     "IMAGEBLOCKS RASTER_ORDER_GROUP TEXTURE_CUBE_ARRAY TEXTURE_READWRITE"},
     {210,
      "MAX3 MIN3 MEDIAN3 FMAX3 FMIN3 FMEDIAN3 MAD24 MUL24 MAX_TOTAL_THREADS_PER_THREADGROUP "
      "PACKED_VECTOR_COMPONENTS QUADGROUP QUADGROUP_BALLOT QUADGROUP_REDUCTION SIMDGROUP_BALLOT "
-     "SIMDGROUP_REDUCTION"},
+     "SIMDGROUP_REDUCTION TEXTURE_BUFFER TEXTURE_2D_MS_ARRAY DEPTH_2D_MS_ARRAY"},
     {220, "HOST_NAME INTEGER_LONG_FUNCTIONS"},
     {230, "SIMDGROUP_MATRIX MAKE_FILLED_MATRIX"},
     {240,
@@ -187,26 +182,29 @@ llvm::StringMap<int> later_than(int version, Additions table) {
   return later;
 }
 
-const Table<llvm::StringRef> kSpellings = {{"const __attribute__((address_space(2)))", "constant"},
-                                           {"__attribute__((address_space(2))) const", "constant"},
-                                           {"__attribute__((address_space(1)))", "device"},
-                                           {"__attribute__((address_space(2)))", "constant"},
-                                           {"__attribute__((address_space(3)))", "threadgroup"},
-                                           {"address space '1'", "address space 'device'"},
-                                           {"address space '2'", "address space 'constant'"},
-                                           {"address space '3'", "address space 'threadgroup'"},
-                                           {"generic address space", "address space 'thread'"},
-                                           {"_Float16", "half"},
-                                           {"__bf16", "bfloat"},
-                                           {"unsigned char", "uchar"},
-                                           {"unsigned short", "ushort"},
-                                           {"unsigned int", "uint"},
-                                           {"unsigned long", "ulong"},
-                                           {"__am::", ""},
-                                           {"__am_fallback::", ""},
-                                           {"metal::", ""},
-                                           {", tensor_handle>", ">"},
-                                           {kHiddenPrefix, ""}};
+const Table<llvm::StringRef> kSpellings = {
+    {"const __attribute__((address_space(2)))", "constant"},
+    {"__attribute__((address_space(2))) const", "constant"},
+    {"__attribute__((address_space(1)))", "device"},
+    {"__attribute__((address_space(2)))", "constant"},
+    {"__attribute__((address_space(3)))", "threadgroup"},
+    {"address space '__global'", "address space 'threadgroup_imageblock'"},
+    {"__global ", "threadgroup_imageblock "},
+    {"address space '1'", "address space 'device'"},
+    {"address space '2'", "address space 'constant'"},
+    {"address space '3'", "address space 'threadgroup'"},
+    {"generic address space", "address space 'thread'"},
+    {"_Float16", "half"},
+    {"__bf16", "bfloat"},
+    {"unsigned char", "uchar"},
+    {"unsigned short", "ushort"},
+    {"unsigned int", "uint"},
+    {"unsigned long", "ulong"},
+    {"__am::", ""},
+    {"__am_fallback::", ""},
+    {"metal::", ""},
+    {", tensor_handle>", ">"},
+    {kHiddenPrefix, ""}};
 
 void replace_matches(std::string& text, const llvm::Regex& pattern, llvm::StringRef replacement) {
   while (pattern.match(text)) {
@@ -229,7 +227,17 @@ int language_version(const std::string& standard) {
 }
 
 std::optional<unsigned> attribute_arity(llvm::StringRef name) {
-  return thread_input_named(name) ? 0 : look_up(kAttributes, name);
+  if (const RoleAttribute* role = role_named(name)) {
+    return role->indices != 0 || name == "depth" ? 1 : 0;
+  }
+  if (StageVariable scratch; thread_input_named(name) || set_interpolation(scratch, name)) {
+    return 0;
+  }
+  return look_up(is_function_attribute(name) ? kFunctionAttributes : kDataAttributes, name);
+}
+
+bool is_function_attribute(llvm::StringRef name) {
+  return look_up(kFunctionAttributes, name).has_value();
 }
 
 bool is_standard_attribute(llvm::StringRef name) {
@@ -241,7 +249,11 @@ bool is_standard_attribute(llvm::StringRef name) {
 std::string suggest_attribute(llvm::StringRef name) {
   std::vector<std::string> names;
   llvm::append_range(names, llvm::map_range(kThreadInputs, [](auto& r) { return r.first.str(); }));
-  llvm::append_range(names, llvm::map_range(kAttributes, [](auto& r) { return r.first.str(); }));
+  for (const Table<unsigned>& table : {kFunctionAttributes, kDataAttributes}) {
+    llvm::append_range(names, llvm::map_range(table, [](auto& r) { return r.first.str(); }));
+  }
+  llvm::append_range(names,
+                     llvm::map_range(role_attributes(), [](auto& r) { return r.name.str(); }));
   const std::vector<std::string> near = near_names(name, names);
   return near.empty() ? "" : fmt::format("; did you mean '{}'?", near.front());
 }
@@ -251,22 +263,24 @@ std::optional<std::string> refusal_of(llvm::StringRef name) {
 }
 
 std::optional<std::string> refusal_of_attribute(llvm::StringRef name) {
-  return lists(kStageAttributes, name) ? refusal(name, "render stages")
-                                       : refusal_in(kUnsupportedAttributes, name);
+  return refusal_in(kUnsupportedAttributes, name);
 }
 
 bool is_idle_attribute(llvm::StringRef name, bool is_on_member) {
-  return lists("user raster_order_group", name) || (is_on_member && lists(kStageAttributes, name));
+  return name == "raster_order_group" || (is_on_member && lists(kIdleOnMembers, name));
 }
 
 bool is_common_word(llvm::StringRef name) { return lists(kCommonWords, name); }
 
 bool is_unsupported_header(llvm::StringRef name) { return lists(kUnsupportedHeaders, name); }
 
-bool is_stage_keyword(llvm::StringRef word) { return lists("kernel vertex fragment", word); }
+std::optional<Stage> stage_named(llvm::StringRef word) {
+  return look_up<Stage>(
+      {{"kernel", Stage::Kernel}, {"vertex", Stage::Vertex}, {"fragment", Stage::Fragment}}, word);
+}
 
 bool is_stage(llvm::StringRef attribute) {
-  return is_stage_keyword(attribute) || lists("mesh object intersection", attribute);
+  return stage_named(attribute) || lists("mesh object intersection", attribute);
 }
 
 bool is_reserved_type_name(llvm::StringRef name, int version) {

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "anymetal/signature.h"
 #include "frontend/lower/thread_input.h"
 
 /// \file
@@ -27,6 +28,9 @@ inline constexpr int kGenericVersion = 410;
 /// How many arguments the MSL attribute takes, if there is one of this name.
 std::optional<unsigned> attribute_arity(llvm::StringRef name);
 
+/// Whether it is for a function, and not for a parameter, a member or a variable.
+bool is_function_attribute(llvm::StringRef name);
+
 /// Whether the attribute is C++'s own.
 bool is_standard_attribute(llvm::StringRef name);
 
@@ -37,7 +41,7 @@ std::string suggest_attribute(llvm::StringRef name);
 std::optional<std::string> refusal_of(llvm::StringRef name);
 std::optional<std::string> refusal_of_attribute(llvm::StringRef name);
 
-/// Whether the attribute is for another stage's sake, and changes nothing for a kernel.
+/// Whether the attribute asks for nothing that does not hold here anyway.
 bool is_idle_attribute(llvm::StringRef name, bool is_on_member);
 
 /// Whether a name that `refusal_of` knows is as likely to be a user's variable.
@@ -47,7 +51,7 @@ bool is_common_word(llvm::StringRef name);
 bool is_unsupported_header(llvm::StringRef name);
 
 /// Whether it makes a function one that the host can ask for.
-bool is_stage_keyword(llvm::StringRef word);
+std::optional<Stage> stage_named(llvm::StringRef word);
 bool is_stage(llvm::StringRef attribute);
 
 /// Whether Apple's headers declare it at program scope, as a type that cannot be used.

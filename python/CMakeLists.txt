@@ -7,6 +7,7 @@ set(package ${PROJECT_BINARY_DIR}/python/anymetal)
 file(GLOB sources CONFIGURE_DEPENDS binding/*.cpp)
 nanobind_add_module(anymetal_python NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(anymetal_python PRIVATE anymetal::anymetal fmt::fmt)
+target_include_directories(anymetal_python PRIVATE ${PROJECT_SOURCE_DIR}/src)
 add_dependencies(anymetal_python anymetal_read_air)
 target_precompile_headers(anymetal_python PRIVATE
   <nanobind/nanobind.h> <nanobind/stl/filesystem.h> <nanobind/stl/optional.h>

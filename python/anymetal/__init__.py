@@ -18,6 +18,7 @@ from anymetal._core import (
     __version__ as __version__,
     counters as counters,
     devices as devices,
+    pixel_formats as pixel_formats,
     preprocess as preprocess,
 )
 
@@ -50,6 +51,10 @@ __array_namespace_info__ = arrays.NamespaceInfo
 
 # These need NumPy, which takes longer to import than everything else, so they load at first use.
 _LAZY = {
+    **dict.fromkeys(("Sampler", "Texture"), "textures"),
+    **dict.fromkeys(("RenderPass", "RenderPipeline"), "rendering"),
+    **dict.fromkeys(("Attachment", "Blend", "ColorTarget", "Stencil"), "render_state"),
+    **dict.fromkeys(("VertexAttribute", "VertexLayout"), "render_state"),
     "check_parity": "parity",
     "compile_shader": "shader",
     "metal_kernel": "custom_kernel",
@@ -60,7 +65,17 @@ _LAZY = {
 if _typing.TYPE_CHECKING:
     from anymetal.custom_kernel import metal_kernel as metal_kernel
     from anymetal.parity import check_parity as check_parity
+    from anymetal.render_state import (
+        Attachment as Attachment,
+        Blend as Blend,
+        ColorTarget as ColorTarget,
+        Stencil as Stencil,
+        VertexAttribute as VertexAttribute,
+        VertexLayout as VertexLayout,
+    )
+    from anymetal.rendering import RenderPass as RenderPass, RenderPipeline as RenderPipeline
     from anymetal.shader import compile_shader as compile_shader
+    from anymetal.textures import Sampler as Sampler, Texture as Texture
 else:
 
     def __getattr__(name):

@@ -2,18 +2,20 @@
 
 import os
 import pathlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, Self, SupportsIndex, TypeAlias, TypedDict, Unpack, overload
 
 import numpy.typing as npt
 
-from anymetal import records
+from anymetal import records, rendering, textures
 from anymetal.errors import Error
+from anymetal.render_state import ColorTarget, VertexAttribute, VertexLayout
 
 _Path: TypeAlias = str | os.PathLike[str]
 _Size: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 _Ordering: TypeAlias = Literal["serial", "concurrent"]
-# By name or index. A value is an array, a Buffer, a number, a list, a dict, bytes or None.
+# By name or index. A value is an array, a Buffer, a Texture, a Sampler, a number, a list, a dict,
+# bytes or None.
 _Values: TypeAlias = Mapping[str, Any] | Mapping[int, Any] | Mapping[str | int, Any] | Sequence[Any]
 _Lengths: TypeAlias = Mapping[int, int] | Mapping[str, int]
 
@@ -41,6 +43,15 @@ def counters() -> records.Counters:
 def preprocess(source: str | bytes, name: str = ..., **options: Unpack[_CompileOptions]) -> str:
     """The source after preprocessing, as `metal -E` prints it."""
 
+def pixel_formats() -> list[records.PixelFormat]:
+    """All that a texture can have."""
+
+def _texture(device: Device, fields: object, buffer: Buffer | None, row: int | None) -> Texture: ...
+def _copy_texels(
+    commands: CommandBuffer, source: object, place: object, destination: object, target: object, /
+) -> None: ...
+def _render(commands: CommandBuffer, fields: object, /) -> None: ...
+def _tile_size(fields: object, /) -> tuple[int, int]: ...
 def _check_parity(
     program: Program,
     kernel: str,
@@ -96,6 +107,49 @@ class Device:
 
     def wrap(self, array: object) -> Buffer:
         """A buffer over the array's own memory, which the device has to be able to reach."""
+
+    def texture(
+        self,
+        texels: npt.ArrayLike | None = None,
+        format: str | None = None,
+        *,
+        shape: Sequence[int] | None = None,
+        type: records.TextureType | None = None,
+        levels: int | Literal["all"] = 1,
+        samples: int = 1,
+        storage: records.Storage | Literal["memoryless"] = "shared",
+        usage: Iterable[textures.Usage] | None = None,
+        swizzle: str = "rgba",
+        buffer: Buffer | None = None,
+        row: int | None = None,
+        label: str = "",
+    ) -> textures.Texture:
+        """A texture with a copy of the array in level 0, or one of zeros.
+
+        `shape` is such an array's without its channels, as in (height, width). The format defaults
+        to the one that suits the array, or else to "rgba8Unorm", and the usage to all. With
+        `buffer` the texels lie in that: in rows `row` bytes apart, or else as in a heap.
+        """
+
+    def render_pipeline(
+        self,
+        vertex: Kernel | None = None,
+        fragment: Kernel | None = None,
+        *,
+        tile: Kernel | None = None,
+        colors: Sequence[str | ColorTarget | None] = (),
+        depth: str | None = None,
+        stencil: str | None = None,
+        attributes: rendering._ByIndex[VertexAttribute | tuple[Any, ...] | str] = (),
+        layouts: rendering._ByIndex[VertexLayout | tuple[Any, ...] | int] = (),
+        samples: int = 1,
+        alpha_to_coverage: bool = False,
+        alpha_to_one: bool = False,
+        rasterizes: bool = True,
+        label: str = "",
+    ) -> rendering.RenderPipeline: ...
+    def render(self, render_pass: rendering.RenderPass) -> records.Report:
+        """Runs the pass on the device's own queue and waits. Arrays are updated in place."""
 
     def heap(self, size: int, storage: records.Storage = "private") -> Heap: ...
     def memory_usage(self) -> records.MemoryUsage: ...
@@ -235,6 +289,52 @@ class Buffer:
     def make_aliasable(self) -> None:
         """Lets the heap that this came from place later buffers over the same memory."""
 
+class Texture:
+    """The base of `anymetal.Texture`."""
+
+    label: str
+    def __init__(self, other: Texture, /) -> None: ...
+    @property
+    def device(self) -> Device: ...
+    @property
+    def type(self) -> records.TextureType: ...
+    @property
+    def format(self) -> str: ...
+    @property
+    def layers(self) -> int: ...
+    @property
+    def slices(self) -> int:
+        """The layers, or six for each of a cube's."""
+
+    @property
+    def levels(self) -> int: ...
+    @property
+    def samples(self) -> int: ...
+    @property
+    def storage(self) -> records.Storage | Literal["memoryless"]: ...
+    @property
+    def id(self) -> int:
+        """What stands for it in an argument buffer. Hand it to `CommandBuffer.use` too."""
+
+    def size_at(self, level: int) -> tuple[int, int, int]: ...
+    def _view(self, fields: object, /) -> Texture: ...
+    def _transfer(self, memory: object, place: object, to_host: bool, /) -> None: ...
+
+class Sampler:
+    """The base of `anymetal.Sampler`."""
+
+    def __init__(self, fields: object, /) -> None: ...
+    @property
+    def id(self) -> int:
+        """What stands for it in an argument buffer."""
+
+class RenderPipeline:
+    """The base of `anymetal.RenderPipeline`."""
+
+    def __init__(self, device: Device, fields: object, /) -> None: ...
+    @property
+    def imageblock_sample_length(self) -> int: ...
+
 class Untyped:
     """Binds an array as bytes, from its first element to its last, whatever its strides."""
 
@@ -291,13 +391,44 @@ class CommandBuffer:
         **launch: Unpack[_Launch],
     ) -> Self: ...
     def copy(self, source: Buffer, destination: Buffer) -> Self: ...
+    def copy_texels(
+        self,
+        source: Texture | Buffer,
+        destination: Texture | Buffer,
+        *,
+        level: int = 0,
+        slice: int = 0,
+        origin: Sequence[int] = (),
+        size: Sequence[int] | None = None,
+        to_level: int | None = None,
+        to_slice: int | None = None,
+        to_origin: Sequence[int] | None = None,
+        row: int = 0,
+        image: int = 0,
+        aspect: textures.Aspect = "all",
+    ) -> Self:
+        """Copies a region of a texture as it is, to or from a buffer or to another texture.
+
+        There it goes to the same place, unless the `to_` keywords name another. `row` and `image`
+        are the distances in a buffer, in bytes; 0 leaves no gaps.
+        """
+
+    def generate_mipmaps(self, texture: Texture) -> Self:
+        """Filters each level from the one before it."""
+
+    def render(self, render_pass: rendering.RenderPass) -> Self:
+        """Checks the whole pass and encodes it, between the commands before and after it."""
+
     def fill(self, buffer: Buffer, value: int = 0) -> Self: ...
     def synchronize(self, buffer: Buffer) -> Self:
         """Brings the host's copy of managed storage up to date."""
 
+    @overload
     def use(self, buffer: Buffer) -> Self:
         """Keeps alive a buffer that kernels reach only through its address."""
 
+    @overload
+    def use(self, texture: Texture) -> Self: ...
     def set_ordering(self, ordering: _Ordering) -> Self: ...
     def barrier(self) -> Self: ...
     def update(self, fence: Fence) -> Self: ...

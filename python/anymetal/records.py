@@ -1,13 +1,25 @@
 """Plain values that the runtime takes and gives. The extension fills their fields in this order."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
     from anymetal._core import Program
 
 Storage = Literal["shared", "private", "managed"]
+TextureType = Literal[
+    "1D",
+    "1DArray",
+    "2D",
+    "2DArray",
+    "2DMultisample",
+    "cube",
+    "cubeArray",
+    "3D",
+    "2DMultisampleArray",
+    "textureBuffer",
+]
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,11 +65,36 @@ class Report:
     findings: list[Finding]
 
 
+@dataclass(frozen=True, slots=True)
+class PixelFormat:
+    """`bits` are those of each stored channel, and `size` the bytes of a texel or a block."""
+
+    name: str
+    value: int
+    numbers: Literal["unorm", "snorm", "srgb", "float", "sharedExponent", "uint", "sint"]
+    bits: tuple[int, int, int, int]
+    size: int
+    block: int
+    has_depth: bool
+    has_stencil: bool
+
+
+@dataclass(slots=True)
+class TextureTraits:
+    """What MSL's type says of a texture."""
+
+    type: TextureType
+    access: Literal["sample", "read", "write", "read_write"]
+    is_depth: bool
+
+
 @dataclass(slots=True)
 class Type:
     """The layout of an MSL type. `scalar` is NumPy's name for its elements, if it has any."""
 
-    kind: Literal["void", "scalar", "vector", "matrix", "array", "struct", "pointer"]
+    kind: Literal[
+        "void", "scalar", "vector", "matrix", "array", "struct", "pointer", "texture", "sampler"
+    ]
     name: str
     size: int
     alignment: int
@@ -65,6 +102,7 @@ class Type:
     length: int
     columns: int
     fields: list["Field"]
+    texture: TextureTraits | None = None
 
 
 @dataclass(slots=True)
@@ -74,6 +112,7 @@ class Field:
     name: str
     offset: int
     type: Type
+    id: int | None = None
 
 
 @dataclass(slots=True)
@@ -87,6 +126,7 @@ class Parameter:
     is_reference: bool
     is_writable: bool
     location: SourceLocation
+    kind: Literal["buffer", "threadgroup", "texture", "sampler"] = "buffer"
 
 
 @dataclass(slots=True)
@@ -99,6 +139,20 @@ class FunctionConstant:
 
 
 @dataclass(slots=True)
+class StageVariable:
+    """An input or output of a stage function. `role` is its attribute, or "varying"."""
+
+    name: str
+    role: str
+    index: int
+    link_name: str
+    type: Type
+    interpolation: Literal["perspective", "no_perspective", "flat"]
+    sampling: Literal["center", "centroid", "sample"]
+    location: SourceLocation
+
+
+@dataclass(slots=True)
 class Signature:
     """What a host has to know to dispatch a kernel, once its function constants are set."""
 
@@ -108,6 +162,12 @@ class Signature:
     max_threads_per_threadgroup: int
     static_threadgroup_memory: int
     location: SourceLocation
+    stage: Literal["kernel", "vertex", "fragment"] = "kernel"
+    inputs: list[StageVariable] = field(default_factory=list)
+    outputs: list[StageVariable] = field(default_factory=list)
+    has_early_fragment_tests: bool = False
+    takes_imageblock: bool = False
+    imageblock_size: int = 0
 
 
 @dataclass(slots=True)

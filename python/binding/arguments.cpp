@@ -46,22 +46,6 @@ Value integer_from(nb::handle number, const std::string& what) {
   fail<BindingError>("{} does not fit in 64 bits; pass a float if that is what is meant", what);
 }
 
-Size size_from(nb::handle extents, std::string_view what) {
-  // An array of rank 0 has the method, but no length.
-  if (!is_sequence(extents) && (!nb::hasattr(extents, "__len__") ||
-                                nb::getattr(extents, "ndim", nb::none()).equal(nb::int_(0)))) {
-    return {count_from(extents, what)};
-  }
-  const std::size_t rank = nb::len(extents);
-  if (rank < 1 || rank > 3) {
-    fail<BindingError>("{} has {} extents; give one, two or three", what, rank);
-  }
-  const auto extent = [&](std::size_t axis) {
-    return axis < rank ? count_from(extents[axis], what) : 1;
-  };
-  return {extent(0), extent(1), extent(2)};
-}
-
 std::string macro_body(nb::handle value) {
   if (value.is_none() || nb::isinstance<nb::bool_>(value)) {
     return value.is(Py_False) ? "0" : "1";
@@ -89,8 +73,16 @@ std::vector<Argument> Converter::arguments(nb::handle values, std::string_view n
     result.push_back({std::move(key), std::move(converted)});
   };
   if (is_sequence(values)) {
+    std::size_t textures = 0;
+    std::size_t samplers = 0;
     for (const nb::handle object : values) {
-      add(result.size(), object);
+      if (nb::isinstance<Texture>(object)) {
+        add(textures++, object);
+      } else if (nb::isinstance<Sampler>(object)) {
+        add(samplers++, object);
+      } else {
+        add(result.size() - textures - samplers, object);
+      }
     }
   } else if (!values.is_none()) {
     for (const auto [key, object] : dict_from(values, std::string(noun) + "s")) {
@@ -104,7 +96,11 @@ std::vector<Argument> Converter::bindings(nb::handle values, nb::handle threadgr
   std::vector<Argument> result = arguments(values, "argument");
   if (!threadgroup_memory.is_none()) {
     for (const auto [key, bytes] : dict_from(threadgroup_memory, "threadgroup_memory's lengths")) {
-      result.push_back({key_from(key), ThreadgroupMemory{count_from(bytes, "threadgroup_memory")}});
+      const auto count = [](nb::handle number) { return count_from(number, "threadgroup_memory"); };
+      const bool has_offset = is_sequence(bytes) && nb::len(bytes) == 2;
+      result.push_back({key_from(key), has_offset
+                                           ? ThreadgroupMemory{count(bytes[0]), count(bytes[1])}
+                                           : ThreadgroupMemory{count(bytes)}});
     }
   }
   return result;
@@ -129,6 +125,12 @@ Value Converter::value(nb::handle object, const std::string& what, int depth) {
   }
   if (nb::isinstance<nb::float_>(object)) {
     return nb::cast<double>(object);
+  }
+  if (nb::isinstance<Texture>(object)) {
+    return nb::cast<const Texture&>(object);
+  }
+  if (nb::isinstance<Sampler>(object)) {
+    return nb::cast<const Sampler&>(object);
   }
   if (PyComplex_Check(object.ptr())) {
     return List{{PyComplex_RealAsDouble(object.ptr()), PyComplex_ImagAsDouble(object.ptr())}};
@@ -183,6 +185,22 @@ std::size_t count_from(nb::handle number, std::string_view what) {
                        nb::repr(number).c_str());
   }
   return value;
+}
+
+Size size_from(nb::handle extents, std::string_view what) {
+  // An array of rank 0 has the method, but no length.
+  if (!is_sequence(extents) && (!nb::hasattr(extents, "__len__") ||
+                                nb::getattr(extents, "ndim", nb::none()).equal(nb::int_(0)))) {
+    return {count_from(extents, what)};
+  }
+  const std::size_t rank = nb::len(extents);
+  if (rank < 1 || rank > 3) {
+    fail<BindingError>("{} has {} extents; give one, two or three", what, rank);
+  }
+  const auto extent = [&](std::size_t axis) {
+    return axis < rank ? count_from(extents[axis], what) : 1;
+  };
+  return {extent(0), extent(1), extent(2)};
 }
 
 Launch launch_from(nb::handle grid, nb::handle groups, nb::handle indirect,

@@ -15,7 +15,8 @@ class Converter {
   /// Without a device, arrays have to be on the host.
   explicit Converter(Device device = {}) : device_(std::move(device)) {}
 
-  /// From a mapping by name or index, a sequence by index, or None. `noun` is for messages.
+  /// From a mapping by name or index, a sequence by index, or None. In a sequence, textures and
+  /// samplers count apart from the rest. `noun` is for messages.
   std::vector<Argument> arguments(nb::handle values, std::string_view noun);
 
   /// The arguments of a dispatch, with the lengths of its threadgroup parameters.
@@ -32,6 +33,9 @@ class Converter {
 
 /// A whole number that is not negative. Throws BindingError, about `what`.
 std::size_t count_from(nb::handle number, std::string_view what);
+
+/// From a number, or up to three of them.
+Size size_from(nb::handle extents, std::string_view what);
 
 /// Each is None, or a number or up to three of them; `indirect` is None or a Buffer.
 Launch launch_from(nb::handle grid, nb::handle groups, nb::handle indirect, nb::handle threadgroup);

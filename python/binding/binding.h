@@ -99,6 +99,8 @@ void bind_programs(nb::module_& module);
 void bind_kernels(nb::module_& module);
 void bind_queues(nb::module_& module);
 void bind_devices(nb::module_& module);
+void bind_textures(nb::module_& module);
+void bind_rendering(nb::module_& module);
 void bind_parity(nb::module_& module);
 void bind_arrays(nb::module_& module);
 void bind_stark(nb::module_& core);

@@ -12,6 +12,8 @@ NB_MODULE(_core, module) {
            bind_kernels,
            bind_queues,
            bind_devices,
+           bind_textures,
+           bind_rendering,
            bind_parity,
            bind_arrays,
            bind_stark,

@@ -91,6 +91,8 @@ void bind_command_buffer(nb::module_& module) {
       .def(
           "use", [](Commands self, Memory memory) -> Commands { return self.use(memory.buffer); },
           "buffer"_a, kChain)
+      .def("use", nb::overload_cast<const Texture&>(&CommandBuffer::use), "texture"_a, kChain)
+      .def("generate_mipmaps", &CommandBuffer::generate_mipmaps, "texture"_a, kChain, Unlocked())
       .def(
           "set_ordering",
           [](Commands self, std::string_view ordering) -> Commands {

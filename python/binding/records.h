@@ -29,6 +29,7 @@ nb::object to_python(const Type& type);
 nb::object to_python(const Field& field);
 nb::object to_python(const Parameter& parameter);
 nb::object to_python(const FunctionConstant& constant);
+nb::object to_python(const StageVariable& variable);
 nb::object to_python(const Signature& signature);
 nb::object to_python(const Error& error);
 

@@ -15,6 +15,9 @@ struct EmbeddedFile {
 /// The headers under stdlib/.
 std::span<const EmbeddedFile> stdlib_files();
 
+/// The .metal files in src/runtime/textures/.
+std::span<const EmbeddedFile> texture_files();
+
 /// The .metal files in src/kernels/.
 std::span<const EmbeddedFile> kernels_files();
 

@@ -47,17 +47,18 @@ Variant inline_bits(const Signature& signature, std::span<const Argument> argume
     }
   }
   std::uint64_t buffers = 0;
-  std::uint64_t used = 0;
+  std::uint64_t used =
+      (std::max<std::size_t>(arguments.size(), kPlainSlots) - kPlainSlots) * sizeof(std::uint64_t);
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const auto* bytes = std::get_if<InlineBytes>(&arguments[i]);
     const Parameter& parameter = signature.parameters[i];
-    if (bytes == nullptr || parameter.is_writable || parameter.index >= kInline.width) {
+    if (bytes == nullptr || parameter.is_writable || i >= kInline.width) {
       continue;
     }
     const unsigned room = room_for(parameter, kArrayBytes[array_class]);
     if (room > 0 && bytes->size() <= room && used + room <= kInlineBudget) {
       used += round_up(room, kWidestAccess);
-      buffers |= std::uint64_t{1} << parameter.index;
+      buffers |= std::uint64_t{1} << i;
     }
   }
   return kInline.of(buffers) | kArrayClass.of(array_class);
@@ -133,8 +134,7 @@ std::vector<Slot> slots_of(const Signature& signature, const Promises& promises)
   for (const Parameter& parameter : signature.parameters) {
     if (parameter.space == AddressSpace::Threadgroup) {
       slots.push_back({Slot::Kind::Offset, sizeof(std::uint32_t)});
-    } else if (parameter.index < kInline.width &&
-               (promises.inline_buffers >> parameter.index & 1)) {
+    } else if (slots.size() < kInline.width && (promises.inline_buffers >> slots.size() & 1)) {
       slots.push_back({Slot::Kind::Bytes, room_for(parameter, promises.array_bytes)});
     } else {
       slots.push_back({Slot::Kind::Address, sizeof(std::uint64_t)});

@@ -42,7 +42,7 @@ struct Promises {
   bool is_ragged = true;     ///< Some threadgroups may shrink.
   bool is_aligned = false;   ///< Every buffer starts at a multiple of `kWidestAccess`.
   bool is_distinct = false;  ///< No writable buffer overlaps another buffer.
-  /// Bit `n` is set if `[[buffer(n)]]` is bytes that travel in the kernel's parameters.
+  /// Bit `n` is set if the `n`th parameter is bytes that travel in the kernel's own.
   std::uint32_t inline_buffers = 0;
   unsigned array_bytes = 0;  ///< The room for each of those that is a pointer, not a reference.
 
@@ -79,6 +79,10 @@ std::vector<Slot> slots_of(const Signature& signature, const Promises& promises)
 /// threadgroup argument could take any amount, and bytes among the parameters have no global
 /// address.
 bool has_plain_parameters(const Signature& signature, const Promises& promises);
+
+/// The slots of a kernel without textures and samplers: 31 each for buffers and threadgroup memory,
+/// and one for a log. Each further slot comes out of `kInlineBudget`.
+inline constexpr unsigned kPlainSlots = 63;
 
 /// The most bytes that the `Bytes` slots of a kernel take, each rounded up to `kWidestAccess`. With
 /// the header and the other slots they fit in the 4 KB that every driver allows.

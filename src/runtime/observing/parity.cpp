@@ -19,6 +19,9 @@ class Copies {
       if (std::holds_alternative<Buffer>(argument.value.held)) {
         fail<BindingError>("a Buffer belongs to one device; give a parity check host arrays");
       }
+      if (std::holds_alternative<Texture>(argument.value.held)) {
+        fail<BindingError>("a Texture belongs to one device, so a parity check cannot take it");
+      }
       if (auto* array = std::get_if<HostArray>(&argument.value.held)) {
         arrays.push_back(array);
       }

@@ -12,7 +12,8 @@
 #include "runtime/observing/shader_log.h"
 #include "runtime/programs/kernel.h"
 #include "runtime/programs/packing.h"
-#include "support/near_names.h"
+#include "runtime/textures/texture.h"
+#include "runtime/textures/usage.h"
 #include "support/rounding.h"
 
 namespace anymetal::runtime {
@@ -21,25 +22,6 @@ namespace {
 constexpr std::size_t kThreadgroupGranule = 16;
 constexpr std::size_t kConstantAlignment = 4;
 constexpr std::size_t kIndirectLength = 3 * sizeof(std::uint32_t);
-
-bool is_threadgroup(const Parameter& parameter) {
-  return parameter.space == AddressSpace::Threadgroup;
-}
-
-Place place_of(const Signature& signature, const Parameter& parameter) {
-  return {.kernel = signature.name, .what = "parameter", .name = parameter.name};
-}
-
-/// The parameter as the source declares it.
-std::string declaration(const Parameter& parameter) {
-  std::string_view space = parameter.is_writable ? "device" : "const device";
-  if (parameter.space != AddressSpace::Device) {
-    space = is_threadgroup(parameter) ? "threadgroup" : "constant";
-  }
-  return fmt::format("{} {}{} {} [[{}({})]]", space, parameter.type.name,
-                     parameter.is_reference ? "&" : "*", parameter.name,
-                     is_threadgroup(parameter) ? "threadgroup" : "buffer", parameter.index);
-}
 
 /// The scalar type that the memory must hold, if the parameter cares.
 std::optional<DataType> required_type(const Parameter& parameter) {
@@ -80,14 +62,47 @@ void check_length(const Place& place, const Parameter& parameter, std::size_t le
   }
 }
 
-void check_device(const Place& place, const KernelState& kernel, const Buffer& buffer) {
-  if (const auto& device = state_of(buffer).device(); device != kernel.device()) {
-    place.refuse("the buffer belongs to another device ('{}') than the kernel ('{}')",
-                 device->info.name, kernel.device()->info.name);
+void check_device(const Place& place, const KernelState& kernel, const DeviceState& device,
+                  std::string_view what) {
+  if (&device != kernel.device().get()) {
+    place.refuse("the {} belongs to another device ('{}') than the kernel ('{}')", what,
+                 device.info.name, kernel.device()->info.name);
   }
 }
 
-/// Visits a Value to bind it to a parameter that is not in threadgroup memory.
+void check_device(const Place& place, const KernelState& kernel, const Buffer& buffer) {
+  check_device(place, kernel, *state_of(buffer).device(), "buffer");
+}
+
+/// Has the recording hold what a value for the parameter refers to.
+struct Holder {
+  const KernelState& kernel;
+  const Parameter& parameter;
+  Recording& recording;
+
+  void operator()(const Buffer& buffer, const Place& place) const {
+    check_device(place, kernel, buffer);
+    recording.use(buffer, Effect::Read, &kernel, &parameter);
+  }
+
+  void operator()(const Texture& texture, const Type& type, const Place& place) const {
+    const TextureState& state = state_of(texture);
+    check_device(place, kernel, *state.device, "texture");
+    for (const Buffer& part : state.reach) {
+      recording.use(part, may_write(type) ? Effect::Write : Effect::Read, &kernel, &parameter);
+    }
+    if (state.record) {
+      recording.use(state.record, Effect::Read, &kernel, &parameter);
+    }
+  }
+
+  void pack(const Value& value, const Type& type, const Place& place,
+            std::span<std::byte> out) const {
+    runtime::pack(value, type, place, out, {std::cref(*this), std::cref(*this)});
+  }
+};
+
+/// Visits a Value to bind it to a parameter at a `[[buffer(n)]]`.
 struct Binder {
   const KernelState& kernel;
   const Parameter& parameter;
@@ -152,10 +167,7 @@ struct Binder {
   backend::Argument packed(const Type& type) const {
     const std::span<std::byte> bytes = by_value(type.size, "a value");
     std::ranges::fill(bytes, std::byte{0});
-    pack(value, type, place, bytes, [this](const Buffer& buffer, const Place& field) {
-      check_device(field, kernel, buffer);
-      recording.use(buffer, Effect::Read, &kernel, &parameter);
-    });
+    Holder{kernel, parameter, recording}.pack(value, type, place, bytes);
     return backend::InlineBytes(bytes);
   }
 
@@ -167,6 +179,21 @@ struct Binder {
   backend::Argument operator()(ThreadgroupMemory /*length*/) const {
     place.refuse("`{}` takes a buffer or a value, not a threadgroup length",
                  declaration(parameter));
+  }
+
+  backend::Argument resource(Type::Kind kind, std::string_view given) const {
+    if (parameter.type.kind != kind && parameter.type.scalar != DataType::UInt64) {
+      place.refuse("`{}` takes a buffer or a value, not {}", declaration(parameter), given);
+    }
+    return packed(parameter.type);
+  }
+
+  backend::Argument operator()(const Texture& /*texture*/) const {
+    return resource(Type::Kind::Texture, "a texture");
+  }
+
+  backend::Argument operator()(const Sampler& /*sampler*/) const {
+    return resource(Type::Kind::Sampler, "a sampler");
   }
 
   template <typename NumberOrFields>
@@ -200,9 +227,9 @@ void check_threadgroup_memory(const KernelState& kernel, std::span<const backend
   }
   if (const std::size_t limit = kernel.device()->info.limits.threadgroup_memory; total > limit) {
     fail<LimitError>(
-        "kernel '{}' would use {} bytes of threadgroup memory ({} of them declared in its source), "
+        "{} would use {} bytes of threadgroup memory ({} of them declared in its source), "
         "and the limit is {}; pass shorter lengths",
-        kernel.signature().name, total, declared, limit);
+        describe_function(kernel.signature()), total, declared, limit);
   }
 }
 
@@ -217,30 +244,54 @@ void check_threadgroup_memory(const KernelState& kernel, std::span<const backend
                       parameter.name, declaration(parameter)));
     }
   }
-  fail<BindingError>("kernel '{}' is missing {}", signature.name, fmt::join(missing, " and "));
+  fail<BindingError>("{} is missing {}", describe_function(signature), fmt::join(missing, " and "));
 }
 
-/// Turns arguments such as "params.rows" into the fields of one argument for each parameter.
-std::vector<Argument> gather_fields(Arguments arguments) {
-  std::vector<Argument> gathered;
-  std::map<std::string, Fields> structs;
-  for (const auto& [key, value] : arguments) {
-    if (const std::size_t dot = key.name.find('.'); dot != std::string::npos) {
-      structs[key.name.substr(0, dot)].items.push_back({key.name.substr(dot + 1), value});
-    } else {
-      gathered.push_back({key, value});
+/// Puts ids into those of a texture or sampler parameter. An array may get them one at a time, by
+/// consecutive indices, and the rest then stay null.
+void bind_ids(const Holder& holder, const Argument& argument, std::span<std::byte> ids,
+              bool is_first) {
+  const Parameter& parameter = holder.parameter;
+  const Place place = place_of(holder.kernel.signature(), parameter);
+  if (std::holds_alternative<Bytes>(argument.value.held)) {
+    place.refuse("`{}` takes no bytes", declaration(parameter));
+  }
+  if (parameter.type.kind != Type::Kind::Array || !argument.key.name.empty() ||
+      std::holds_alternative<List>(argument.value.held)) {
+    if (!is_first) {
+      place.refuse("it is given twice");
     }
+    holder.pack(argument.value, parameter.type, place, ids);
+    return;
   }
-  for (auto& [name, fields] : structs) {
-    gathered.push_back({name, std::move(fields)});
+  const Type& type = element_of(parameter.type);
+  const Place element = {.index = static_cast<std::size_t>(argument.key.index - parameter.index),
+                         .parent = &place};
+  const std::span<std::byte> id = ids.subspan(element.index * type.size, type.size);
+  if (std::ranges::any_of(id, [](std::byte part) { return part != std::byte{0}; })) {
+    element.refuse("it is given twice");
   }
-  return gathered;
+  holder.pack(argument.value, type, element, id);
 }
+
+backend::View bind_indirect(const KernelState& kernel, const Buffer& buffer, Recording& recording) {
+  const Place place = {.kernel = kernel.signature().name, .what = "launch", .name = "indirect"};
+  check_device(place, kernel, buffer);
+  if (buffer.length() < kIndirectLength || buffer.address() % sizeof(std::uint32_t) != 0) {
+    place.refuse(
+        "three uint32 counts take {} bytes at a multiple of 4; the buffer has {} at offset {}",
+        kIndirectLength, buffer.length(), buffer.offset());
+  }
+  return recording.use(buffer.view(0, kIndirectLength), Effect::Read);
+}
+
+}  // namespace
 
 std::span<const backend::Argument> bind_arguments(const KernelState& kernel, Arguments arguments,
                                                   Recording& recording) {
   static_assert(std::is_trivially_destructible_v<backend::Argument>);
   const Signature& signature = kernel.signature();
+  const std::vector<Argument> gathered = gather_fields(signature, arguments);
   const std::size_t count = signature.parameters.size();
   const std::size_t total = kernel.full_signature().parameters.size();
   const std::span<std::byte> room =
@@ -248,13 +299,25 @@ std::span<const backend::Argument> bind_arguments(const KernelState& kernel, Arg
   auto* const bound = reinterpret_cast<backend::Argument*>(room.data());
   const std::span<std::byte> is_bound = room.last(count);
   std::ranges::fill(is_bound, std::byte{0});
-  for (const Argument& argument : arguments) {
+  for (const Argument& argument : gathered.empty() ? arguments : Arguments(gathered)) {
     const Parameter* parameter = find_parameter(signature, argument);
     if (parameter == nullptr) {
       continue;
     }
     const std::size_t position = parameter - signature.parameters.data();
-    if (std::exchange(is_bound[position], std::byte{1}) != std::byte{0}) {
+    const bool is_first = std::exchange(is_bound[position], std::byte{1}) == std::byte{0};
+    if (takes_ids(*parameter)) {
+      if (is_first) {
+        const std::span<std::byte> ids = recording.arena.allocate(parameter->type.size);
+        std::ranges::fill(ids, std::byte{0});
+        new (bound + position) backend::Argument(backend::InlineBytes(ids));
+      }
+      const auto ids = std::get<backend::InlineBytes>(bound[position]);
+      bind_ids({kernel, *parameter, recording}, argument,
+               {const_cast<std::byte*>(ids.data()), ids.size()}, is_first);
+      continue;
+    }
+    if (!is_first) {
       place_of(signature, *parameter).refuse("it is given twice");
     }
     new (bound + position)
@@ -273,51 +336,31 @@ std::span<const backend::Argument> bind_arguments(const KernelState& kernel, Arg
   return {bound, total};
 }
 
-backend::View bind_indirect(const KernelState& kernel, const Buffer& buffer, Recording& recording) {
-  const Place place = {.kernel = kernel.signature().name, .what = "launch", .name = "indirect"};
-  check_device(place, kernel, buffer);
-  if (buffer.length() < kIndirectLength || buffer.address() % sizeof(std::uint32_t) != 0) {
-    place.refuse(
-        "three uint32 counts take {} bytes at a multiple of 4; the buffer has {} at offset {}",
-        kIndirectLength, buffer.length(), buffer.offset());
-  }
-  return recording.use(buffer.view(0, kIndirectLength), Effect::Read);
-}
-
-}  // namespace
-
-const Parameter* find_parameter(const Signature& signature, const Argument& argument) {
-  const Key& key = argument.key;
-  const bool wants_threadgroup = std::holds_alternative<ThreadgroupMemory>(argument.value.held);
-  for (const Parameter& parameter : signature.parameters) {
-    if (key.name.empty()
-            ? parameter.index == key.index && is_threadgroup(parameter) == wants_threadgroup
-            : parameter.name == key.name) {
-      return &parameter;
+std::vector<std::optional<std::uint64_t>> known_resources(const KernelState& kernel,
+                                                          Arguments arguments) {
+  const Signature& signature = kernel.signature();
+  std::vector<std::optional<std::uint64_t>> known(kernel.full_signature().parameters.size());
+  for (const Argument& argument : arguments) {
+    const auto* texture = std::get_if<Texture>(&argument.value.held);
+    const auto* sampler = std::get_if<Sampler>(&argument.value.held);
+    const Parameter* parameter = sampler != nullptr || (texture != nullptr && *texture)
+                                     ? parameter_for(signature, argument)
+                                     : nullptr;
+    if (parameter != nullptr && takes_ids(*parameter) &&
+        parameter->type.kind != Type::Kind::Array) {
+      known[parameter - signature.parameters.data()] =
+          sampler != nullptr ? sampler->id() : state_of(*texture).traits;
     }
   }
-  if (std::holds_alternative<std::nullptr_t>(argument.value.held)) {
-    return nullptr;
-  }
-  std::vector<std::string> names;
-  std::vector<std::string> places;
-  for (const Parameter& parameter : signature.parameters) {
-    names.push_back(parameter.name);
-    if (is_threadgroup(parameter) == wants_threadgroup) {
-      places.push_back(fmt::format("'{}' at {}", parameter.name, parameter.index));
-    }
-  }
-  if (!key.name.empty()) {
-    fail<BindingError>("kernel '{}' has no parameter '{}'{}", signature.name, key.name,
-                       suggest_names(key.name, names, "parameters"));
-  }
-  fail<BindingError>("kernel '{}' has no parameter at [[{}({})]]; it has {}", signature.name,
-                     wants_threadgroup ? "threadgroup" : "buffer", key.index,
-                     places.empty() ? "none" : fmt::to_string(fmt::join(places, ", ")));
+  return known;
 }
 
 void check_array(const Signature& signature, const Parameter& parameter, const HostArray& array) {
   const Place place = place_of(signature, parameter);
+  if (takes_ids(parameter)) {
+    place.refuse("`{}` takes a {}, not an array; make one of it", declaration(parameter),
+                 attribute_of(parameter));
+  }
   check_elements(place, parameter, array.type, array.foreign_type);
   if (!array.is_writable) {
     check_writable(place, parameter, "a read-only array");
@@ -333,11 +376,6 @@ void check_array(const Signature& signature, const Parameter& parameter, const H
 
 std::optional<backend::Dispatch> bind(KernelState& kernel, const Launch& launch,
                                       Arguments arguments, Recording& recording) {
-  if (std::ranges::any_of(arguments, [](const Argument& argument) {
-        return argument.key.name.find('.') != std::string::npos;
-      })) {
-    return runtime::bind(kernel, launch, gather_fields(arguments), recording);
-  }
   ir::require_kernel(kernel.signature());
   const std::size_t uses = recording.uses.size();
   try {
@@ -349,7 +387,9 @@ std::optional<backend::Dispatch> bind(KernelState& kernel, const Launch& launch,
       }
       const backend::Compiler& compiler = kernel.device()->backend->compiler();
       dispatch.pipeline = &pipeline_for(
-          kernel, launch, *grid,
+          kernel.gains_from_known_resources() ? kernel.knowing(known_resources(kernel, arguments))
+                                              : kernel,
+          launch, *grid,
           compiler.variant_for_arguments(kernel.full_signature(), dispatch.arguments));
       return dispatch;
     }

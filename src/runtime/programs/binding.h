@@ -1,10 +1,13 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string_view>
+#include <vector>
 
 #include "anymetal/argument.h"
 #include "backend/backend.h"
+#include "runtime/programs/parameters.h"
 #include "runtime/submission/recording.h"
 
 /// \file
@@ -22,12 +25,17 @@ std::optional<backend::Grid> grid_of(const Launch& launch, std::string_view kern
 const backend::Pipeline& pipeline_for(KernelState& kernel, const Launch& launch,
                                       const backend::Grid& grid, backend::Variant of_arguments);
 
-/// The parameter that an argument is for. Throws BindingError if there is none, unless the value is
-/// null; then so is the result.
-const Parameter* find_parameter(const Signature& signature, const Argument& argument);
-
 /// Throws BindingError unless the array's elements and access suit the parameter.
 void check_array(const Signature& signature, const Parameter& parameter, const HostArray& array);
+
+/// One checked argument for each parameter of the full signature, in the recording's arena. The
+/// recording also gets their uses, of which some remain if it throws.
+std::span<const backend::Argument> bind_arguments(const KernelState& kernel, Arguments arguments,
+                                                  Recording& recording);
+
+/// What `ir::with_known_resources` takes, for arguments that `bind_arguments` has accepted.
+std::vector<std::optional<std::uint64_t>> known_resources(const KernelState& kernel,
+                                                          Arguments arguments);
 
 /// The command for a dispatch, whose arguments the recording then holds; nothing if it has no
 /// threads. If it throws, the recording is as it was.

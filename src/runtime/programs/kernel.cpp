@@ -57,8 +57,32 @@ Library library_of(const Device& device, Program program, bool is_archive_only) 
 KernelState::KernelState(std::shared_ptr<DeviceState> device, Specialization specialization)
     : device_(std::move(device)),
       specialization_(std::move(specialization)),
-      signature_(ir::without_log_buffer(full_signature())) {
+      signature_(ir::without_log_buffer(full_signature())),
+      // A checker gains no speed, and an archive that fits is there to spare compilation.
+      gains_from_known_resources_(std::ranges::any_of(signature_.parameters, takes_ids) &&
+                                  !device_->finds_hazards &&
+                                  archived_code(specialization_.precompiled.get(), *device_,
+                                                backend::kGeneric) == nullptr) {
   check_limits(signature(), device_->info.limits);
+}
+
+KernelState& KernelState::knowing(const KnownWords& known) {
+  constexpr std::size_t kMostDerived = 8;
+  std::unique_lock lock(derived_mutex_);
+  if (const auto found = derived_.find(known); found != derived_.end()) {
+    return *found->second;
+  }
+  if (derived_.size() >= kMostDerived ||
+      std::ranges::none_of(known, [](const auto& word) { return word.has_value(); })) {
+    return *this;
+  }
+  lock.unlock();
+  auto derived =
+      std::make_shared<KernelState>(device_, compile_apart([self = shared_from_this(), known] {
+                                      return self->specialization_.knowing(known);
+                                    }));
+  lock.lock();
+  return *derived_.emplace(known, std::move(derived)).first->second;
 }
 
 const KernelState::Built* KernelState::find(backend::Variant variant) const {

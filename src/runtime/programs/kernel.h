@@ -29,6 +29,13 @@ class KernelState : public std::enable_shared_from_this<KernelState> {
   /// The pipeline for the variant that these two parts make up, built at its first use.
   const backend::Pipeline& pipeline(backend::Variant of_grid, backend::Variant of_arguments);
 
+  /// Whether code for the formats and samplers of a dispatch is worth compiling.
+  bool gains_from_known_resources() const { return gains_from_known_resources_; }
+
+  /// The kernel for such bindings only, which lives as long as this one. After a few of them it is
+  /// this one, which takes any.
+  KernelState& knowing(const KnownWords& known);
+
   /// The most threads in a threadgroup that the device, the source and the pipeline all allow.
   std::uint32_t max_threads(const backend::Pipeline& pipeline) const;
 
@@ -58,6 +65,9 @@ class KernelState : public std::enable_shared_from_this<KernelState> {
   std::shared_ptr<DeviceState> device_;
   Specialization specialization_;
   Signature signature_;
+  bool gains_from_known_resources_;
+  Mutex derived_mutex_;
+  std::map<KnownWords, std::shared_ptr<KernelState>> derived_;
   Mutex mutex_;
   std::unique_ptr<const Built> built_;
   std::atomic<const Built*> newest_ = nullptr;

@@ -7,6 +7,7 @@
 #include "frontend/file_identities.h"
 #include "frontend/msl/unit.h"
 #include "ir/log_parameter.h"
+#include "ir/stage.h"
 #include "ir/stages/calls.h"
 #include "runtime/observing/activity.h"
 #include "runtime/observing/trace.h"
@@ -87,6 +88,15 @@ std::string Specialization::compile(std::string_view device, const backend::Comp
     });
     return compiler.compile(program, variant);
   });
+}
+
+Specialization Specialization::knowing(const KnownWords& known) const {
+  const Digest derived = hash_parts({"known", key.bytes(), encode(known)});
+  auto kernel = decode<ir::Kernel>(
+      cached(derived, [&] { return encode(ir::with_known_resources(program.kernel, known)); }));
+  return {.program = {program.source, program.options, program.constants, std::move(kernel)},
+          .key = derived,
+          .linked_functions = linked_functions};
 }
 
 Module::Module(frontend::Source source, CompileOptions options, std::optional<Outline> outline,

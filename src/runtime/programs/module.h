@@ -55,6 +55,9 @@ struct Archived {
   bool is_of_this_build = false;
 };
 
+/// For each parameter, the traits of its texture or the state of its sampler.
+using KnownWords = std::vector<std::optional<std::uint64_t>>;
+
 /// A kernel that is ready for a back end.
 struct Specialization {
   backend::Program program;
@@ -65,6 +68,9 @@ struct Specialization {
   /// Machine code from the disk cache, or else from the compiler.
   std::string compile(std::string_view device, const backend::Compiler& compiler,
                       backend::Variant variant) const;
+
+  /// What `ir::with_known_resources` makes of it, from the disk cache if it is there.
+  Specialization knowing(const KnownWords& known) const;
 };
 
 /// One source with its options and the files that it included. Clang sees it only when something

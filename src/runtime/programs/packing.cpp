@@ -7,6 +7,7 @@
 #include <map>
 #include <utility>
 
+#include "runtime/textures/usage.h"
 #include "support/near_names.h"
 
 namespace anymetal {
@@ -141,7 +142,7 @@ struct Packer {
   const Type& type;
   const Place& place;
   std::byte* out;
-  const BufferSink& sink;
+  const Sink& sink;
 
   [[noreturn]] void mismatch(std::string_view given) const {
     std::string wanted = "a number";
@@ -149,6 +150,8 @@ struct Packer {
       wanted = "its fields by name";
     } else if (is_compound(type)) {
       wanted = fmt::format("a list of {}", part_count(type));
+    } else if (type.kind == Kind::Texture || type.kind == Kind::Sampler) {
+      wanted = type.kind == Kind::Texture ? "a texture" : "a sampler";
     } else if (type.kind != Kind::Scalar) {
       wanted = "a buffer";
     }
@@ -169,18 +172,45 @@ struct Packer {
   }
 
   void operator()(std::nullptr_t) const {
-    if (type.kind != Kind::Pointer) {
+    if (type.kind != Kind::Pointer && type.kind != Kind::Texture && type.kind != Kind::Sampler) {
       mismatch("null");
     }
   }
 
-  void operator()(const Buffer& buffer) const {
-    if (type.kind != Kind::Pointer &&
-        (type.kind != Kind::Scalar || type.scalar != DataType::UInt64)) {
-      mismatch("a buffer");
+  /// An address or an id also goes into a plain 64-bit word.
+  void require(Kind kind, std::string_view given) const {
+    if (type.kind != kind && (type.kind != Kind::Scalar || type.scalar != DataType::UInt64)) {
+      mismatch(given);
     }
-    if (sink) {
-      sink(buffer, place);
+  }
+
+  void operator()(const Texture& texture) const {
+    require(Kind::Texture, "a texture");
+    if (!texture) {
+      return;
+    }
+    if (type.kind == Kind::Texture) {
+      check_usage(texture, type, place);
+    }
+    if (sink.texture) {
+      sink.texture(texture, type, place);
+    }
+    store(texture.id());
+  }
+
+  void operator()(const Sampler& sampler) const {
+    require(Kind::Sampler, "a sampler");
+    try {
+      store(sampler.id());
+    } catch (const BindingError& error) {
+      place.refuse("{}", error.what());
+    }
+  }
+
+  void operator()(const Buffer& buffer) const {
+    require(Kind::Pointer, "a buffer");
+    if (sink.buffer) {
+      sink.buffer(buffer, place);
     }
     store(buffer.address());
   }
@@ -194,7 +224,8 @@ struct Packer {
   }
 
   void operator()(const HostArray& array) const {
-    if (type.kind == Kind::Pointer) {
+    if (const Kind kind = element_of(type).kind;
+        type.kind == Kind::Pointer || kind == Kind::Texture || kind == Kind::Sampler) {
       mismatch("a host array");
     }
     if (const auto numbers = numbers_in(array); numbers && number_count(type) != 0) {
@@ -209,9 +240,6 @@ struct Packer {
   }
 
   void operator()(ThreadgroupMemory /*length*/) const { mismatch("a threadgroup length"); }
-
-  void operator()(const Texture& /*texture*/) const { mismatch("a texture"); }
-  void operator()(const Sampler& /*sampler*/) const { mismatch("a sampler"); }
 
   void operator()(const List& list) const { items(list.items); }
 
@@ -313,6 +341,11 @@ struct Packer {
 
 }  // namespace
 
+std::string describe_function(std::string_view name, Stage stage) {
+  constexpr std::array kNouns = {"kernel", "vertex function", "fragment function"};
+  return fmt::format("{} '{}'", kNouns.at(static_cast<std::size_t>(stage)), name);
+}
+
 std::string Place::describe() const {
   std::string path;
   const Place* root = this;
@@ -320,12 +353,13 @@ std::string Place::describe() const {
     path.insert(
         0, root->name.empty() ? fmt::format("[{}]", root->index) : fmt::format(".{}", root->name));
   }
-  return fmt::format("{} '{}{}'{}", root->what, root->name, path,
-                     root->kernel.empty() ? "" : fmt::format(" of kernel '{}'", root->kernel));
+  return fmt::format(
+      "{} '{}{}'{}", root->what, root->name, path,
+      root->kernel.empty() ? "" : " of " + describe_function(root->kernel, root->stage));
 }
 
 void pack(const Value& value, const Type& type, const Place& place, std::span<std::byte> out,
-          const BufferSink& sink) {
+          const Sink& sink) {
   std::visit(Packer{type, place, out.data(), sink}, value.held);
 }
 

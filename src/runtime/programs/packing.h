@@ -11,6 +11,13 @@
 
 namespace anymetal::runtime {
 
+/// Such as "kernel 'scale'" or "fragment function 'shade'".
+std::string describe_function(std::string_view name, Stage stage);
+
+inline std::string describe_function(const Signature& signature) {
+  return describe_function(signature.name, signature.stage);
+}
+
 /// Where a value is going. It is put into words only for an error.
 struct Place {
   std::string_view kernel;  ///< Empty if there is none.
@@ -18,6 +25,7 @@ struct Place {
   std::string_view name;    ///< Empty for an element.
   std::size_t index = 0;
   const Place* parent = nullptr;
+  Stage stage = Stage::Kernel;
 
   /// Such as "parameter 'p.lights[2]' of kernel 'shade'".
   std::string describe() const;
@@ -29,12 +37,15 @@ struct Place {
   }
 };
 
-/// Hears of each buffer whose address is packed.
-using BufferSink = std::function<void(const Buffer&, const Place&)>;
+/// Hears of each buffer whose address is packed, and of each texture whose id is.
+struct Sink {
+  std::function<void(const Buffer&, const Place&)> buffer;
+  std::function<void(const Texture&, const Type&, const Place&)> texture;
+};
 
 /// Writes the value, in the layout of the type, over zeroed bytes. Throws BindingError.
 void pack(const Value& value, const Type& type, const Place& place, std::span<std::byte> out,
-          const BufferSink& sink = {});
+          const Sink& sink = {});
 
 /// The array that a list stands for when it is given to a pointer.
 Type array_for(const List& list, const Type& element);

@@ -10,6 +10,8 @@ namespace {
 
 constexpr std::uint64_t kLongestAxis = UINT32_MAX;
 constexpr std::uint64_t kMostThreads = INT64_MAX;
+constexpr std::uint32_t kMostTextures = 128;
+constexpr std::uint32_t kMostSamplers = 16;
 
 std::string describe(const Size& size) { return fmt::format("{}x{}x{}", size.x, size.y, size.z); }
 
@@ -45,11 +47,14 @@ void check_limits(const Signature& signature, const Limits& limits) {
         signature.name, signature.static_threadgroup_memory, limits.threadgroup_memory);
   }
   for (const Parameter& parameter : signature.parameters) {
-    if (parameter.index >= limits.buffers) {
-      fail<LimitError>(
-          "parameter '{}' of kernel '{}' has index {}, and there are only {} slots; pass some "
-          "buffers by address in a struct",
-          parameter.name, signature.name, parameter.index, limits.buffers);
+    std::uint32_t slots = limits.buffers;
+    if (takes_ids(parameter)) {
+      slots = parameter.kind == Parameter::Kind::Texture ? kMostTextures : kMostSamplers;
+    }
+    if (const std::size_t last = parameter.index + indices_of(parameter) - 1; last >= slots) {
+      fail<LimitError>("{} has index {}, and there are only {} slots; pass some {} in a struct",
+                       place_of(signature, parameter).describe(), last, slots,
+                       takes_ids(parameter) ? "of them" : "buffers by address");
     }
   }
 }

@@ -121,7 +121,7 @@ void Coherence::add(const Dispatch& dispatch) {
   add(dispatch.indirect);
   for (std::size_t i = 0; i < dispatch.arguments.size(); ++i) {
     if (const auto* view = std::get_if<View>(&dispatch.arguments[i])) {
-      const bool is_written = writes.is_anywhere || (writes.parameters >> i & 1) != 0;
+      const bool is_written = writes.is_anywhere || (i < 64 && (writes.parameters >> i & 1) != 0);
       add(*view, is_written ? &Writes::by_kernels : nullptr, writes.unit);
     }
   }

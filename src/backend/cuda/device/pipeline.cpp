@@ -9,8 +9,8 @@
 namespace anymetal::backend::cuda {
 namespace {
 
-// Buffers and threadgroup arguments have 31 indices each, and a log takes one more parameter.
-constexpr std::size_t kMostSlots = 63;
+// With 128 textures and 16 samplers.
+constexpr std::size_t kMostSlots = kPlainSlots + 128 + 16;
 constexpr std::size_t kStagingAlignment = 32;
 
 constexpr LaunchAttribute kStartEarly = {.id = 6, .value = {1}};

@@ -53,6 +53,8 @@ DeviceWrites find_device_writes(Function& entry) {
         for (const CallInst* call : ir::calls_of(*const_cast<Function*>(argument->getParent()))) {
           pointers.insert(call->getArgOperand(argument->getArgNo()));
         }
+      } else if (argument->getArgNo() >= 64) {
+        writes.is_anywhere = true;
       } else {
         writes.parameters |= std::uint64_t{1} << argument->getArgNo();
       }

@@ -83,6 +83,9 @@ class Entry {
             "result");
       }
     }
+    for (const EntryArgument& result : results) {
+      clear_if_optional(result);
+    }
     llvm::Value* value = builder_.CreateCall(&function_, values_);
     unsigned word = 0;
     for (const EntryArgument& result : results) {
@@ -178,6 +181,17 @@ class Entry {
       return builder_.CreateURem(pixel, emit_input(builder_, ThreadInput::PixelsPerTile, i));
     }
     return scalar == DataType::Bool ? builder_.CreateIsNotNull(word) : word;
+  }
+
+  // A function may leave out a varying that nothing reads, and an imageblock has padding. Both go
+  // to memory all the same, where `sanitize` would report them.
+  void clear_if_optional(const EntryArgument& result) {
+    using enum StageVariable::Role;
+    if (result.member && result.variable &&
+        (result.variable->role == Varying || result.variable->role == ImageblockData)) {
+      builder_.CreateMemSet(at(values_.front(), result.member->offset), builder_.getInt8(0),
+                            result.parameter.type.size, llvm::Align());
+    }
   }
 
   void give(const EntryArgument& result, llvm::Value* value, llvm::Value* words) {

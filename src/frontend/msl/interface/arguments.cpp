@@ -119,7 +119,7 @@ class Describer {
     if (record.getNumBases() > 0 || record.isUnion() ||
         llvm::any_of(decl.specific_attrs<AnnotateAttr>(), is_index)) {
       diagnostics_.report(Problem::Unsupported, decl.getLocation(),
-                          "a struct of arguments with an attribute of its own or a base, or a "
+                          "a struct of kernel arguments with an attribute of its own or a base, or a "
                           "union of them, is not supported");
       return;
     }

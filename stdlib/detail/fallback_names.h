@@ -6,8 +6,17 @@
 
 namespace __am_fallback {
 
+// Without <simd/simd.h>, a program may still name the namespace.
+namespace simd {
+using namespace metal;
+}
+
 struct MTLDispatchThreadgroupsIndirectArguments {
   uint32_t threadgroupsPerGrid[3];
+};
+
+struct MTLIndirectCommandBufferExecutionRange {
+  uint32_t location, length;
 };
 
 struct MTLDrawPrimitivesIndirectArguments {

@@ -13,6 +13,9 @@ namespace metal {
 using ::as_type;
 }
 
+// After a function's parameters, it says that one of them is a constant. Here none needs to be.
+#define METAL_CONST_ARG(parameter)
+
 // The front end replaces each call with a constant.
 extern "C" bool __am_is_defined(constant void* function_constant);
 #define is_function_constant_defined(name) __am_is_defined(&(name))

@@ -73,10 +73,12 @@ __AM_TRANSPARENT constexpr void fill(V& to, Head head, Tail... tail) {
   template <class S, when<!splats<S> && is_component<S, T> && __is_class(S)> = 0, class = void> \
   __AM_TRANSPARENT constexpr explicit name(S scalar) : name(static_cast<T>(scalar)) {}          \
                                                                                                 \
-  template <class V,                                                                            \
-            when<is_vector<V> && length<V> == N && !__is_same(V, name) &&                       \
-                 !__is_same(V, Twin<T, N>)> = 0,                                                \
-            int = 0>                                                                            \
+  /* A longer vector of the same type loses its last components. */                             \
+  template <                                                                                    \
+      class V,                                                                                  \
+      when<is_vector<V> && (length<V> == N || (length<V> > N && __is_same(element_t<V>, T))) && \
+           !__is_same(V, name) && !__is_same(V, Twin<T, N>)> = 0,                               \
+      int = 0>                                                                                  \
   __AM_TRANSPARENT constexpr explicit name(V other) : components<T, N>{} {                      \
     __AM_EACH(N, __AM_STEP_CONVERT, other);                                                     \
   }                                                                                             \

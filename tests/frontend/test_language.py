@@ -495,3 +495,35 @@ def test_a_file_may_have_a_name_that_a_later_standard_takes(device):
     assert x.tolist() == [6]
     with pytest.raises(am.CompileError, match="ambiguous"):
         device.compile(source, std="metal4.1")
+
+
+def test_what_xcodes_templates_and_shipped_shaders_count_on(device, rng):
+    source = """
+        #include <metal_stdlib>
+        using namespace simd;
+        #define NS_ENUM(type, name) enum name : type name; enum name : type
+        typedef NS_ENUM(int32_t, Slot) { kColors = 2 };
+        float3 scaled(float4 color, int by) METAL_CONST_ARG(by) { return float3(color) * by; }
+        kernel void k(device float4* colors [[buffer(kColors)]]) {
+          *colors = float4(scaled(*colors, 2), float2(colors->wzy).y);
+        }"""
+    given = rng.random(4, np.float32)
+    colors = given.copy()
+    device.compile(source).kernel("k").run({2: colors}, grid=1, threadgroup=1)
+    np.testing.assert_array_equal(colors, [*(2 * given[:3]), given[2]])
+
+
+def test_a_rate_map_compiles_and_fails_only_where_it_is_used(device):
+    library = device.compile("""
+        using namespace metal;
+        constant bool maps [[function_constant(0)]];
+        kernel void k(device float2* at, constant rasterization_rate_map_data* map) {
+          *at += 1;
+          if (!maps) return;
+          *at = rasterization_rate_map_decoder(*map).map_screen_to_physical_coordinates(*at);
+        }""")
+    at = np.float32([3, 4])
+    library.kernel("k", {"maps": False}).run([at, None], grid=1, threadgroup=1)
+    assert at.tolist() == [4, 5]
+    with pytest.raises(am.KernelFault, match="rasterization rate maps are not supported"):
+        library.kernel("k", {"maps": True}).run([at, None], grid=1, threadgroup=1)

@@ -209,12 +209,15 @@ TEST_P(LinkedStages, ATileFunctionPointsIntoAnExplicitImageblock) {
 
 TEST(StageFacts, TellWhatOrdersAPass) {
   const auto facts = [](const std::string& body) {
-    const ir::StageFacts found =
-        ir::facts_of(compiled("constant bool never = false;"
-                              "fragment float4 f(float4 p [[position]], texture2d<float> t, "
-                              "sampler bound, device float* x,"
-                              "                  texture2d<float, access::write> w) {" +
-                              body + "; return p; }"), known));
+    const std::array<std::optional<std::uint64_t>, 1> known = {
+        traits_of(info_of(PixelFormat::R8Unorm))};
+    const ir::StageFacts found = ir::facts_of(ir::with_known_resources(
+        compiled("constant bool never = false;"
+                 "fragment float4 f(float4 p [[position]], texture2d<float> t, "
+                 "sampler bound, device float* x,"
+                 "                  texture2d<float, access::write> w) {" +
+                 body + "; return p; }"),
+        known));
     return std::string(found.discards ? "d" : "") + (found.writes_memory ? "w" : "") +
            (found.uses_quads ? "q" : "");
   };

@@ -39,7 +39,7 @@ constexpr std::array kArguments = {
     "-Wno-c99-designator", "-Wno-c++20-extensions", "-Wno-ignored-attributes", "-Wno-gcc-compat",
     "-Wno-undefined-internal", "-Wno-undefined-inline", "-Wno-pragma-once-outside-header",
     "-Wno-builtin-macro-redefined", "-Wno-static-local-in-inline", "-Werror=vla",
-    "-fspell-checking-limit=5"};
+    "-Wno-elaborated-enum-base", "-fspell-checking-limit=5"};
 
 std::string definition(const std::string& name, const std::string& value) {
   static const llvm::Regex macro_name(R"(^[A-Za-z_][A-Za-z0-9_]*(\([A-Za-z0-9_, .]*\))?$)");

@@ -15,6 +15,7 @@
 #include "runtime/programs/linking.h"
 #include "runtime/programs/module.h"
 #include "runtime/programs/packing.h"
+#include "runtime/programs/trial_driver.h"
 #include "support/apple_magic.h"
 #include "support/files/files.h"
 #include "support/near_names.h"
@@ -237,13 +238,13 @@ Signature Program::check(std::string_view kernel, const Constants& constants,
         runtime::specialize(state_of(owner), kernel, values, frontend::MissingConstants::Unknown);
     Signature signature = ir::without_log_buffer(specialized.program.kernel.signature);
     runtime::check_limits(signature, limits);
-    // Machine code is made of a stage function only together with its pipeline.
-    if (ir::needs_render_pass(signature)) {
-      return signature;
+    const bool is_stage = ir::needs_render_pass(signature);
+    if (!is_stage) {
+      ir::require_linked(specialized.program.kernel);
     }
-    ir::require_linked(specialized.program.kernel);
     if (compiler != nullptr) {
-      specialized.compile(device, *compiler, backend::kGeneric);
+      (is_stage ? runtime::in_trial_driver(specialized) : specialized)
+          .compile(device, *compiler, backend::kGeneric);
     }
     return signature;
   });

@@ -10,6 +10,14 @@ enum class access { sample, read, write, read_write };
 enum class component { x, y, z, w };
 template <class E, class Layout>
 struct imageblock_slice;
+
+// No texture is sparse here, so every texel is resident.
+template <class T>
+struct sparse_color {
+  __AM_TRANSPARENT constexpr T value() const { return __value; }
+  __AM_TRANSPARENT constexpr bool resident() const { return true; }
+  T __value;
+};
 }  // namespace metal
 
 namespace __am::textures {
@@ -285,6 +293,17 @@ struct members<F, T, A, list<Layer...>, list<Slice...>> {
   __AM_ATOMIC_FETCH(I, max)
   __AM_BY_INDEX(uint)
   __AM_BY_INDEX(ushort)
+
+#define __AM_SPARSE(name)                                                                 \
+  template <class Self, class... Operands>                                                \
+  __AM_TRANSPARENT auto sparse_##name(this Self self, Operands... operands) {             \
+    return metal::sparse_color<decltype(self.name(operands...))>{self.name(operands...)}; \
+  }
+  __AM_SPARSE(read)
+  __AM_SPARSE(sample)
+  __AM_SPARSE(sample_compare)
+  __AM_SPARSE(gather)
+  __AM_SPARSE(gather_compare)
 
   template <class Self, class E, class Layout, class... Place>
   __AM_TRANSPARENT void write(this Self self, metal::imageblock_slice<E, Layout> slice,

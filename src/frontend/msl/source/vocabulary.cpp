@@ -61,11 +61,9 @@ using Feature = std::pair<llvm::StringRef, llvm::StringRef>;
 
 // Each feature with its types, functions and keywords.
 const std::initializer_list<Feature> kUnsupported = {
-    {"sparse textures", "sparse_color"},
     {"mesh stages", "mesh mesh_grid_properties topology object_data"},
     {"tessellation", "patch_control_point"},
     {"pull-model interpolation", "interpolant vertex_value"},
-    {"rasterization rate maps", "rasterization_rate_map_data rasterization_rate_map_decoder"},
     {"ray tracing",
      "raytracing ray ray_data intersector intersection_query intersection_result "
      "intersection_params intersection_type instancing triangle_data acceleration_structure "

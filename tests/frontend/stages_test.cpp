@@ -151,6 +151,8 @@ TEST(Stages, MistakesAreNamed) {
             "reaches [[texture(128)]]"},
            {"kernel void f(array<sampler, 2> a [[sampler(0)]], sampler b [[sampler(1)]]) {}",
             "'a' and 'b' are both bound to [[sampler(1)]]"},
+           {"kernel vertex void f() {}", "'vertex' does not apply to a kernel"},
+           {"[[early_fragment_tests]] vertex void f() {}", "does not apply to a vertex function"},
            {"sampler s;", "must be declared in the 'constant'"},
            {"struct O { float4 p; }; vertex O f() { return {}; }", "no member with [[position]]"},
            {"vertex float3 f() { return 0; }", "cannot have the type 'float3'; use float4"},
@@ -197,6 +199,24 @@ TEST(Stages, MistakesAreNamed) {
        }) {
     EXPECT_THAT(error_in(text), HasSubstr(message)) << text;
   }
+}
+
+// An earlier release checked neither stage function, and had none of these names.
+TEST(Stages, AnArchivesKernelsOutliveWhatIsCheckedNow) {
+  Source source = source_of(R"(
+      struct sampler { int n; };
+      struct vertex { float x; };
+      [[vertex]] float3 wrong_result() { return 0; }
+      fragment float4 wrong_body(texture2d<float> t) { return t.no_such_member(); }
+      kernel void f(device sampler* s, device vertex* v) { vertex copy = *v; s->n = copy.x; })");
+  source.is_archived = true;
+  MslUnit unit(source, {});
+  const auto error_of = [&](const char* name) {
+    return message_of([&] { unit.emit(name, {}, MissingConstants::Undefined); });
+  };
+  EXPECT_THAT(error_of("wrong_result"), HasSubstr("use float4"));
+  EXPECT_THAT(error_of("wrong_body"), HasSubstr("no_such_member"));
+  EXPECT_EQ(error_of("f"), "nothing was thrown");
 }
 
 TEST(Stages, OnlyKernelsAreDispatchedAndArchivesKeepAll) {

@@ -90,7 +90,9 @@ ParsedFile::ParsedFile(llvm::IntrusiveRefCntPtr<SourceFiles> files, const Compil
   constants_ = find_function_constants(session_);
   symbols_ = find_symbols(session_);
   for (const KernelDecl& kernel : kernels_) {
-    if (const clang::FunctionDecl* definition = kernel.function->getDefinition()) {
+    // In an archive a mistake is the affair of its own function, which `emit` describes again.
+    if (const clang::FunctionDecl* definition = kernel.function->getDefinition();
+        definition != nullptr && !session_.is_archived()) {
       describe_kernel(session_, *definition);
     }
   }

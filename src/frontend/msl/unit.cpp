@@ -48,6 +48,10 @@ struct MslUnit::State {
         }
         const std::size_t known = repairs.size();
         repairs.insert(diagnostics.repairs().begin(), diagnostics.repairs().end());
+        // The release that wrote an archive may have left unchecked what it did not support.
+        if (repairs.size() == known && files->is_archived()) {
+          repairs.insert({Repair::Kind::RefuseAny, 0, 0});
+        }
         if (repairs.size() == known || round == kMaxRounds) {
           diagnostics.throw_errors();
         }

@@ -25,12 +25,13 @@ def thread_input(attribute="thread_position_in_grid", type_="uint"):
     return f'!"air.{attribute}", !"air.arg_type_name", !"{type_}", !"air.arg_name", !"i"'
 
 
-def module(code, kernels, stage="kernel", triple="air64_v26-apple-macosx14.0.0"):
+def module(code, kernels, stage="kernel", triple="air64_v26-apple-macosx14.0.0", results=()):
     """The bitcode of LLVM text. `kernels` has, by name, the metadata of each argument."""
+    returned = ", ".join(f"!{{{each}}}" for each in results)
     nodes = []
     for name, arguments in kernels.items():
         described = ", ".join(f"!{{i32 {i}, {each}}}" for i, each in enumerate(arguments))
-        nodes.append(f"!{{ptr @{name}, !{{}}, !{{{described}}}}}")
+        nodes.append(f"!{{ptr @{name}, !{{{returned}}}, !{{{described}}}}}")
     text = f'target datalayout = "{LAYOUT}"\ntarget triple = "{triple}"\n{code}\n'
     text += f"!air.{stage} = !{{{', '.join(f'!{1000 + i}' for i in range(len(nodes)))}}}\n"
     text += "".join(f"!{1000 + i} = {node}\n" for i, node in enumerate(nodes))

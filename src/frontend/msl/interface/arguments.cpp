@@ -90,11 +90,12 @@ class Describer {
     Argument argument = begin(decl, outer);
     const clang::QualType type = decl.getType();
     const AnnotateAttr* role = find_role(session_, decl, side.port);
+    const bool is_input = &side.list == &interface_.arguments;
     if (role != nullptr && attribute_name(*role) == "imageblock_data") {
       set_imageblock_size(add_imageblock_data(session_, decl, *role, argument, side.list), decl);
-    } else if (find_attribute(decl, "stage_in") != nullptr && role == nullptr) {
+    } else if (is_input && role == nullptr && find_attribute(decl, "stage_in") != nullptr) {
       add_stage_in(decl, argument, side);
-    } else if (describe_thread_input(decl, argument)) {
+    } else if (is_input && describe_thread_input(decl, argument)) {
       side.list.push_back(std::move(argument));
     } else if (role == nullptr &&
                (side.has_variables ? users_struct(type) != nullptr : gathers_arguments(type))) {
@@ -118,9 +119,10 @@ class Describer {
     };
     if (record.getNumBases() > 0 || record.isUnion() ||
         llvm::any_of(decl.specific_attrs<AnnotateAttr>(), is_index)) {
-      diagnostics_.report(Problem::Unsupported, decl.getLocation(),
-                          "a struct of kernel arguments with an attribute of its own or a base, or a "
-                          "union of them, is not supported");
+      diagnostics_.report(
+          Problem::Unsupported, decl.getLocation(),
+          "a struct of kernel arguments with an attribute of its own or a base, or a "
+          "union of them, is not supported");
       return;
     }
     const clang::ASTContext& context = decl.getASTContext();
@@ -289,12 +291,23 @@ std::uint32_t max_threads_of(Session& session, const clang::FunctionDecl& kernel
   return threads;
 }
 
+void check_stage_attributes(const clang::FunctionDecl& function, Stage stage,
+                            Diagnostics& diagnostics) {
+  for (const AnnotateAttr* attribute : function.specific_attrs<AnnotateAttr>()) {
+    const llvm::StringRef name = attribute_name(*attribute);
+    const Stage wanted = name == "early_fragment_tests" ? Stage::Fragment
+                         : name.ends_with("threads_per_threadgroup")
+                             ? Stage::Kernel
+                             : stage_named(name).value_or(stage);
+    if (wanted != stage) {
+      diagnostics.error(attribute->getLocation(),
+                        fmt::format("'{}' does not apply to a {}", name.str(), noun_of(stage)));
+    }
+  }
+}
+
 void check_early_tests(const KernelInterface& interface, const AnnotateAttr* attribute,
                        Diagnostics& diagnostics) {
-  if (attribute != nullptr && interface.stage != Stage::Fragment) {
-    diagnostics.error(attribute->getLocation(),
-                      "the attribute 'early_fragment_tests' is only for a fragment function");
-  }
   for (const Argument& one : llvm::concat<const Argument>(interface.arguments, interface.results)) {
     if (one.variable && one.variable->role == (attribute ? Role::Depth : Role::PostDepthCoverage)) {
       diagnostics.report(Problem::Invalid, one.parameter.location,
@@ -314,6 +327,7 @@ KernelInterface describe_kernel(Session& session, const clang::FunctionDecl& ker
     diagnostics.error(kernel.getLocation(),
                       "a kernel must return void and have a fixed list of parameters");
   }
+  check_stage_attributes(kernel, interface.stage, diagnostics);
   Describer describer(session, interface);
   for (const clang::ParmVarDecl* parameter : kernel.parameters()) {
     describer.add_parameter(*parameter);

@@ -32,7 +32,7 @@ std::uint32_t slots_for(Kind kind) {
                                  : Limits().buffers;
 }
 
-std::uint32_t slots_taken(const Parameter& parameter) {
+std::uint64_t slots_taken(const Parameter& parameter) {
   return is_by_id(parameter.kind) ? parameter.type.size / sizeof(std::uint64_t) : 1;
 }
 
@@ -104,7 +104,8 @@ std::vector<std::string> slots_of(const Argument& argument) {
   std::vector<std::string> slots;
   const Parameter& parameter = argument.parameter;
   for (std::uint32_t i = 0;
-       argument.is_bindable() && i < std::min(slots_taken(parameter), kMaxTextures); ++i) {
+       argument.is_bindable() && i < std::min<std::uint64_t>(slots_taken(parameter), kMaxTextures);
+       ++i) {
     slots.push_back(fmt::format("{}({})", attribute_of(parameter.kind).str(), parameter.index + i));
   }
   return slots;

@@ -1,6 +1,7 @@
 #include <clang/AST/ExprCXX.h>
 #include <fmt/format.h>
 
+#include "frontend/lower/stage_roles.h"
 #include "frontend/msl/address_rules.h"
 #include "frontend/msl/interface.h"
 #include "frontend/msl/reflection.h"
@@ -130,11 +131,11 @@ void check_call(Session& session, const clang::CallExpr& call) {
       check_binding(session, parameter->getType(), argument);
     }
   }
-  if (stage_of(*callee)) {  // 5.1
+  if (const std::optional<Stage> stage = stage_of(*callee)) {  // 5.1
     session.diagnostics().forbid(
         call.getExprLoc(),
-        fmt::format("the kernel '{}' cannot be called; move its body to a function that both call",
-                    callee->getNameAsString()));
+        fmt::format("the {} '{}' cannot be called; move its body to a function that both call",
+                    noun_of(*stage), callee->getNameAsString()));
   } else if (callee->getIdentifier() != nullptr && callee->getName() == "as_type" &&
              is_ours(*callee)) {
     check_as_type(session, call);

@@ -79,6 +79,7 @@ void Refusals::apply(const Repairs& repairs, clang::Preprocessor& preprocessor,
   tokens_ = tokens;
   std::map<std::size_t, Refusal> refused;
   for (const Repair& repair : repairs) {
+    refuses_any_ |= repair.kind == Repair::Kind::RefuseAny;
     if (repair.kind == Repair::Kind::Refuse) {
       make_outline();
       refused.emplace(indices_.lookup(clang::SourceLocation::getFromRawEncoding(repair.first)),
@@ -152,14 +153,15 @@ std::optional<Refusal> Refusals::cause_in(std::size_t begin, std::size_t end, co
   if (const auto name = names_.find(error.unknown_name); name != names_.end()) {
     return name->second;
   }
-  if (error.problem == Problem::Unsupported) {
+  if (error.problem == Problem::Unsupported || refuses_any_) {
     return Refusal{error.location.getRawEncoding(), error.message};
   }
   return std::nullopt;
 }
 
 std::optional<Repair> Refusals::explain(const Symptom& error) {
-  if (error.problem != Problem::Unsupported && error.unknown_name.empty() && extents_.empty()) {
+  if (error.problem != Problem::Unsupported && error.unknown_name.empty() && extents_.empty() &&
+      !refuses_any_) {
     return std::nullopt;
   }
   make_outline();

@@ -49,6 +49,7 @@ class Refusals {
   std::vector<Extent> extents_;
   llvm::DenseMap<clang::SourceLocation, std::size_t> indices_;
   llvm::DenseMap<std::size_t, Repair> found_;  ///< In this parse, by the first token to go.
+  bool refuses_any_ = false;
   llvm::StringMap<Refusal> names_;
   llvm::DenseMap<clang::SourceLocation, Refusal> bodies_;
 };

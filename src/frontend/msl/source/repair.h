@@ -35,6 +35,7 @@ struct Repair {
     Subscripts,  ///< The indices in a tensor's `t[x, y]` become one array.
     OwnName,     ///< A name that both the file and `metal` have becomes the file's, with `::`.
     Refuse,      ///< A declaration or a body is left out; see refusals.h.
+    RefuseAny,   ///< So is each one with an error of any kind. It stands at no token.
   };
 
   Kind kind;

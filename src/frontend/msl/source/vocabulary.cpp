@@ -104,13 +104,15 @@ std::optional<std::string> refusal_in(llvm::ArrayRef<Feature> features, llvm::St
 // A version of the language, and the names that came with it.
 using Additions = std::initializer_list<std::pair<int, llvm::StringRef>>;
 
-const Additions kAttributeVersions = {{210, "max_total_threads_per_threadgroup"},
-                                      {220, "host_name"},
-                                      {230, "kernel vertex fragment visible stitchable"},
-                                      {400, "required_threads_per_threadgroup user_annotation"}};
+const Additions kAttributeVersions = {
+    {210, "max_total_threads_per_threadgroup invariant stencil"},
+    {220, "host_name primitive_id barycentric_coord amplification_id amplification_count"},
+    {230, "kernel vertex fragment visible stitchable"},
+    {400, "required_threads_per_threadgroup user_annotation"}};
 
 // The library's types. Before its version, such a name is free for a type of the user's.
 const Additions kTypeVersions = {
+    {210, "texture_buffer"},
     {kLongVersion, "ulong int64_t uint64_t long2 long3 long4 ulong2 ulong3 ulong4"},
     {230, "simdgroup_matrix simdgroup_half8x8 simdgroup_float8x8 visible_function_table"},
     {240, "atomic_ulong"},
@@ -130,6 +132,7 @@ const Additions kLibraryVersions = {
      "quad_prefix_inclusive_sum quad_prefix_exclusive_sum quad_prefix_inclusive_product "
      "quad_prefix_exclusive_product quad_all quad_any quad_ballot quad_active_threads_mask "
      "quad_broadcast_first quad_is_first quad_shuffle_rotate_up quad_shuffle_rotate_down"},
+    {230, "simd_is_helper_thread quad_is_helper_thread"},
     {240,
      "simd_shuffle_and_fill_down simd_shuffle_and_fill_up quad_shuffle_and_fill_down "
      "quad_shuffle_and_fill_up atomic_min_explicit atomic_max_explicit"},

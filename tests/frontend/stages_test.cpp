@@ -206,9 +206,13 @@ TEST(Stages, AnArchivesKernelsOutliveWhatIsCheckedNow) {
   Source source = source_of(R"(
       struct sampler { int n; };
       struct vertex { float x; };
+      enum class filter { a, b };
+      template <class T> struct texture3d { T texel; };
+      float level(thread sampler& s, filter how) { return texture3d<int>{s.n}.texel + int(how); }
       [[vertex]] float3 wrong_result() { return 0; }
       fragment float4 wrong_body(texture2d<float> t) { return t.no_such_member(); }
-      kernel void f(device sampler* s, device vertex* v) { vertex copy = *v; s->n = copy.x; })");
+      kernel void f(device sampler* s, device vertex* v) { vertex copy = *v; sampler t = *s;
+ s->n = copy.x + level(t, filter::b); })");
   source.is_archived = true;
   MslUnit unit(source, {});
   const auto error_of = [&](const char* name) {

@@ -190,7 +190,10 @@ void apply_repairs(const Repairs& repairs, clang::Preprocessor& preprocessor,
       } else if (repair.kind == Repair::Kind::String) {
         out << tok::l_paren;
       } else if (repair.kind == Repair::Kind::OwnName) {
+        // When it parses ahead, Clang finds the start of a qualified name by its location.
+        out.move_to(out.tokens().empty() ? token.getLocation() : out.tokens().back().getLocation());
         out << tok::coloncolon;
+        out.move_to(token.getLocation());
       }
     }
     out << token;

@@ -21,6 +21,9 @@ std::span<const EmbeddedFile> texture_files();
 /// The .metal files in src/kernels/.
 std::span<const EmbeddedFile> kernels_files();
 
+/// The files in src/render/msl/.
+std::span<const EmbeddedFile> render_files();
+
 /// The .metal files in src/array/.
 std::span<const EmbeddedFile> array_files();
 

@@ -15,15 +15,6 @@ namespace anymetal {
 namespace runtime {
 namespace {
 
-Submission& encoding(const CommandBuffer& commands) {
-  Submission& submission = state_of(commands);
-  submission.queue->device.check_not_lost();
-  if (submission.status.load(std::memory_order_relaxed) != Status::Encoding) {
-    fail("this command buffer was already committed; take a new one from the queue");
-  }
-  return submission;
-}
-
 Submission& committed(const CommandBuffer& commands) {
   Submission& submission = state_of(commands);
   if (submission.status == Status::Encoding) {
@@ -50,16 +41,6 @@ void add(Submission& submission, const backend::Command& command,
          std::shared_ptr<KernelState> kernel = nullptr) {
   submission.recording->add(command, std::move(kernel));
   submission.recording->needs_barrier = submission.ordering == Ordering::Serial;
-}
-
-void claim(const CommandBuffer& commands, std::span<const Use> uses) {
-  for (const Use& use : uses) {
-    if (auto claim = use.watcher != nullptr
-                         ? use.watcher->claim(commands, use.effect == Effect::Write)
-                         : nullptr) {
-      state_of(commands).claims.push_back(std::move(claim));
-    }
-  }
 }
 
 void commit(CommandBuffer& commands, Scheduler::Caller caller) {
@@ -89,6 +70,25 @@ Report wait(const CommandBuffer& commands, OnInterrupt on_interrupt) {
 }
 
 }  // namespace
+
+Submission& encoding(const CommandBuffer& commands) {
+  Submission& submission = state_of(commands);
+  submission.queue->device.check_not_lost();
+  if (submission.status.load(std::memory_order_relaxed) != Status::Encoding) {
+    fail("this command buffer was already committed; take a new one from the queue");
+  }
+  return submission;
+}
+
+void claim(const CommandBuffer& commands, std::span<const Use> uses) {
+  for (const Use& use : uses) {
+    if (auto claim = use.watcher != nullptr
+                         ? use.watcher->claim(commands, use.effect == Effect::Write)
+                         : nullptr) {
+      state_of(commands).claims.push_back(std::move(claim));
+    }
+  }
+}
 
 QueueState::QueueState(DeviceState& device, const QueueOptions& options,
                        std::shared_ptr<DeviceState> keep_alive)
@@ -264,7 +264,8 @@ Plan CommandBuffer::record() {
   Submission& submission = encoding(*this);
   if (!submission.recording->steps.empty()) {
     fail(
-        "a plan holds dispatches, blits and barriers; encode events and replays around its replay");
+        "a plan holds dispatches, blits and barriers; encode events, replays and passes with "
+        "indirect draws around its replay");
   }
   auto plan = std::make_shared<runtime::PlanState>();
   plan->device = {submission.queue, &submission.queue->device};

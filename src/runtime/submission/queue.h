@@ -61,6 +61,12 @@ struct Submission {
   Clock clock;  ///< What its end is ordered after.
 };
 
+/// Throws Error if the command buffer can take no more commands.
+Submission& encoding(const CommandBuffer& commands);
+
+/// Tells the watchers of these buffers that the command buffer uses them.
+void claim(const CommandBuffer& commands, std::span<const Use> uses);
+
 /// What a wait does when its thread is interrupted, besides cancelling the command buffer.
 enum class OnInterrupt {
   Stop,   ///< Waits for it to stop, since it works on memory that the caller may then free.

@@ -73,6 +73,15 @@ void Recording::add_step(Step step) {
   steps.push_back(std::move(step));
 }
 
+void Recording::roll_back(const Mark& mark) {
+  commands.resize(mark.commands);
+  kernels.resize(mark.commands);
+  uses.resize(mark.uses);
+  dispatches = mark.dispatches;
+  // A barrier that was due may be among what has gone.
+  needs_barrier = true;
+}
+
 std::span<const Use> Recording::uses_of(const Step& step) const {
   if (step.plan != nullptr) {
     return step.plan->recording->uses;
@@ -90,6 +99,7 @@ void Recording::clear() {
   fence_waits.clear();
   fence_updates.clear();
   arena.reset();
+  scratch.clear();
   log = {};
   dispatches = 0;
   needs_barrier = false;

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -54,6 +55,8 @@ struct Step {
   std::uint64_t value = 0;
   bool is_fence = false;         ///< Whether the event stands for the update of a fence.
   std::shared_ptr<Epoch> epoch;  ///< On `sanitize` only.
+  /// For a replay that depends on results: gives its plan once all work before it has ended.
+  std::function<std::shared_ptr<PlanState>()> make_plan;
 };
 
 /// A fence, with the index of the step that waits for it or that signals its update.
@@ -72,6 +75,7 @@ struct Recording {
   std::vector<FenceUse> fence_waits;
   std::vector<FenceUse> fence_updates;
   Arena arena;
+  std::vector<Buffer> scratch;               ///< What its render passes work in.
   Buffer log;                                ///< Empty unless a kernel logs or asserts.
   std::function<void(LogMessage)> take_log;  ///< Empty if messages are to be printed.
   std::size_t dispatches = 0;
@@ -89,6 +93,17 @@ struct Recording {
 
   /// Adds a step after all commands so far.
   void add_step(Step step);
+
+  /// A point to return to if commands that belong together cannot all be encoded. No step may be
+  /// added in between.
+  struct Mark {
+    std::size_t commands = 0;
+    std::size_t uses = 0;
+    std::size_t dispatches = 0;
+  };
+
+  Mark mark() const { return {commands.size(), uses.size(), dispatches}; }
+  void roll_back(const Mark& mark);
 
   std::span<const Use> uses_of(const Step& step) const;
   void clear();

@@ -353,7 +353,7 @@ bool Scheduler::start_next(Lock& lock, std::uint64_t last_ticket) {
     next_step_ = 0;
     return true;
   }
-  const Step& step = submission->recording->steps[next_step_];
+  Step& step = submission->recording->steps[next_step_];
   if (step.kind == Step::Kind::Signal) {
     started_.push_back({.submission = submission, .signal = &step, .clock = clock_});
     ++next_step_;
@@ -363,10 +363,25 @@ bool Scheduler::start_next(Lock& lock, std::uint64_t last_ticket) {
     }
     merge(clock_, step.event->clock());
     ++next_step_;
+  } else if (step.make_plan != nullptr && step.plan == nullptr && !has_failed(*submission)) {
+    if (!started_.empty() || is_retiring_) {
+      return false;
+    }
+    make_plan(lock, *submission, step);
   } else {
     start_work(lock, *submission, step);
   }
   return true;
+}
+
+void Scheduler::make_plan(Lock& lock, Submission& submission, Step& step) {
+  std::shared_ptr<PlanState> plan;
+  is_starting_ = true;
+  std::exception_ptr error = unlocked(lock, [&] { plan = step.make_plan(); });
+  is_starting_ = false;
+  keep_first(submission, std::move(error));
+  step.plan = std::move(plan);
+  announce_progress();
 }
 
 void Scheduler::start_work(Lock& lock, Submission& submission, const Step& step) {

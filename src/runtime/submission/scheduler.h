@@ -88,6 +88,7 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   bool follows_uncommitted(std::uint64_t ticket) const;
   bool advance(Lock& lock, std::uint64_t last_ticket);
   bool start_next(Lock& lock, std::uint64_t last_ticket);
+  void make_plan(Lock& lock, Submission& submission, Step& step);
   void start_work(Lock& lock, Submission& submission, const Step& step);
   bool retire_next(Lock& lock, std::uint64_t last_ticket);
   void finish_work(Lock& lock, Started& started);

@@ -1,0 +1,99 @@
+// What an attachment makes of a fragment's colour.
+
+// As `BlendOperation`.
+enum Operation { kAdd, kSubtract, kReverseSubtract, kMin, kMax };
+
+struct Blending {
+  float4 source;
+  float4 second;
+  float4 destination;
+  float4 fixed;
+
+  // In the order of `BlendFactor`, where each but two is followed by one minus itself.
+  template <uint kFactor>
+  float4 times(float4 value) const {
+    if (kFactor < 2) {
+      return kFactor == 0 ? float4(0) : value;
+    }
+    if (kFactor == 10) {
+      return value * float4(float3(fmin(source.a, 1 - destination.a)), 1);
+    }
+    constexpr uint kPlace = kFactor < 10 ? kFactor - 2 : kFactor - 3;
+    const float4 color = kPlace < 4    ? source
+                         : kPlace < 8  ? destination
+                         : kPlace < 12 ? fixed
+                                       : second;
+    const float4 factor = (kPlace & 2) != 0 ? color.aaaa : color;
+    return value * ((kPlace & 1) != 0 ? 1 - factor : factor);
+  }
+
+  template <uint kSource, uint kDestination, uint kOperation>
+  float4 result() const {
+    const float4 from = times<kSource>(source);
+    const float4 onto = times<kDestination>(destination);
+    return kOperation == kAdd               ? from + onto
+           : kOperation == kSubtract        ? from - onto
+           : kOperation == kReverseSubtract ? onto - from
+           : kOperation == kMin             ? fmin(source, destination)
+                                            : fmax(source, destination);
+  }
+};
+
+// A normalised format blends only values that it could hold.
+template <ulong kTraits>
+float4 in_range(float4 value) {
+  constexpr uint kNumbers = __am::get(kTraits, __am::trait::numbers());
+  if (kNumbers > __am::kSrgb) {
+    return value;
+  }
+  const float4 low = kNumbers == __am::kSnorm ? -1 : 0;
+  value = select(low, value, value > low);
+  return select(float4(1), value, value < 1);
+}
+
+// One sample of a colour attachment.
+template <ulong kTraits, uint kFirstPlane, uint kWords>
+struct Color {
+  Pixel pixel;
+  uint sample;
+
+  uint4 words() const {
+    uint4 words = 0;
+#pragma unroll
+    for (uint i = 0; i < kWords; ++i) {
+      words[i] = pixel.plane(kFirstPlane + sample * kWords + i);
+    }
+    return words;
+  }
+
+  uint4 read() const { return __am::texels::decode(kTraits, words()); }
+
+  template <uint kChannels>
+  void write(uint4 value, bool is_covered) const {
+    if (kChannels != 15) {
+      value = select(read(), value, (uint4(1, 2, 4, 8) & kChannels) != 0);
+    }
+    const uint4 encoded = __am::texels::encode(kTraits, value, false);
+    const uint4 before = words();
+#pragma unroll
+    for (uint i = 0; i < kWords; ++i) {
+      pixel.plane(kFirstPlane + sample * kWords + i) = is_covered ? encoded[i] : before[i];
+    }
+  }
+
+  template <uint... kEquations>
+  uint4 blend(uint4 source, uint4 second, constant Piece& piece) const {
+    constexpr uint kParts[] = {kEquations...};
+    constant float* fixed = piece.blend_color;
+    const Blending blending = {in_range<kTraits>(as_type<float4>(source)),
+                               in_range<kTraits>(as_type<float4>(second)), as_type<float4>(read()),
+                               in_range<kTraits>(float4(fixed[0], fixed[1], fixed[2], fixed[3]))};
+    return as_type<uint4>(float4(blending.result<kParts[0], kParts[1], kParts[2]>().rgb,
+                                 blending.result<kParts[3], kParts[4], kParts[5]>().a));
+  }
+};
+
+// As many samples as alpha is a share of all.
+inline uint coverage_of_alpha(uint alpha) {
+  return (1U << uint(rint(saturate(as_type<float>(alpha)) * kSamples))) - 1;
+}

@@ -1,0 +1,237 @@
+// Walks the primitives of a tile in the order of their submission, and tests their samples.
+// The target gives kLayout and the other constants of a tile.
+//
+// A SIMD group owns a strip of the tile for a whole dispatch, and a lane the same pixel in each
+// block of 8x4. So nothing here needs a lock, and the fragments of a pixel run in order.
+
+constant constexpr uint kTilePixels = kTileWidth * kTileHeight;
+constant constexpr uint kAllSamples = (1U << kSamples) - 1;
+
+// As `Visibility`.
+enum Counting { kNoCount, kAnyPassed, kCountPassed };
+
+struct Strip {
+  device uint* tile;
+  uint index;  // Of the tile.
+  uint layer;
+  int2 origin;  // Of the tile, in the target.
+  int4 box;     // In the target.
+  uint number;
+  uint lane;
+
+  Strip(thread const Scene& scene, uint3 position, uint number, uint lane)
+      : layer(position.z), number(number), lane(lane) {
+    index = (position.z * scene.frame->rows + position.y) * scene.frame->columns + position.x;
+    tile = scene.tiles + ulong(index) * kTileWords;
+    origin = int2(position.xy * uint2(kTileWidth, kTileHeight));
+    const int2 size = int2(kTileWidth, kTileHeight / kStrips);
+    const int2 first = origin + int2(0, kStrips > 1 ? number * size.y : 0);
+    box = int4(first, first + size);
+  }
+};
+
+// A lane's pixel in one block.
+struct Pixel {
+  uint block;
+  uint in_tile;
+  int2 at;            // In the target.
+  device uint* word;  // Its word in the first plane.
+
+  Pixel(thread const Strip& strip, uint block)
+      : block(block), in_tile(block * kLanes + strip.lane) {
+    const uint2 corner = uint2(block % (kTileWidth / 8) * 8, block / (kTileWidth / 8) * 4);
+    at = strip.origin + int2(corner) + place_of(strip.lane);
+    word = strip.tile + in_tile;
+  }
+
+  device uint& plane(uint plane) const { return word[plane * kTilePixels]; }
+};
+
+inline float2 sample_position(uint sample) {
+  return float2(kLayout.positions[sample][0], kLayout.positions[sample][1]);
+}
+
+// Calls `visit(piece, id, box)` for each primitive of the range whose box meets the strip.
+template <typename Visit>
+void for_each_primitive(thread const Scene& scene, thread const Strip& strip, Visit visit) {
+  const device uint* mask = scene.masks + ulong(strip.index) * scene.frame->mask_words;
+  const uint first = scene.range->first;
+  const uint end = scene.range->end;
+  for (uint chunk = first / 32; chunk * 32 < end; chunk += kLanes) {
+    const uint own = chunk + strip.lane;
+    for (uint words = lanes_where(own * 32 < end && mask[own] != 0); words != 0;) {
+      const uint word = chunk + pop(words);
+      for (uint clusters = mask[word]; clusters != 0;) {
+        const uint cluster = word * 32 + pop(clusters);
+        if (cluster < first || cluster >= end) {
+          continue;
+        }
+        constant Piece& piece = scene.pieces[scene.owners[cluster]];
+        const int4 box = unpack_box(scene.boxes[cluster * kCluster + strip.lane]);
+        for (uint lanes = lanes_where(all(box.xy < strip.box.zw) & all(box.zw > strip.box.xy));
+             lanes != 0;) {
+          const uint id = cluster * kCluster + pop(lanes);
+          const int4 whole = unpack_box(scene.boxes[id]);
+          if (scene.shapes[id].flags >> kLayerShift == strip.layer) {
+            visit(piece, id, int4(max(whole.xy, strip.box.xy), min(whole.zw, strip.box.zw)));
+          }
+        }
+      }
+    }
+  }
+}
+
+// Calls `visit(pixel, covered)`, with a bit for each sample, for each block that the shape touches.
+template <typename Visit>
+void for_each_block(thread const Strip& strip, const device Shape& shape, int4 box, Visit visit) {
+  // Samples of one number lie whole pixels apart, so the 8 low bits of an edge decide nothing.
+  int edges[kSamples][3];
+  int a[3];
+  int b[3];
+  int within_block[3];
+  const int2 place = place_of(strip.lane);
+#pragma unroll
+  for (uint k = 0; k < 3; ++k) {
+    a[k] = shape.a[k];
+    b[k] = shape.b[k];
+    within_block[k] = a[k] * place.x + b[k] * place.y;
+    const long c = long(ulong(shape.c_high[k]) << 32 | shape.c_low[k]);
+#pragma unroll
+    for (uint sample = 0; sample < kSamples; ++sample) {
+      const int2 at = strip.origin * 256 + int2(sample_position(sample) * 256);
+      edges[sample][k] =
+          int(clamp((c + long(a[k]) * at.x + long(b[k]) * at.y) >> 8, -(1L << 30), 1L << 30));
+    }
+  }
+  box -= strip.origin.xyxy;
+  for (int y = box.y & ~3; y < box.w; y += 4) {
+    for (int x = box.x & ~7; x < box.z; x += 8) {
+      const int2 past_first = int2(x, y) - box.xy + place;
+      const int2 before_last = box.zw - 1 - int2(x, y) - place;
+      uint covered = 0;
+#pragma unroll
+      for (uint sample = 0; sample < kSamples; ++sample) {
+        int signs = past_first.x | past_first.y | before_last.x | before_last.y;
+#pragma unroll
+        for (uint k = 0; k < 3; ++k) {
+          signs |= edges[sample][k] + a[k] * x + b[k] * y + within_block[k];
+        }
+        covered |= signs >= 0 ? 1U << sample : 0;
+      }
+      if (simd_any(covered != 0)) {
+        visit(Pixel(strip, uint(y) / 4 * (kTileWidth / 8) + uint(x) / 8), covered);
+      }
+    }
+  }
+}
+
+inline constant Viewport& viewport_of(constant Piece& piece, uint flags) {
+  return piece.viewports[flags >> kViewportShift & 15];
+}
+
+inline float unbiased_depth(const device Shape& shape, int2 pixel, float2 within) {
+  return evaluate(shape.depth, float2(pixel) + (within - float2(shape.origin[0], shape.origin[1])));
+}
+
+inline float clamp_depth(float depth, constant Viewport& view) {
+  depth = depth > view.depths[0] ? depth : view.depths[0];
+  return depth < view.depths[1] ? depth : view.depths[1];
+}
+
+// Gives each sample its depth, and returns those that the near and far planes leave.
+inline uint find_depths(constant Piece& piece, const device Shape& shape, Pixel pixel, uint covered,
+                        thread float* depths) {
+  constant Viewport& view = viewport_of(piece, shape.flags);
+#pragma unroll
+  for (uint sample = 0; sample < kSamples; ++sample) {
+    const float depth = unbiased_depth(shape, pixel.at, sample_position(sample));
+    if ((shape.flags & (kClipsLow | kClipsHigh)) != 0) {
+      const bool is_cut = (((shape.flags & kClipsLow) != 0) & !(depth >= view.depths[0])) |
+                          (((shape.flags & kClipsHigh) != 0) & !(depth <= view.depths[1]));
+      covered &= is_cut ? ~(1U << sample) : ~0U;
+    }
+    depths[sample] = clamp_depth(depth + shape.depth_bias, view);
+  }
+  return covered;
+}
+
+// The bits of `Compare` are less, equal and greater.
+template <typename T>
+bool compares(uint function, T given, T stored) {
+  return (function & (given < stored ? 1 : given == stored ? 2 : 4)) != 0;
+}
+
+// In the order of `StencilOperation`.
+inline uint after_operation(uint operation, uint stored, uint reference) {
+  const uint results[] = {
+      stored,  0,          reference, min(stored + 1, 255U), max(stored, 1U) - 1,
+      ~stored, stored + 1, stored - 1};
+  uint result = stored;
+#pragma unroll
+  for (uint i = 1; i < 8; ++i) {
+    result = operation == i ? results[i] : result;
+  }
+  return result;
+}
+
+// Returns the samples that pass. `reference` is kNothing unless the fragment function gave one.
+inline uint test_samples(constant Piece& piece, uint flags, Pixel pixel, uint covered,
+                         thread const float* depths, bool updates, uint reference = kNothing) {
+  uint passed = 0;
+#pragma unroll
+  for (uint sample = 0; sample < kSamples; ++sample) {
+    const bool is_covered = (covered >> sample & 1) != 0;
+    bool passes = true;
+    uint depth = 0;
+    uint stored_depth = 0;
+    if (kDepthBits != 0) {
+      stored_depth = pixel.plane(kDepthPlane + sample);
+      depth = kDepthBits == 16 ? uint(rint(depths[sample] * 65535)) : as_type<uint>(depths[sample]);
+      passes = kDepthBits == 16
+                   ? compares(piece.depth_compare, depth, stored_depth)
+                   : compares(piece.depth_compare, depths[sample], as_type<float>(stored_depth));
+    }
+    if (kHasStencil && piece.uses_stencil != 0) {
+      constant StencilFace& face = piece.faces[flags & kIsBack];
+      const uint given = reference != kNothing ? reference : face.reference;
+      device uint& stencil = pixel.plane(kStencilPlane + sample);
+      const uint stored = stencil & 255;
+      const bool agrees = compares(face.compare, given & face.read_mask, stored & face.read_mask);
+      const uint3 operations = uint3(face.operations[0], face.operations[1], face.operations[2]);
+      const uint operation = !agrees ? operations.x : passes ? operations.z : operations.y;
+      const uint changed = is_covered ? face.write_mask : 0;
+      if (updates) {
+        stencil = (stored & ~changed) | (after_operation(operation, stored, given) & changed);
+      }
+      passes &= agrees;
+    }
+    passes &= is_covered;
+    if (kDepthBits != 0 && updates && piece.writes_depth != 0) {
+      pixel.plane(kDepthPlane + sample) = passes ? depth : stored_depth;
+    }
+    passed |= passes ? 1U << sample : 0;
+  }
+  return passed;
+}
+
+inline void count_visible(thread const Scene& scene, constant Piece& piece, uint passed,
+                          uint lane) {
+  if (piece.visibility == kNoCount) {
+    return;
+  }
+  const uint count = simd_sum(popcount(passed));
+  device atomic_uint* low = scene.counters + piece.counter;
+  if (lane == 0 && count != 0) {
+    if (piece.visibility == kAnyPassed) {
+      atomic_fetch_or_explicit(low, 1, memory_order_relaxed);
+    } else if (atomic_fetch_add_explicit(low, count, memory_order_relaxed) > ~count) {
+      atomic_fetch_add_explicit(low + 1, 1, memory_order_relaxed);
+    }
+  }
+}
+
+// What `visibility` leaves for `shade`: for each strip, a bit for each block that has ids, and one
+// for each shader, modulo 32, that they may belong to.
+inline device uint2& touched(thread const Strip& strip) {
+  return reinterpret_cast<device uint2*>(strip.tile + kTouchedWord)[strip.number];
+}

@@ -1,0 +1,60 @@
+// Devices must agree on coverage and depth, and so must two kernels that draw the same primitive.
+#pragma METAL fp contract(off)
+
+using namespace metal;
+using namespace anymetal::render::records;
+
+constant constexpr uint kLanes = 32;
+constant constexpr uint kNothing = ~0U;
+
+// One batch of a pass, as all its kernels see it.
+struct Scene {
+  constant Frame* frame;
+  constant Range* range;
+  constant Piece* pieces;
+  constant uint* owners;  // The piece of each vertex group, or of each cluster.
+  device uint* vertices;
+  device packed_uint3* corners;
+  device Shape* shapes;
+  device Surface* surfaces;
+  device uint2* boxes;  // x | y << 16 of the first pixel, and of the one past the last.
+  device uint* masks;
+  device uint* tiles;
+  device atomic_uint* counters;
+};
+
+inline uint lanes_where(bool holds) { return uint(simd_vote::vote_t(simd_ballot(holds))); }
+
+// Takes the lowest bit out of a set.
+inline uint pop(thread uint& bits) {
+  const uint lowest = ctz(bits);
+  bits &= bits - 1;
+  return lowest;
+}
+
+inline int4 unpack_box(uint2 box) {
+  return int4(box.x & 0xffff, box.x >> 16, box.y & 0xffff, box.y >> 16);
+}
+
+// Where a lane lies in its block of 8x4 pixels.
+inline int2 place_of(uint lane) {
+  return int2((lane & 1) | (lane >> 1 & 6), (lane >> 1 & 1) | (lane >> 3 & 2));
+}
+
+inline float evaluate(Plane plane, float2 from_origin) {
+  return fma(plane.along_x, from_origin.x, fma(plane.along_y, from_origin.y, plane.at_origin));
+}
+
+// An instance, and a primitive in it.
+inline uint2 locate(constant Piece& piece, uint primitive) {
+  const uint from_start = piece.first_primitive + primitive;
+  if (piece.first_primitive + piece.count <= piece.instance_length) {
+    return uint2(piece.first_instance, from_start);
+  }
+  const uint instances = from_start / piece.instance_length;
+  return uint2(piece.first_instance + instances, from_start - instances * piece.instance_length);
+}
+
+inline uint corners_of(constant Piece& piece) {
+  return piece.topology == kPoints ? 1 : piece.topology < kTriangles ? 2 : 3;
+}

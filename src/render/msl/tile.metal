@@ -1,0 +1,13 @@
+// A kernel as a tile function. Its threadgroups are this one's.
+
+kernel void tile(Scene scene, uint3 position [[threadgroup_position_in_grid]],
+                 uint3 size [[threads_per_threadgroup]],
+                 uint index [[thread_index_in_threadgroup]]) {
+  threadgroup uint4 memory[kKeptLength];
+  const Strip strip(scene, position, 0, 0);
+  move_kept_memory(kept_memory(strip), memory, index, size.x * size.y * size.z);
+  __am::StageContext context = {&kLayout, strip.tile, true};
+  __am_stage(&context, scene.pieces[scene.range->first].fragment_bindings, nullptr, nullptr,
+             reinterpret_cast<threadgroup uchar*>(memory));
+  move_kept_memory(memory, kept_memory(strip), index, size.x * size.y * size.z);
+}

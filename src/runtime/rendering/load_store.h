@@ -1,0 +1,14 @@
+#pragma once
+
+#include "runtime/rendering/encoder.h"
+#include "runtime/rendering/framebuffer.h"
+
+namespace anymetal::runtime {
+
+/// Encodes the load actions, and returns the state of all tiles.
+Buffer begin_tiles(const PassEncoder& encoder, const Framebuffer& framebuffer);
+
+/// Encodes the store actions.
+void end_tiles(const PassEncoder& encoder, const Framebuffer& framebuffer, const Buffer& tiles);
+
+}  // namespace anymetal::runtime

@@ -1,0 +1,122 @@
+#include "runtime/rendering/pipeline.h"
+
+#include <mutex>
+
+#include "ir/stage.h"
+#include "runtime/access.h"
+#include "runtime/device.h"
+
+namespace anymetal {
+namespace runtime {
+namespace {
+
+constexpr std::size_t kMostSpecializations = 8;
+
+std::string name_of(const RenderPipelineDescriptor& descriptor) {
+  return descriptor.label.empty() ? "render pipeline"
+                                  : fmt::format("render pipeline '{}'", descriptor.label);
+}
+
+void check_functions(const DeviceState& device, const RenderPipelineDescriptor& descriptor) {
+  const auto check = [&](const Kernel& function, std::string_view role, auto suits) {
+    if (function && state_of(function).device().get() != &device) {
+      fail<BindingError>("{}: '{}' belongs to another device", name_of(descriptor),
+                         function.name());
+    }
+    if (function && !suits(function.signature().stage)) {
+      fail<BindingError>("{}: '{}' is not a {}", name_of(descriptor), function.name(), role);
+    }
+  };
+  if (descriptor.tile ? descriptor.vertex || descriptor.fragment : !descriptor.vertex) {
+    fail<BindingError>("{}: it needs a vertex function, or else a tile function alone",
+                       name_of(descriptor));
+  }
+  check(descriptor.vertex, "vertex function", [](Stage stage) { return stage == Stage::Vertex; });
+  check(descriptor.fragment, "fragment function",
+        [](Stage stage) { return stage == Stage::Fragment; });
+  check(descriptor.tile, "kernel or a fragment function",
+        [](Stage stage) { return stage != Stage::Vertex; });
+}
+
+render::PipelineParts parts_of(const DeviceState& device,
+                               const RenderPipelineDescriptor& descriptor) {
+  if (device.info.apple_gpu) {
+    fail("the device '{}' does not take render passes", device.info.name);
+  }
+  if (device.info.simd_width != ir::kLanes) {
+    fail("a render pass needs SIMD groups of {} lanes, and this device has {}", ir::kLanes,
+         device.info.simd_width);
+  }
+  check_functions(device, descriptor);
+  render::PipelineParts parts = {.name = name_of(descriptor),
+                                 .is_tile = static_cast<bool>(descriptor.tile),
+                                 .attributes = descriptor.attributes,
+                                 .layouts = descriptor.layouts,
+                                 .colors = descriptor.colors,
+                                 .depth = descriptor.depth,
+                                 .stencil = descriptor.stencil,
+                                 .samples = descriptor.samples,
+                                 .alpha_to_coverage = descriptor.alpha_to_coverage,
+                                 .alpha_to_one = descriptor.alpha_to_one,
+                                 .rasterizes = descriptor.rasterizes || descriptor.tile};
+  if (descriptor.vertex) {
+    parts.vertex = state_of(descriptor.vertex).full_signature();
+  }
+  if (const Kernel& function = descriptor.tile ? descriptor.tile : descriptor.fragment) {
+    parts.fragment = state_of(function).full_signature();
+    parts.facts = ir::facts_of(state_of(function).specialization().program.kernel);
+  }
+  return parts;
+}
+
+}  // namespace
+
+RenderPipelineState::RenderPipelineState(std::shared_ptr<DeviceState> device,
+                                         RenderPipelineDescriptor descriptor)
+    : device(std::move(device)),
+      descriptor(std::move(descriptor)),
+      pipeline(parts_of(*this->device, this->descriptor)) {}
+
+std::shared_ptr<KernelState> RenderPipelineState::driver(render::Linked kind,
+                                                         const render::Target& target,
+                                                         Known known) {
+  const bool is_vertex = kind == render::Linked::Vertices;
+  std::unique_lock lock(mutex_);
+  auto& built = drivers_[{kind, is_vertex ? render::Target() : target}];
+  if (device->info.finds_hazards ||
+      (built.size() >= kMostSpecializations && !built.contains(known))) {
+    known.clear();
+  }
+  if (const auto found = built.find(known); found != built.end()) {
+    return found->second;
+  }
+  lock.unlock();
+  std::shared_ptr<KernelState> kernel =
+      linked_driver(Access::make<Device>(device), render::driver_for(kind, pipeline, target),
+                    is_vertex ? descriptor.vertex : pixel_function(), known);
+  lock.lock();
+  return built.emplace(std::move(known), std::move(kernel)).first->second;
+}
+
+}  // namespace runtime
+
+RenderPipeline Device::render_pipeline(const RenderPipelineDescriptor& descriptor) const {
+  const Busy busy;
+  return runtime::Access::make<RenderPipeline>(
+      std::make_shared<runtime::RenderPipelineState>(runtime::Access::shared(*this), descriptor));
+}
+
+const RenderPipelineDescriptor& RenderPipeline::descriptor() const {
+  return runtime::state_of(*this).descriptor;
+}
+
+std::size_t RenderPipeline::imageblock_sample_length() const {
+  const render::Pipeline& pipeline = runtime::state_of(*this).pipeline;
+  std::size_t length = pipeline.fragment.imageblock_size;
+  for (const ColorTarget& color : pipeline.colors) {
+    length += pipeline.fragment.imageblock_size == 0 ? 4 * render::words_of(color.format) : 0;
+  }
+  return length;
+}
+
+}  // namespace anymetal

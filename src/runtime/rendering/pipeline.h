@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <tuple>
+
+#include "anymetal/render.h"
+#include "render/drivers.h"
+#include "runtime/rendering/drivers.h"
+#include "support/process/mutex.h"
+
+namespace anymetal::runtime {
+
+class RenderPipelineState : public std::enable_shared_from_this<RenderPipelineState> {
+ public:
+  RenderPipelineState(std::shared_ptr<DeviceState> device, RenderPipelineDescriptor descriptor);
+
+  /// The fragment function or the tile function; empty if there is neither.
+  const Kernel& pixel_function() const {
+    return descriptor.tile ? descriptor.tile : descriptor.fragment;
+  }
+
+  /// Built at its first use. Past some sets of known resources, it takes the general one.
+  std::shared_ptr<KernelState> driver(render::Linked kind, const render::Target& target,
+                                      Known known);
+
+  const std::shared_ptr<DeviceState> device;
+  const RenderPipelineDescriptor descriptor;
+  const render::Pipeline pipeline;
+
+ private:
+  Mutex mutex_;
+  std::map<std::pair<render::Linked, render::Target>, std::map<Known, std::shared_ptr<KernelState>>>
+      drivers_;
+};
+
+}  // namespace anymetal::runtime

@@ -39,6 +39,9 @@ class ANYMETAL_API RenderPipeline : public runtime::Handle<runtime::RenderPipeli
  public:
   const RenderPipelineDescriptor& descriptor() const;
 
+  /// What stands for it in an argument buffer, for as long as it lives.
+  std::uint64_t id() const;
+
   /// Bytes that its functions need for each sample of the imageblock.
   std::size_t imageblock_sample_length() const;
 };
@@ -74,6 +77,24 @@ struct TileDispatch {
   std::vector<Argument> arguments;
 };
 
+/// What a kernel's `command_buffer` is set to, with room for so many draws. All are empty.
+ANYMETAL_API Buffer encoded_draw_buffer(const Device& device, std::uint32_t count);
+
+/// The bytes of some of its draws. Filling them with zeros resets those, and they may be copied.
+ANYMETAL_API Buffer encoded_draws_in(const Buffer& commands, std::uint32_t first,
+                                     std::uint32_t count);
+
+/// Draws that kernels have encoded. They are read when the pass starts, and the command buffer must
+/// by then use each buffer that they name.
+struct EncodedDraws {
+  Buffer commands;
+  std::uint32_t first = 0;
+  std::uint32_t count = 0;
+  Buffer range;  ///< If set, two words in place of those numbers.
+  /// Their state, and the pipeline and the arguments that they do not set themselves.
+  Draw inherited;
+};
+
 struct Attachment {
   Texture texture;  ///< Empty if there is none.
   std::uint32_t level = 0;
@@ -87,7 +108,7 @@ struct Attachment {
   ResolveFilter resolve_filter = ResolveFilter::Sample0;  ///< Colours are always averaged.
 };
 
-using RenderCommand = std::variant<Draw, TileDispatch>;
+using RenderCommand = std::variant<Draw, TileDispatch, EncodedDraws>;
 
 struct RenderPass {
   std::vector<Attachment> colors;

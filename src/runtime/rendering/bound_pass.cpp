@@ -7,6 +7,7 @@
 #include "runtime/device.h"
 #include "runtime/memory/allocation.h"
 #include "runtime/programs/binding.h"
+#include "runtime/rendering/encoded_draws.h"
 #include "runtime/textures/texture.h"
 
 namespace anymetal::runtime {
@@ -127,6 +128,11 @@ struct Binder {
     if (pipeline.samples != target.samples && pipeline.rasterizes) {
       fail<BindingError>("the sample count is {} in the {}, and {} in the pass", pipeline.samples,
                          pipeline.name, target.samples);
+    }
+    if (pipeline.fragment.imageblock_size > target.sample_length) {
+      fail<BindingError>(
+          "the imageblock has {} bytes for each sample in the {}, and {} in the pass",
+          pipeline.fragment.imageblock_size, pipeline.name, target.sample_length);
     }
     return pipeline;
   }
@@ -274,6 +280,40 @@ struct Binder {
     }
   }
 
+  /// Gives the bytes that the value borrows a place in the recording.
+  void keep(Value& value) const {
+    const auto copy = [&](std::span<const std::byte> bytes) {
+      const std::span<std::byte> kept = recording.arena.allocate(bytes.size());
+      std::ranges::copy(bytes, kept.begin());
+      return kept;
+    };
+    if (auto* given = std::get_if<Bytes>(&value.held)) {
+      given->bytes = copy(given->bytes);
+    } else if (auto* array = std::get_if<HostArray>(&value.held)) {
+      *array = {copy({static_cast<std::byte*>(array->data), array->length}).data(), array->length,
+                array->type};
+    } else if (auto* list = std::get_if<List>(&value.held)) {
+      std::ranges::for_each(list->items, [&](Value& item) { keep(item); });
+    } else if (auto* fields = std::get_if<Fields>(&value.held)) {
+      std::ranges::for_each(fields->items, [&](Argument& field) { keep(field.value); });
+    }
+  }
+
+  void operator()(const EncodedDraws& draws) const {
+    use(draws.commands, "buffer of commands", sizeof(std::uint64_t));
+    if (draws.range) {
+      use(draws.range, "range", sizeof(std::uint32_t));
+      bound.indirect = draws.range.view(0, 2 * sizeof(std::uint32_t));
+    }
+    bound.range.first = draws.range ? 0 : draws.first;
+    bound.records = encoded_draws_in(draws.commands, bound.range.first,
+                                     draws.range ? draws_in(draws.commands) : draws.count);
+    Draw& inherited = bound.inherited.emplace(draws.inherited);
+    for (std::vector<Argument>* arguments : {&inherited.vertex, &inherited.fragment}) {
+      std::ranges::for_each(*arguments, [&](Argument& argument) { keep(argument.value); });
+    }
+  }
+
   void operator()(const TileDispatch& dispatch) const {
     const render::Pipeline& pipeline = take(dispatch.pipeline, true);
     const render::Target& target = pass.framebuffer.target;
@@ -289,6 +329,19 @@ struct Binder {
     bound.fragment = bind(bound.pipeline->descriptor.tile, dispatch.arguments);
   }
 };
+
+template <typename Bind>
+void append(BoundPass& pass, BoundCommand command, Recording& recording, Bind bind) {
+  try {
+    bind(Binder{pass, pass.device, recording, command});
+  } catch (const BindingError& error) {
+    refuse_at(pass.place_of(command), "{}", error.what());
+  } catch (const LimitError& error) {
+    refuse_at<LimitError>(pass.place_of(command), "{}", error.what());
+  }
+  pass.check_range(command);
+  pass.commands.push_back(std::move(command));
+}
 
 void use_attachments(const Framebuffer& framebuffer, const DeviceState& device,
                      Recording& recording) {
@@ -312,7 +365,8 @@ void use_attachments(const Framebuffer& framebuffer, const DeviceState& device,
 }  // namespace
 
 BoundPass::BoundPass(const RenderPass& pass, const DeviceState& device, Recording& recording)
-    : framebuffer(pass), visibility(pass.visibility) {
+    : device(device), framebuffer(pass), visibility(pass.visibility) {
+  check_renders(device.info);
   // A processor's vectors take a tile alone. A GPU needs more threads to hide its latency.
   framebuffer.target.strips = device.info.vector_lanes || device.info.finds_hazards
                                   ? 1
@@ -327,22 +381,20 @@ BoundPass::BoundPass(const RenderPass& pass, const DeviceState& device, Recordin
     }
     recording.use(visibility, Effect::Write);
   }
-  commands.resize(pass.commands.size());
-  for (std::size_t i = 0; i < commands.size(); ++i) {
-    commands[i].number = i;
-    try {
-      std::visit(Binder{*this, device, recording, commands[i]}, pass.commands[i]);
-    } catch (const BindingError& error) {
-      refuse_at(place_of(commands[i]), "{}", error.what());
-    } catch (const LimitError& error) {
-      refuse_at<LimitError>(place_of(commands[i]), "{}", error.what());
-    }
-    check_range(commands[i]);
+  commands.reserve(pass.commands.size());
+  for (const RenderCommand& command : pass.commands) {
+    append(*this, {.number = commands.size()}, recording,
+           [&](const Binder& binder) { std::visit(binder, command); });
   }
 }
 
+void BoundPass::add(BoundCommand numbers, Recording& recording, const std::function<Draw()>& draw) {
+  append(*this, std::move(numbers), recording, [&](const Binder& binder) { binder(draw()); });
+}
+
 std::string BoundPass::place_of(const BoundCommand& command) const {
-  return fmt::format("{}, command {}", framebuffer.name, command.number);
+  return fmt::format("{}, command {}{}", framebuffer.name, command.number,
+                     command.encoded ? fmt::format(", encoded draw {}", *command.encoded) : "");
 }
 
 void BoundPass::check_range(const BoundCommand& draw) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -34,7 +35,8 @@ struct DrawRange {
 };
 
 struct BoundCommand {
-  std::size_t number = 0;  ///< In the pass.
+  std::size_t number = 0;                ///< In the pass.
+  std::optional<std::uint32_t> encoded;  ///< Among the encoded draws that it is one of.
   std::shared_ptr<RenderPipelineState> pipeline;
   BoundFunction vertex;
   BoundFunction fragment;  ///< Or the tile function.
@@ -45,11 +47,18 @@ struct BoundCommand {
   DrawRange range;
   Buffer indices;
   Buffer indirect;
+
+  // Encoded draws have these, their first in `range`, and any range of their own as `indirect`.
+  Buffer records;
+  std::optional<Draw> inherited;
 };
 
 struct BoundPass {
   /// Throws BindingError or LimitError.
   BoundPass(const RenderPass& pass, const DeviceState& device, Recording& recording);
+
+  /// Binds the command that the function gives, which may throw too, and appends it.
+  void add(BoundCommand numbers, Recording& recording, const std::function<Draw()>& draw);
 
   /// For messages.
   std::string place_of(const BoundCommand& command) const;
@@ -57,6 +66,7 @@ struct BoundPass {
   /// Throws BindingError if its range reaches past its indices.
   void check_range(const BoundCommand& draw) const;
 
+  const DeviceState& device;
   Framebuffer framebuffer;
   std::vector<BoundCommand> commands;
   Buffer visibility;

@@ -17,7 +17,6 @@ using Role = CheckedAttachment::Role;
 constexpr std::uint32_t kMostPixels = 16384;
 constexpr std::uint32_t kMostLayers = 2048;
 constexpr std::size_t kMostExplicitBytes = 64;
-constexpr std::size_t kMostImplicitBytes = 128;
 constexpr std::size_t kTileMemory = 32 << 10;
 constexpr std::size_t kImplicitTileMemory = 128 << 10;
 
@@ -146,12 +145,18 @@ void set_samples(Framebuffer& framebuffer, const RenderPass& pass) {
   }
 }
 
+struct PipelineOf {
+  const RenderPipeline& operator()(const EncodedDraws& draws) const {
+    return draws.inherited.pipeline;
+  }
+  const RenderPipeline& operator()(const auto& command) const { return command.pipeline; }
+};
+
 /// The explicit imageblock that the pass's pipelines share.
 std::size_t explicit_length(const std::string& name, const RenderPass& pass) {
   std::size_t length = 0;
   for (const RenderCommand& command : pass.commands) {
-    const RenderPipeline& pipeline = std::visit(
-        [](const auto& each) -> const RenderPipeline& { return each.pipeline; }, command);
+    const RenderPipeline& pipeline = std::visit(PipelineOf(), command);
     length = std::max(length, pipeline ? state_of(pipeline).pipeline.fragment.imageblock_size : 0);
   }
   if (length > kMostExplicitBytes) {
@@ -171,7 +176,6 @@ void set_tiles(Framebuffer& framebuffer, const RenderPass& pass) {
   for (const PixelFormat format : target.colors) {
     implicit += std::size_t{4} * render::words_of(format);
   }
-  static_assert(16 * render::kMaxColors <= kMostImplicitBytes);
   const std::size_t length = explicit_length(framebuffer.name, pass);
   const auto samples_in = [&](const Size& tile) { return tile.volume() * target.samples; };
   const auto fits = [&](const Size& tile, std::size_t bytes) {

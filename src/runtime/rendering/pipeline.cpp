@@ -12,6 +12,22 @@ namespace {
 
 constexpr std::size_t kMostSpecializations = 8;
 
+struct Registry {
+  Mutex mutex;
+  std::map<std::uint64_t, std::weak_ptr<RenderPipelineState>> living;
+  std::uint64_t last_id = 0;
+};
+
+Registry& registry() {
+  static auto* const instance = new Registry;
+  return *instance;
+}
+
+std::uint64_t new_id() {
+  const std::lock_guard lock(registry().mutex);
+  return ++registry().last_id;
+}
+
 std::string name_of(const RenderPipelineDescriptor& descriptor) {
   return descriptor.label.empty() ? "render pipeline"
                                   : fmt::format("render pipeline '{}'", descriptor.label);
@@ -40,13 +56,7 @@ void check_functions(const DeviceState& device, const RenderPipelineDescriptor& 
 
 render::PipelineParts parts_of(const DeviceState& device,
                                const RenderPipelineDescriptor& descriptor) {
-  if (device.info.apple_gpu) {
-    fail("the device '{}' does not take render passes", device.info.name);
-  }
-  if (device.info.simd_width != ir::kLanes) {
-    fail("a render pass needs SIMD groups of {} lanes, and this device has {}", ir::kLanes,
-         device.info.simd_width);
-  }
+  check_renders(device.info);
   check_functions(device, descriptor);
   render::PipelineParts parts = {.name = name_of(descriptor),
                                  .is_tile = static_cast<bool>(descriptor.tile),
@@ -75,7 +85,30 @@ RenderPipelineState::RenderPipelineState(std::shared_ptr<DeviceState> device,
                                          RenderPipelineDescriptor descriptor)
     : device(std::move(device)),
       descriptor(std::move(descriptor)),
-      pipeline(parts_of(*this->device, this->descriptor)) {}
+      pipeline(parts_of(*this->device, this->descriptor)),
+      id(new_id()) {}
+
+RenderPipelineState::~RenderPipelineState() {
+  const std::lock_guard lock(registry().mutex);
+  registry().living.erase(id);
+}
+
+void check_renders(const DeviceInfo& device) {
+  if (device.apple_gpu) {
+    fail("the device '{}' does not take render passes", device.name);
+  }
+  if (device.simd_width != ir::kLanes) {
+    fail("a render pass needs SIMD groups of {} lanes, and this device has {}", ir::kLanes,
+         device.simd_width);
+  }
+}
+
+RenderPipeline pipeline_with_id(std::uint64_t id) {
+  const std::lock_guard lock(registry().mutex);
+  const auto found = registry().living.find(id);
+  return Access::make<RenderPipeline>(found != registry().living.end() ? found->second.lock()
+                                                                       : nullptr);
+}
 
 std::shared_ptr<KernelState> RenderPipelineState::driver(render::Linked kind,
                                                          const render::Target& target,
@@ -108,6 +141,13 @@ RenderPipeline Device::render_pipeline(const RenderPipelineDescriptor& descripto
 
 const RenderPipelineDescriptor& RenderPipeline::descriptor() const {
   return runtime::state_of(*this).descriptor;
+}
+
+std::uint64_t RenderPipeline::id() const {
+  const auto& state = runtime::Access::shared(*this);
+  const std::lock_guard lock(runtime::registry().mutex);
+  runtime::registry().living.emplace(state->id, state);
+  return state->id;
 }
 
 std::size_t RenderPipeline::imageblock_sample_length() const {

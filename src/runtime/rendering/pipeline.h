@@ -2,7 +2,7 @@
 
 #include <map>
 #include <memory>
-#include <tuple>
+#include <utility>
 
 #include "anymetal/render.h"
 #include "render/drivers.h"
@@ -11,9 +11,13 @@
 
 namespace anymetal::runtime {
 
-class RenderPipelineState : public std::enable_shared_from_this<RenderPipelineState> {
+class RenderPipelineState {
  public:
   RenderPipelineState(std::shared_ptr<DeviceState> device, RenderPipelineDescriptor descriptor);
+
+  RenderPipelineState(const RenderPipelineState&) = delete;
+  RenderPipelineState& operator=(const RenderPipelineState&) = delete;
+  ~RenderPipelineState();
 
   /// The fragment function or the tile function; empty if there is neither.
   const Kernel& pixel_function() const {
@@ -27,11 +31,18 @@ class RenderPipelineState : public std::enable_shared_from_this<RenderPipelineSt
   const std::shared_ptr<DeviceState> device;
   const RenderPipelineDescriptor descriptor;
   const render::Pipeline pipeline;
+  const std::uint64_t id;
 
  private:
   Mutex mutex_;
   std::map<std::pair<render::Linked, render::Target>, std::map<Known, std::shared_ptr<KernelState>>>
       drivers_;
 };
+
+/// Throws Error if the device cannot run a render pass.
+void check_renders(const DeviceInfo& device);
+
+/// Empty if no living pipeline has it.
+RenderPipeline pipeline_with_id(std::uint64_t id);
 
 }  // namespace anymetal::runtime

@@ -10,7 +10,7 @@ from render.stage import SIZE, from_pixels, points_of
 
 
 def identities(stage, positions, shift=0.0, **options):
-    """Of each pixel: the first vertex, the instance, the primitive from 1, and whether it faces us."""
+    """Of each pixel: the first vertex, the instance, the primitive from 1, and the facing."""
     return stage.draw(
         ("identified", "identity"),
         "rgba32Uint",

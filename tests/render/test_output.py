@@ -218,8 +218,8 @@ def test_load_and_store_actions_touch_only_their_part(stage, rng):
 
 
 SAMPLES = """
-kernel void spread(texture2d_ms<float> image, device float* out, uint3 at [[thread_position_in_grid]],
-                   uint3 size [[threads_per_grid]]) {
+kernel void spread(texture2d_ms<float> image, device float* out,
+                   uint3 at [[thread_position_in_grid]], uint3 size [[threads_per_grid]]) {
   out[(at.z * size.y + at.y) * size.x + at.x] = image.read(at.xy, at.z).x;
 }
 fragment float float_id(uint id [[primitive_id]]) { return id + 1; }
@@ -285,8 +285,11 @@ inline float4 visit(Varyings in, device atomic_uint* visits) {
   atomic_fetch_add_explicit(visits + 1, 1, memory_order_relaxed);
   return float4(dfdx(in.position.x));
 }
-fragment float4 late(Varyings in [[stage_in]], device atomic_uint* visits) { return visit(in, visits); }
-[[early_fragment_tests]] fragment float4 early(Varyings in [[stage_in]], device atomic_uint* visits) {
+fragment float4 late(Varyings in [[stage_in]], device atomic_uint* visits) {
+  return visit(in, visits);
+}
+[[early_fragment_tests]]
+fragment float4 early(Varyings in [[stage_in]], device atomic_uint* visits) {
   return visit(in, visits);
 }
 struct Deep { float4 color [[color(0)]]; float depth [[depth(any)]]; };

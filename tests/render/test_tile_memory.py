@@ -9,7 +9,9 @@ from render import reference, scenes
 from render.stage import SIZE, points_of
 
 SOURCE = """
-fragment uint hashed(uint before [[color(0)]], uint id [[primitive_id]]) { return 31 * before + id + 1; }
+fragment uint hashed(uint before [[color(0)]], uint id [[primitive_id]]) {
+  return 31 * before + id + 1;
+}
 fragment void chained(Varyings in [[stage_in]], uint id [[primitive_id]],
                       device uint* image [[buffer(0), raster_order_group(0)]]) {
   device uint& word = image[uint(in.position.y) * 70 + uint(in.position.x)];

@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from harness import Timer, check, wall_timer
 
 import anymetal as am
-from harness import Timer, check, wall_timer
 
 SIZE = (1920, 1080)
 LIGHTS = np.float32([(0, 0, 1, 0.3), (1, 0, 0.5, 0.2), (0, 1, 0.7, 0.25), (1, 1, 2, 0.15)])

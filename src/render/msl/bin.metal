@@ -81,7 +81,7 @@ inline Primitive set_up(thread const Scene& scene, constant Piece& piece, consta
 
   const int4 box = int4(max(result.box.xy, int2(view.box[0], view.box[1])),
                         min(result.box.zw, int2(view.box[2], view.box[3])));
-  result.box = is_drawn & all(box.xy < box.zw) ? box : int4(0);
+  result.box = (is_drawn & all(box.xy < box.zw)) ? box : int4(0);
   result.surface.corners[0] = corners.x;
   result.surface.corners[1] = corners.y;
   result.surface.corners[2] = corners.z;

@@ -113,7 +113,7 @@ inline uint choose(constant Piece& piece, uint first, uint count, uint lane,
         const uint other =
             atomic_load_explicit(&corners.table[hash_of(id, where.x)], memory_order_relaxed);
         const bool has_same_instance = where.y + other % kVertexGroup - i < piece.instance_length;
-        twin = has_same_instance & (corners.ids[other] == id) ? other : corner;
+        twin = (has_same_instance & (corners.ids[other] == id)) ? other : corner;
       }
       const uint chosen = lanes_where(twin == corner);
       const uint place = total + popcount(chosen & ((1U << lane) - 1));

@@ -48,7 +48,7 @@ std::string attribute_of(const Pipeline& pipeline, const StageVariable& input) {
 
 std::string color_of(std::uint32_t index, const Target& target) {
   const PixelFormat format = target.colors[index];
-  return fmt::format("Color<{}UL, {}, {}>{{pixel, sample}}", traits_of(info_of(format)),
+  return fmt::format("Color<{}, {}UL, {}, {}>{{pixel, sample}}", index, traits_of(info_of(format)),
                      Planes(target).colors[index], words_of(format));
 }
 

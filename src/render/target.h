@@ -27,6 +27,8 @@ struct Target {
   std::uint32_t strips = 1;         ///< SIMD groups that share a tile.
   std::uint32_t sample_length = 0;  ///< Of the explicit imageblock.
   std::uint32_t kept_bytes = 0;     ///< Of threadgroup memory.
+  bool checks = false;              ///< Whether to follow which samples are defined.
+  bool counts = false;
 
   friend auto operator<=>(const Target&, const Target&) = default;
 };
@@ -44,6 +46,7 @@ struct Planes {
   std::uint32_t depth = 0;
   std::uint32_t stencil = 0;
   std::uint32_t ids = 0;
+  std::uint32_t written = 0;
 
   // In words.
   std::uint32_t imageblock = 0;

@@ -13,6 +13,7 @@
 #include "cli/device_peaks.h"
 #include "cli/host_advice.h"
 #include "cli/prepared_launch.h"
+#include "cli/render_profile.h"
 #include "support/fail.h"
 
 namespace anymetal::cli {
@@ -92,11 +93,13 @@ struct Totals {
   std::map<std::string, DeviceTotals> devices;
   std::map<std::string, double> host_seconds;  ///< By category.
   std::map<std::int64_t, HostAdvice> processes;
+  RenderProfile rendering;
   std::vector<Finding> advice;
 
   void add(const TraceEvent& event) {
     const Json& details = event.details;
     processes[event.process].see(event);
+    rendering.see(event);
     host_seconds[event.category] += event.own_seconds;
     if (event.category == "dispatch" || event.category == "blit") {
       const std::string name = event.category == "blit" ? "(" + event.name + ")" : event.name;
@@ -208,7 +211,7 @@ void report_host(std::map<std::string, double> seconds, Output& output) {
 #endif
   const std::pair<const char*, double> parts[] = {
       {"compiling", seconds["parse"] + seconds["compile"] + seconds["pass"] + seconds["pipeline"]},
-      {"encoding", seconds["encode"] + seconds["commit"]},
+      {"encoding", seconds["encode"] + seconds["render"] + seconds["commit"]},
       {"waiting", seconds["wait"]},
       {"copying", seconds["copy"]},
       {"allocating", seconds["allocate"]}};
@@ -249,6 +252,7 @@ void profile(ProfileFlags& flags, Output& output) {
       report_passes(name, device, output);
     }
   }
+  totals.rendering.report(output);
   if (totals.processes.empty()) {
     output.warnings({{.kind = "unused",
                       .severity = Severity::Warning,
@@ -258,6 +262,7 @@ void profile(ProfileFlags& flags, Output& output) {
     output.line("{}", kWhoseTimes);
   }
   flags.adviser.give(totals.advice, output);
+  flags.adviser.give(totals.rendering.findings(), output);
   for (const auto& [id, process] : totals.processes) {
     flags.adviser.give(process.findings(), output);
   }

@@ -56,6 +56,8 @@ inline Primitive set_up(thread const Scene& scene, constant Piece& piece, consta
   const uint any_side = sides.x | sides.y | sides.z;
   is_drawn = ((sides.x & sides.y & sides.z) | (any_side & kNotFinite)) == 0;
 
+  result.is_clipped = any_side != 0;
+
   bool is_line = piece.topology != kPoints;
   if (piece.topology >= kTriangles) {
     const Triangle triangle(clip[0], clip[1], clip[2], view);
@@ -108,10 +110,15 @@ kernel void bin(Scene scene, constant Binning& binning,
                 uint cluster [[threadgroup_position_in_grid]],
                 uint lane [[thread_index_in_simdgroup]]) {
   constant Piece& piece = scene.pieces[scene.owners[cluster]];
-  const Primitive primitive =
-      set_up(scene, piece, binning, (cluster - piece.first_cluster) * kCluster + lane);
+  const uint slot = (cluster - piece.first_cluster) * kCluster + lane;
+  const Primitive primitive = set_up(scene, piece, binning, slot);
   const uint4 box = uint4(primitive.box);
   const bool is_drawn = box.z != 0;
+  if (scene.frame->counts != 0) {
+    tally(scene, cluster, kPrimitives, slot < piece.count * (piece.is_wireframe != 0 ? 3 : 1));
+    tally(scene, cluster, kBinned, is_drawn);
+    tally(scene, cluster, kClipped, is_drawn && primitive.is_clipped);
+  }
   uint drawn = lanes_where(is_drawn);
   if (drawn == 0) {
     return;

@@ -3,6 +3,7 @@
 // As `BlendOperation`.
 enum Operation { kAdd, kSubtract, kReverseSubtract, kMin, kMax };
 
+template <bool kIsBounded>
 struct Blending {
   float4 source;
   float4 second;
@@ -24,7 +25,9 @@ struct Blending {
                          : kPlace < 12 ? fixed
                                        : second;
     const float4 factor = (kPlace & 2) != 0 ? color.aaaa : color;
-    return value * ((kPlace & 1) != 0 ? 1 - factor : factor);
+    const float4 weight = (kPlace & 1) != 0 ? 1 - factor : factor;
+    // What is covered over need not have been defined.
+    return kChecks && kIsBounded ? select(value * weight, float4(0), weight == 0) : value * weight;
   }
 
   template <uint kSource, uint kDestination, uint kOperation>
@@ -39,11 +42,15 @@ struct Blending {
   }
 };
 
+constexpr bool is_normalized(ulong traits) {
+  return __am::get(traits, __am::trait::numbers()) <= __am::kSrgb;
+}
+
 // A normalised format blends only values that it could hold.
 template <ulong kTraits>
 float4 in_range(float4 value) {
   constexpr uint kNumbers = __am::get(kTraits, __am::trait::numbers());
-  if (kNumbers > __am::kSrgb) {
+  if (!is_normalized(kTraits)) {
     return value;
   }
   const float4 low = kNumbers == __am::kSnorm ? -1 : 0;
@@ -52,7 +59,7 @@ float4 in_range(float4 value) {
 }
 
 // One sample of a colour attachment.
-template <ulong kTraits, uint kFirstPlane, uint kWords>
+template <uint kIndex, ulong kTraits, uint kFirstPlane, uint kWords>
 struct Color {
   Pixel pixel;
   uint sample;
@@ -66,12 +73,19 @@ struct Color {
     return words;
   }
 
-  uint4 read() const { return __am::texels::decode(kTraits, words()); }
+  uint4 read() const {
+    if (pixel.lacks(1 << kIndex, sample)) {
+      uint4 color_after_load_action_dont_care;
+      return color_after_load_action_dont_care;
+    }
+    return __am::texels::decode(kTraits, words());
+  }
 
   template <uint kChannels>
   void write(uint4 value, bool is_covered) const {
     if (kChannels != 15) {
-      value = select(read(), value, (uint4(1, 2, 4, 8) & kChannels) != 0);
+      value = select(__am::texels::decode(kTraits, words()), value,
+                     (uint4(1, 2, 4, 8) & kChannels) != 0);
     }
     const uint4 encoded = __am::texels::encode(kTraits, value, false);
     const uint4 before = words();
@@ -79,17 +93,18 @@ struct Color {
     for (uint i = 0; i < kWords; ++i) {
       pixel.plane(kFirstPlane + sample * kWords + i) = is_covered ? encoded[i] : before[i];
     }
+    pixel.wrote(1 << kIndex, sample, is_covered);
   }
 
   template <uint... kEquations>
   uint4 blend(uint4 source, uint4 second, constant Piece& piece) const {
     constexpr uint kParts[] = {kEquations...};
     constant float* fixed = piece.blend_color;
-    const Blending blending = {in_range<kTraits>(as_type<float4>(source)),
-                               in_range<kTraits>(as_type<float4>(second)), as_type<float4>(read()),
-                               in_range<kTraits>(float4(fixed[0], fixed[1], fixed[2], fixed[3]))};
-    return as_type<uint4>(float4(blending.result<kParts[0], kParts[1], kParts[2]>().rgb,
-                                 blending.result<kParts[3], kParts[4], kParts[5]>().a));
+    const Blending<is_normalized(kTraits)> blending = {
+        in_range<kTraits>(as_type<float4>(source)), in_range<kTraits>(as_type<float4>(second)),
+        as_type<float4>(read()), in_range<kTraits>(float4(fixed[0], fixed[1], fixed[2], fixed[3]))};
+    return as_type<uint4>(float4(blending.template result<kParts[0], kParts[1], kParts[2]>().rgb,
+                                 blending.template result<kParts[3], kParts[4], kParts[5]>().a));
   }
 };
 

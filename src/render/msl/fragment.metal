@@ -124,6 +124,11 @@ inline void read_inputs([[maybe_unused]] thread uint* in,
 // Whether the lane runs the function, if only as a helper.
 inline bool takes_part(uint passed) { return kUsesQuads ? quad_any(passed != 0) : passed != 0; }
 
+inline void count_lanes(thread const Scene& scene, thread const Strip& strip, uint passed) {
+  strip.count(scene, kShaded, passed != 0);
+  strip.count(scene, kHelpers, passed == 0);
+}
+
 // Returns whether the lane is still live.
 inline bool run_function(thread const Strip& strip, constant Piece& piece, bool is_live,
                          thread uint* in, thread uint* out, threadgroup uint4* memory) {

@@ -28,6 +28,8 @@ inline void draw_block(thread const Scene& scene, thread const Strip& strip, con
     covered &= IS_CLIPPED ? ~(1U << sample) : ~0U;
   }
 
+  strip.count(scene, kCovered, covered != 0);
+
   uint due = covered;
   if (kTestsEarly) {
     due = test_samples(piece, shape.flags, pixel, covered, depths, true);
@@ -41,6 +43,7 @@ inline void draw_block(thread const Scene& scene, thread const Strip& strip, con
   for (uint sample = 0; sample < (kShadesSamples ? kSamples : 1); ++sample) {
     uint passed = kShadesSamples ? due & 1U << sample : due;
     if (takes_part(passed)) {
+      count_lanes(scene, strip, passed);
       uint out[kOutputWords];
       passed = shade(strip,
                      Interpolator(scene, piece, id, {pixel, covered, passed, sample, strip.layer}),

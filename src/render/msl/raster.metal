@@ -18,6 +18,7 @@ struct Strip {
   int4 box;     // In the target.
   uint number;
   uint lane;
+  uint undefined;
 
   Strip(thread const Scene& scene, uint3 position, uint number, uint lane)
       : layer(position.z), number(number), lane(lane) {
@@ -27,6 +28,13 @@ struct Strip {
     const int2 size = int2(kTileWidth, kTileHeight / kStrips);
     const int2 first = origin + int2(0, kStrips > 1 ? number * size.y : 0);
     box = int4(first, first + size);
+    undefined = scene.frame->undefined;
+  }
+
+  void count(thread const Scene& scene, Count kind, bool holds) const {
+    if (kCounts) {
+      tally(scene, index, kind, holds);
+    }
   }
 };
 
@@ -36,15 +44,29 @@ struct Pixel {
   uint in_tile;
   int2 at;            // In the target.
   device uint* word;  // Its word in the first plane.
+  uint undefined;
 
   Pixel(thread const Strip& strip, uint block)
       : block(block), in_tile(block * kLanes + strip.lane) {
     const uint2 corner = uint2(block % (kTileWidth / 8) * 8, block / (kTileWidth / 8) * 4);
     at = strip.origin + int2(corner) + place_of(strip.lane);
     word = strip.tile + in_tile;
+    undefined = strip.undefined;
   }
 
   device uint& plane(uint plane) const { return word[plane * kTilePixels]; }
+
+  // On `sanitize`, a sample that was neither loaded, cleared nor written is replaced by a variable
+  // that was never set. That is then followed like any other, and reported if it has an effect.
+  bool lacks(uint attachment, uint sample) const {
+    return kChecks && (undefined & attachment & ~plane(kWrittenPlane + sample)) != 0;
+  }
+
+  void wrote(uint attachment, uint sample, bool did) const {
+    if (kChecks && did) {
+      plane(kWrittenPlane + sample) |= attachment;
+    }
+  }
 };
 
 inline float2 sample_position(uint sample) {
@@ -161,6 +183,8 @@ bool compares(uint function, T given, T stored) {
   return (function & (given < stored ? 1 : given == stored ? 2 : 4)) != 0;
 }
 
+inline bool looks(uint function) { return function != 0 && function != 7; }
+
 // In the order of `StencilOperation`.
 inline uint after_operation(uint operation, uint stored, uint reference) {
   const uint results[] = {
@@ -187,27 +211,39 @@ inline uint test_samples(constant Piece& piece, uint flags, Pixel pixel, uint co
     if (kDepthBits != 0) {
       stored_depth = pixel.plane(kDepthPlane + sample);
       depth = kDepthBits == 16 ? uint(rint(depths[sample] * 65535)) : as_type<uint>(depths[sample]);
+      uint rival = stored_depth;
+      if (pixel.lacks(kDepthBit, sample) && is_covered && looks(piece.depth_compare)) {
+        uint depth_after_load_action_dont_care;
+        rival = depth_after_load_action_dont_care;
+      }
       passes = kDepthBits == 16
-                   ? compares(piece.depth_compare, depth, stored_depth)
-                   : compares(piece.depth_compare, depths[sample], as_type<float>(stored_depth));
+                   ? compares(piece.depth_compare, depth, rival)
+                   : compares(piece.depth_compare, depths[sample], as_type<float>(rival));
     }
     if (kHasStencil && piece.uses_stencil != 0) {
       constant StencilFace& face = piece.faces[flags & kIsBack];
       const uint given = reference != kNothing ? reference : face.reference;
       device uint& stencil = pixel.plane(kStencilPlane + sample);
       const uint stored = stencil & 255;
-      const bool agrees = compares(face.compare, given & face.read_mask, stored & face.read_mask);
+      uint rival = stored;
+      if (pixel.lacks(kStencilBit, sample) && is_covered && looks(face.compare)) {
+        uint stencil_after_load_action_dont_care;
+        rival = stencil_after_load_action_dont_care;
+      }
+      const bool agrees = compares(face.compare, given & face.read_mask, rival & face.read_mask);
       const uint3 operations = uint3(face.operations[0], face.operations[1], face.operations[2]);
       const uint operation = !agrees ? operations.x : passes ? operations.z : operations.y;
       const uint changed = is_covered ? face.write_mask : 0;
       if (updates) {
         stencil = (stored & ~changed) | (after_operation(operation, stored, given) & changed);
+        pixel.wrote(kStencilBit, sample, is_covered && operation != 0);
       }
       passes &= agrees;
     }
     passes &= is_covered;
     if (kDepthBits != 0 && updates && piece.writes_depth != 0) {
       pixel.plane(kDepthPlane + sample) = passes ? depth : stored_depth;
+      pixel.wrote(kDepthBit, sample, passes);
     }
     passed |= passes ? 1U << sample : 0;
   }

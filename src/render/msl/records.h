@@ -36,7 +36,27 @@ struct Frame {
   unsigned columns;  // Of tiles.
   unsigned rows;
   unsigned mask_words;  // For each tile, with a bit for each cluster of the batch.
+  unsigned counts;      // Whether the profiler wants the counts below.
+  unsigned undefined;   // A bit for each attachment that was neither loaded nor cleared.
 };
+
+/// After those of the colours.
+enum AttachmentBit { kDepthBit = 1 << 8, kStencilBit = 1 << 9 };
+
+/// Threadgroups spread their counts over slots, each in a cache line of its own.
+enum Count {
+  kVertices,
+  kVertexOutputs,
+  kPrimitives,
+  kBinned,
+  kClipped,
+  kCovered,
+  kShaded,
+  kHelpers,
+  kCountKinds
+};
+RENDER_CONSTANT unsigned kCountSlots = 64;
+RENDER_CONSTANT unsigned kSlotWords = 16;
 
 /// The clusters, or the vertex groups, that one dispatch works through.
 struct Range {

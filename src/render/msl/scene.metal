@@ -20,10 +20,20 @@ struct Scene {
   device uint2* boxes;  // x | y << 16 of the first pixel, and of the one past the last.
   device uint* masks;
   device uint* tiles;
-  device atomic_uint* counters;
+  device atomic_uint* counters;  // The visibility buffer.
+  device atomic_uint* counts;
 };
 
 inline uint lanes_where(bool holds) { return uint(simd_vote::vote_t(simd_ballot(holds))); }
+
+// Adds what the active lanes give.
+inline void tally(thread const Scene& scene, uint threadgroup_number, Count kind, uint amount) {
+  const uint sum = simd_sum(amount);
+  if (simd_is_first()) {
+    device atomic_uint* slot = scene.counts + threadgroup_number % kCountSlots * kSlotWords;
+    atomic_fetch_add_explicit(slot + kind, sum, memory_order_relaxed);
+  }
+}
 
 // Takes the lowest bit out of a set.
 inline uint pop(thread uint& bits) {

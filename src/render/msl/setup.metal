@@ -16,6 +16,7 @@ struct Primitive {
   Surface surface;
   int4 box;  // In pixels; empty if nothing is drawn.
   float largest_depth;
+  bool is_clipped;  // Whether a side of the view cuts it.
 };
 
 // a b - c d, nearly exact, and exactly the opposite of c d - a b.

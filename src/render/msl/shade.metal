@@ -48,6 +48,7 @@ kernel void shade(Scene scene, uint3 position [[threadgroup_position_in_grid]],
         read_inputs(in, Interpolator(scene, piece, id, fragment));
       }
       if (is_due) {
+        count_lanes(scene, strip, passed);
         run_function(strip, piece, passed != 0, in, out, nullptr);
         write_outputs(piece, pixel, out, passed);
       }

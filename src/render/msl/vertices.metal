@@ -142,6 +142,11 @@ kernel void vertices(Scene scene, uint position [[threadgroup_position_in_grid]]
   assemble(piece, first, count, lane, corners, shares);
   const uint total = choose(piece, first, count, lane, corners, shares);
 
+  if (scene.frame->counts != 0 && lane == 0) {
+    tally(scene, group, kVertices, total);
+    tally(scene, group, kVertexOutputs, total * kOutputWords);
+  }
+
   const uint first_word = piece.first_word + first * per_primitive * kVertexWords;
   for (uint done = 0; done < count && kVertexWords != 0; done += kLanes) {
     const auto word_of = [&](uint k) {

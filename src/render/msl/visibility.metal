@@ -12,6 +12,7 @@ kernel void visibility(Scene scene, uint3 position [[threadgroup_position_in_gri
     for_each_block(strip, shape, box, [&](Pixel pixel, uint covered) {
       float depths[kSamples];
       covered = find_depths(piece, shape, pixel, covered, depths);
+      strip.count(scene, kCovered, covered != 0);
       const uint passed = test_samples(piece, shape.flags, pixel, covered, depths, true);
       count_visible(scene, piece, passed, lane);
       if (piece.shader == kNoShader) {

@@ -45,6 +45,9 @@ class Allocation {
 
   bool is_result = false;  ///< See `mark_as_result`.
 
+  /// Whether the profiler wants to hear of its next use.
+  mutable std::atomic<bool> awaits_reader = false;
+
  private:
   std::shared_ptr<DeviceState> device_;
   std::shared_ptr<void> owner_;

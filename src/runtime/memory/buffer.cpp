@@ -110,6 +110,11 @@ backend::View view_of(const Buffer& buffer) {
   if (const char* cause = allocation.spoiled_by()) {
     fail("this buffer or array has no complete contents, since {}; compute it again", cause);
   }
+  if (trace::is_on() && allocation.awaits_reader.exchange(false)) {
+    trace::rendered(
+        now(), "read", "", allocation.device()->info.name,
+        fmt::format(R"({{"memory":{}}})", reinterpret_cast<std::uintptr_t>(&allocation)));
+  }
   return {allocation.memory(), allocation.base() + buffer.offset(), buffer.length(),
           Access::behind(buffer), buffer.is_writable()};
 }

@@ -239,6 +239,15 @@ void ran_pass(double start, std::string_view pass, std::string_view device) {
   recorder().add({.category = "pass", .name = pass, .device = device, .start = start});
 }
 
+void rendered(double start, std::string_view category, std::string_view name,
+              std::string_view device, std::string_view details) {
+  recorder().add({.category = category,
+                  .name = name,
+                  .device = device,
+                  .start = start,
+                  .details = fmt::format(",{}", details.substr(1, details.size() - 2))});
+}
+
 void made_queue(std::string_view device) {
   recorder().add({.category = "queue", .name = "new queue", .device = device, .start = now()});
 }

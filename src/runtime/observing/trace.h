@@ -38,6 +38,10 @@ void loaded(double start, const KernelState& kernel, std::uint64_t variant);
 /// A pass of the compiler has ended.
 void ran_pass(double start, std::string_view pass, std::string_view device);
 
+/// Something about a render pass or its attachments. `details` is a JSON object with members.
+void rendered(double start, std::string_view category, std::string_view name,
+              std::string_view device, std::string_view details);
+
 void made_queue(std::string_view device);
 
 /// The host has copied these bytes into the buffer, or out of it.

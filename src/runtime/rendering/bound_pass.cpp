@@ -371,6 +371,7 @@ BoundPass::BoundPass(const RenderPass& pass, const DeviceState& device, Recordin
   framebuffer.target.strips = device.info.vector_lanes || device.info.finds_hazards
                                   ? 1
                                   : framebuffer.target.tile_height / 4;
+  framebuffer.target.checks = device.info.finds_hazards;
   use_attachments(framebuffer, device, recording);
   if (visibility) {
     if (state_of(visibility).device().get() != &device || !visibility.is_writable() ||

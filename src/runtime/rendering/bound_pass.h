@@ -70,6 +70,7 @@ struct BoundPass {
   Framebuffer framebuffer;
   std::vector<BoundCommand> commands;
   Buffer visibility;
+  Buffer counts;  ///< Empty unless the profiler watches.
 };
 
 }  // namespace anymetal::runtime

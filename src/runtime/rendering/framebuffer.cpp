@@ -241,6 +241,11 @@ Framebuffer::Framebuffer(const RenderPass& pass)
         refuse_at(place, "it is the same part of a texture as {}", other.name());
       }
     }
+    if (given.load == LoadAction::DontCare) {
+      const std::array<unsigned, 3> bits = {1U << index, render::records::kDepthBit,
+                                            render::records::kStencilBit};
+      frame.undefined |= bits[static_cast<int>(role)];
+    }
     format = given.texture.descriptor().format;
     attachments.push_back(std::move(attachment));
   };

@@ -100,7 +100,7 @@ Buffer begin_tiles(const PassEncoder& encoder, const Framebuffer& framebuffer) {
                                  sizeof(std::uint32_t) * render::Planes(target).end *
                                      frame.columns * frame.rows * frame.layers);
   encoder.barrier();
-  if (target.sample_length != 0 || target.kept_bytes != 0) {
+  if (target.sample_length != 0 || target.kept_bytes != 0 || target.checks) {
     encoder.clear(tiles);
     encoder.barrier();
   }

@@ -125,7 +125,8 @@ class Lowering {
               {"boxes", encoder_.scratch(Scratch::Boxes, slots * 8)},
               {"masks", masks},
               {"tiles", tiles_},
-              {"counters", pass_.visibility ? Value(pass_.visibility.as(std::nullopt)) : nullptr}};
+              {"counters", pass_.visibility ? Value(pass_.visibility.as(std::nullopt)) : nullptr},
+              {"counts", pass_.counts ? Value(pass_.counts) : nullptr}};
     owners_ = table.view(groups);
     encoder_.clear(masks);
     for (const auto& [driver, range] : vertex_runs_) {
@@ -277,9 +278,10 @@ class Lowering {
     const records::Frame& frame = pass_.framebuffer.frame;
     const Size tiles = {frame.columns, frame.rows, frame.layers};
     if (run.kind == Run::Kind::Opaque) {
-      const std::string key = encode(
-          target_.colors, target_.depth, target_.stencil, target_.samples, target_.positions,
-          target_.tile_width, target_.tile_height, target_.sample_length, target_.kept_bytes);
+      const std::string key =
+          encode(target_.colors, target_.depth, target_.stencil, target_.samples, target_.positions,
+                 target_.tile_width, target_.tile_height, target_.sample_length, target_.kept_bytes,
+                 target_.counts);
       dispatch(plain_driver(encoder_.device, key, [&] { return visibility_driver(target_); }),
                run.range, tiles, strips());
     }

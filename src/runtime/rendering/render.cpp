@@ -1,7 +1,10 @@
 #include "runtime/access.h"
 #include "runtime/device.h"
+#include "runtime/observing/activity.h"
+#include "runtime/observing/trace.h"
 #include "runtime/rendering/late_pass.h"
 #include "runtime/rendering/lowering.h"
+#include "runtime/rendering/pass_trace.h"
 #include "runtime/submission/queue.h"
 
 namespace anymetal {
@@ -12,15 +15,26 @@ CommandBuffer& CommandBuffer::render(const RenderPass& pass) {
   const runtime::PassEncoder encoder(runtime::device_of(*this), recording);
   const runtime::Recording::Mark mark = recording.mark();
   runtime::Step late = {.kind = runtime::Step::Kind::Replay, .first_use = mark.uses};
+  const bool is_traced = runtime::trace::is_on();
+  const double start = is_traced ? runtime::now() : 0;
+  if (is_traced) {
+    runtime::begin_trace(pass);
+  }
   try {
     runtime::BoundPass bound(pass, submission.queue->device, recording);
+    if (is_traced) {
+      count_on_device(bound, encoder.device);
+    }
     late.end_use = recording.uses.size();
     if (is_late(bound)) {
-      late.make_plan = defer(std::move(bound), encoder);
+      late.make_plan = defer(bound, encoder);
     } else {
       lower(bound, encoder);
     }
     runtime::claim(*this, std::span(recording.uses).subspan(mark.uses));
+    if (is_traced) {
+      end_trace(bound, *this, start);
+    }
   } catch (...) {
     recording.roll_back(mark);
     throw;

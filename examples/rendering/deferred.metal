@@ -16,7 +16,9 @@ fragment Geometry fill(Surface in [[stage_in]]) {
   return {in.color, half4(half3(normalize(in.normal)), 0), float4(in.place, 1)};
 }
 
-vertex float4 cover(uint id [[vertex_id]]) { return float4(id == 1 ? 3 : -1, id == 2 ? 3 : -1, 0, 1); }
+vertex float4 cover(uint id [[vertex_id]]) {
+  return float4(id == 1 ? 3 : -1, id == 2 ? 3 : -1, 0, 1);
+}
 
 inline float4 light(Geometry at, constant Light* lights, uint count) {
   const float3 normal = float3(at.normal.xyz);
@@ -26,7 +28,8 @@ inline float4 light(Geometry at, constant Light* lights, uint count) {
     const float3 halfway = normalize(normalize(toward) - normalize(at.place.xyz));
     const float diffuse = saturate(dot(normal, normalize(toward)));
     const float gloss = pow(saturate(dot(normal, halfway)), 60.0f);
-    sum += lights[i].color.rgb * diffuse * (float3(at.albedo.rgb) + gloss) / (1 + length_squared(toward));
+    sum += lights[i].color.rgb * diffuse * (float3(at.albedo.rgb) + gloss) /
+           (1 + length_squared(toward));
   }
   return float4(sum, 1);
 }
@@ -38,8 +41,8 @@ fragment float4 light_tile(Geometry at, constant Light* lights, constant uint& c
 
 // In a second pass, from memory.
 fragment float4 light_textures(float4 position [[position]], texture2d<half> albedo,
-                               texture2d<half> normal, texture2d<float> place, constant Light* lights,
-                               constant uint& count) {
+                               texture2d<half> normal, texture2d<float> place,
+                               constant Light* lights, constant uint& count) {
   const uint2 pixel = uint2(position.xy);
   return light({albedo.read(pixel), normal.read(pixel), place.read(pixel)}, lights, count);
 }

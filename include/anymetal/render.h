@@ -80,6 +80,8 @@ struct TileDispatch {
 /// What a kernel's `command_buffer` is set to, with room for so many draws. All are empty.
 ANYMETAL_API Buffer encoded_draw_buffer(const Device& device, std::uint32_t count);
 
+ANYMETAL_API std::size_t encoded_draw_count(const Buffer& commands);
+
 /// The bytes of some of its draws. Filling them with zeros resets those, and they may be copied.
 ANYMETAL_API Buffer encoded_draws_in(const Buffer& commands, std::uint32_t first,
                                      std::uint32_t count);

@@ -50,6 +50,8 @@ def _texture(device: Device, fields: object, buffer: Buffer | None, row: int | N
 def _copy_texels(
     commands: CommandBuffer, source: object, place: object, destination: object, target: object, /
 ) -> None: ...
+def _draws_in(draws: Buffer, /) -> int: ...
+def _encoded_draws(device: Device, count: int, /) -> Buffer: ...
 def _render(commands: CommandBuffer, fields: object, /) -> None: ...
 def _tile_size(fields: object, /) -> tuple[int, int]: ...
 def _check_parity(
@@ -148,6 +150,9 @@ class Device:
         rasterizes: bool = True,
         label: str = "",
     ) -> rendering.RenderPipeline: ...
+    def encoded_draws(self, count: int) -> Buffer:
+        """What a kernel's `command_buffer` is set to, with room for so many draws."""
+
     def render(self, render_pass: rendering.RenderPass) -> records.Report:
         """Runs the pass on the device's own queue and waits. Arrays are updated in place."""
 
@@ -332,6 +337,10 @@ class RenderPipeline:
     """The base of `anymetal.RenderPipeline`."""
 
     def __init__(self, device: Device, fields: object, /) -> None: ...
+    @property
+    def id(self) -> int:
+        """What stands for it in an argument buffer, for as long as it lives."""
+
     @property
     def imageblock_sample_length(self) -> int: ...
 

@@ -46,13 +46,13 @@ class Outputs:
             array[...] = buffer.read().reshape(array.shape)
 
 
-def _snapshot(value: Any) -> Any:
+def snapshot(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.void):
         return value.copy()
     if isinstance(value, Mapping):
-        return {key: _snapshot(item) for key, item in value.items()}
+        return {key: snapshot(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_snapshot(item) for item in value]
+        return [snapshot(item) for item in value]
     return bytes(value) if isinstance(value, bytearray | memoryview) else value
 
 
@@ -90,10 +90,10 @@ class Function:
     def _keep(self, key: Any, value: Any) -> Any:
         parameter = self._buffers.get(key)
         if not isinstance(value, np.ndarray | bytes | bytearray):
-            return _snapshot(value)
+            return snapshot(value)
         if isinstance(value, np.ndarray) and parameter is not None and parameter.is_writable:
             return Output(value, f"'{parameter.name}'") if value.flags.writeable else value
         length = value.nbytes if isinstance(value, np.ndarray) else len(value)
         if key in self._attribute_buffers or (parameter and length > self._inline_bytes):
             return upload(self._device, value)
-        return _snapshot(value)
+        return snapshot(value)

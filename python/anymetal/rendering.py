@@ -8,7 +8,7 @@ import numpy as np
 import numpy.typing as npt
 
 from anymetal import _core
-from anymetal._pass_arguments import Function, Output, Outputs, upload
+from anymetal._pass_arguments import Function, Output, Outputs, snapshot, upload
 from anymetal.errors import BindingError
 from anymetal.records import Report
 from anymetal.render_state import (
@@ -106,6 +106,16 @@ class RenderPipeline(_core.RenderPipeline):
 
     def _keep(self, stage: str, values: _Values | None) -> Any:
         return self._functions[stage].keep(values) if stage in self._functions else values
+
+
+class _NoPipeline(RenderPipeline):
+    """Keeps the arguments of draws that bring their own."""
+
+    def __init__(self, device: _core.Device) -> None:
+        self.device = device
+
+    def _keep(self, stage: str, values: _Values | None) -> Any:
+        return snapshot(values)
 
 
 def _checked(pipeline: RenderPipeline) -> RenderPipeline:
@@ -260,6 +270,35 @@ class RenderPass:
         )
         return self
 
+    def draw_encoded(
+        self,
+        draws: _core.Buffer,
+        pipeline: RenderPipeline | None = None,
+        *,
+        first: int = 0,
+        count: int | None = None,
+        range: _core.Buffer | None = None,
+        **state: Any,
+    ) -> Self:
+        """Runs what kernels have encoded in a buffer from `Device.encoded_draws`: by default all.
+
+        `range` holds the first and the count instead. The draws inherit `state`, as `draw` takes
+        it, and the pipeline and the arguments that they do not set themselves.
+        """
+        inherited = self.draw(pipeline or _NoPipeline(draws.device), 0, **state)._commands.pop()
+        if count is None:
+            count = max(_core._draws_in(draws) - first, 0)
+        self._commands.append(
+            {
+                "commands": draws,
+                "first": first,
+                "count": count,
+                "range": range,
+                "inherited": inherited | {"pipeline": pipeline},
+            }
+        )
+        return self
+
     def dispatch_tiles(
         self,
         pipeline: RenderPipeline,
@@ -295,17 +334,24 @@ class RenderPass:
                 return {key: outputs.lend(value) for key, value in values.items()}, lengths
             return list(map(outputs.lend, values)) if isinstance(values, list) else values, lengths
 
-        stages = ("vertex", "fragment", "arguments")
+        def lend_all(command: _Fields) -> _Fields:
+            if "inherited" in command:
+                return command | {"inherited": lend_all(command["inherited"])}
+            stages = command.keys() & {"vertex", "fragment", "arguments"}
+            return command | {stage: lend(*command[stage]) for stage in stages}
+
         fields = self._fields()
-        fields["commands"] = [
-            command | {stage: lend(*command[stage]) for stage in stages if stage in command}
-            for command in self._commands
-        ]
+        fields["commands"] = list(map(lend_all, self._commands))
         counts = self.visibility
         fields["visibility"] = outputs.lend(
             Output(counts, "visibility") if isinstance(counts, np.ndarray) else counts
         )
         _core._render(commands, fields)
+
+
+def encoded_draws(device: _core.Device, count: int) -> _core.Buffer:
+    """`Device.encoded_draws`."""
+    return _core._encoded_draws(device, count)
 
 
 def encode(commands: _core.CommandBuffer, render_pass: RenderPass) -> _core.CommandBuffer:

@@ -72,12 +72,15 @@ ANYMETAL_FIELDS(Draw, pipeline, primitive, first, count, instances, base_instanc
                 index_type, base_vertex, indirect, vertex, fragment, raster, depth_stencil,
                 blend_color, visibility, visibility_offset)
 ANYMETAL_FIELDS(TileDispatch, pipeline, threads, arguments)
+ANYMETAL_FIELDS(EncodedDraws, commands, first, count, range, inherited)
 ANYMETAL_FIELDS(Attachment, texture, level, slice, load, store, clear, resolve, resolve_level,
                 resolve_slice, resolve_filter)
 
 template <>
 inline void Reader::read(nb::handle from, RenderCommand& to) {
-  if (field_of(from, "threads").is_none()) {
+  if (!field_of(from, "inherited").is_none()) {
+    read(from, to.emplace<EncodedDraws>());
+  } else if (field_of(from, "threads").is_none()) {
     read(from, to.emplace<Draw>());
   } else {
     read(from, to.emplace<TileDispatch>());
@@ -96,17 +99,24 @@ void bind_rendering(nb::module_& module) {
              new (self)
                  RenderPipeline(unlocked([&] { return device.render_pipeline(descriptor); }));
            })
+      .def_prop_ro("id", &RenderPipeline::id)
       .def_prop_ro("imageblock_sample_length", &RenderPipeline::imageblock_sample_length);
   module.def("_render", [](CommandBuffer& commands, nb::handle fields) {
     Reader reader;
     const auto pass = reader.get<RenderPass>(fields, "the pass");
     unlocked([&] { commands.render(pass); });
   });
+  module.def("_encoded_draws", [](const Device& device, nb::handle count) {
+    const auto length = Reader().get<std::uint32_t>(count, "the count");
+    return unlocked([&] { return encoded_draw_buffer(device, length); });
+  });
+  module.def("_draws_in", &encoded_draw_count);
   module.def("_tile_size", [](nb::handle fields) {
     const Size size = tile_size_of(Reader().get<RenderPass>(fields, "the pass"));
     return nb::make_tuple(size.x, size.y);
   });
   define_in_python<Device>("render_pipeline", "anymetal.rendering", "RenderPipeline");
+  define_in_python<Device>("encoded_draws", "anymetal.rendering", "encoded_draws");
   define_in_python<Device>("render", "anymetal.rendering", "render_now");
   define_in_python<CommandBuffer>("render", "anymetal.rendering", "encode");
 }

@@ -87,11 +87,11 @@ std::string fragment_builtin(const Pipeline& pipeline, const StageVariable& inpu
     case Role::SampleId:
       return "sample";
     case Role::SampleMask:
-      return pipeline.shades_samples ? "from.fragment.passed" : "from.fragment.covered";
+      return pipeline.shades_samples ? "from.run.passed" : "from.run.covered";
     case Role::PostDepthCoverage:
-      return "from.fragment.passed";
+      return "from.run.passed";
     case Role::Layer:
-      return "from.fragment.layer";
+      return "from.run.layer";
     case Role::AmplificationCount:
       return "1";
     default:

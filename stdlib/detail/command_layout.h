@@ -2,7 +2,7 @@
 
 // How commands that a kernel encodes lie in memory. This file is both MSL and the host's C++.
 
-#ifdef __METAL_VERSION__
+#ifdef __AM_TRANSPARENT
 namespace __am {
 #else
 namespace anymetal::layout {

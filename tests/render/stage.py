@@ -55,7 +55,7 @@ class Stage:
 
     def draw(self, functions, color, points, *, depth=None, clear=0, size=SIZE, **options):
         """The colour, and the depth if it has a format, after one draw."""
-        target = self.target(getattr(color, "format", color) if color else "r8Unorm", size)
+        target = self.target(color if isinstance(color, str) else color.format, size)
         depths = depth and self.target(depth, size)
         render = am.RenderPass([am.Attachment(target, clear=clear)], depths)
         vertex = {"points": self.device.buffer(points), **options.pop("vertex", {})}

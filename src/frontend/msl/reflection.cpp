@@ -35,6 +35,11 @@ void describe_as_tensor(Type& type) {
   type.fields[2].name = "strides";
 }
 
+bool is_library_struct(clang::QualType type, llvm::StringRef name) {
+  const clang::CXXRecordDecl* record = type->getAsCXXRecordDecl();
+  return record != nullptr && record->getName() == name && is_ours(*record);
+}
+
 class Reflector {
  public:
   explicit Reflector(const clang::ASTContext& context) : context_(context) {}
@@ -74,6 +79,12 @@ class Reflector {
       result.texture = *texture;
     } else if (is_sampler(type)) {
       result.kind = Type::Kind::Sampler;
+    } else if (is_library_struct(type, "command_buffer")) {
+      result.kind = Type::Kind::Pointer;
+      result.scalar = DataType::UInt64;
+    } else if (is_library_struct(type, "render_pipeline_state")) {
+      result.kind = Type::Kind::Scalar;
+      result.scalar = DataType::UInt64;
     } else if (const auto* plain = context_.getAsConstantArrayType(type)) {
       make_array(result, plain->getElementType(), plain->getZExtSize());
     } else if (const clang::CXXRecordDecl* record = type->getAsCXXRecordDecl();
@@ -204,10 +215,7 @@ std::optional<TextureTraits> texture_traits(clang::QualType type) {
   return traits;
 }
 
-bool is_sampler(clang::QualType type) {
-  const clang::CXXRecordDecl* record = type->getAsCXXRecordDecl();
-  return record != nullptr && record->getName() == "sampler" && is_ours(*record);
-}
+bool is_sampler(clang::QualType type) { return is_library_struct(type, "sampler"); }
 
 bool is_function_table(clang::QualType type) {
   return !instance_of(type, {"visible_function_table"}).empty();

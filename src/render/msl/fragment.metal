@@ -25,14 +25,14 @@ struct Fragment {
 
 // A primitive, as a fragment sees it.
 struct Interpolator {
-  Fragment fragment;
+  Fragment run;
   constant Piece& piece;
   const device Shape& shape;
   Surface surface;
   const device uint* corners[3];
 
-  Interpolator(thread const Scene& scene, constant Piece& piece, uint id, Fragment fragment)
-      : fragment(fragment), piece(piece), shape(scene.shapes[id]), surface(scene.surfaces[id]) {
+  Interpolator(thread const Scene& scene, constant Piece& piece, uint id, Fragment run)
+      : run(run), piece(piece), shape(scene.shapes[id]), surface(scene.surfaces[id]) {
 #pragma unroll
     for (uint k = 0; k < 3; ++k) {
       corners[k] = scene.vertices + surface.corners[k];
@@ -44,7 +44,7 @@ struct Interpolator {
   template <Sampling kSampling>
   float at(Plane plane) const {
     const float2 origin = float2(surface.origin[0], surface.origin[1]);
-    return evaluate(plane, float2(fragment.pixel.at) + (fragment.within<kSampling>() - origin));
+    return evaluate(plane, float2(run.pixel.at) + (run.within<kSampling>() - origin));
   }
 
   // Of the second and third corner.
@@ -75,9 +75,9 @@ struct Interpolator {
 
   template <Sampling kSampling>
   uint4 position() const {
-    const float2 within = fragment.within<kSampling>();
-    const float depth = unbiased_depth(shape, fragment.pixel.at, within) + shape.depth_bias;
-    return as_type<uint4>(float4(float2(fragment.pixel.at) + within,
+    const float2 within = run.within<kSampling>();
+    const float depth = unbiased_depth(shape, run.pixel.at, within) + shape.depth_bias;
+    return as_type<uint4>(float4(float2(run.pixel.at) + within,
                                  clamp_depth(depth, viewport_of(piece, shape.flags)),
                                  at<kSampling>(surface.reciprocal_w)));
   }
@@ -116,8 +116,8 @@ struct Cell {
 
 inline void read_inputs([[maybe_unused]] thread uint* in,
                         [[maybe_unused]] thread const Interpolator& from) {
-  [[maybe_unused]] const Pixel pixel = from.fragment.pixel;
-  [[maybe_unused]] const uint sample = from.fragment.sample;
+  [[maybe_unused]] const Pixel pixel = from.run.pixel;
+  [[maybe_unused]] const uint sample = from.run.sample;
   READ_INPUTS
 }
 

@@ -4,7 +4,7 @@
 // Returns the samples that the function leaves of those that it is run for.
 inline uint shade(thread const Strip& strip, thread const Interpolator& from, thread uint* out,
                   threadgroup uint4* memory) {
-  uint passed = from.fragment.passed;
+  uint passed = from.run.passed;
   uint in[kInputWords];
   read_inputs(in, from);
   if (!run_function(strip, from.piece, passed != 0, in, out, memory)) {

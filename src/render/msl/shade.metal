@@ -38,14 +38,14 @@ kernel void shade(Scene scene, uint3 position [[threadgroup_position_in_grid]],
       if (piece.shader != shader) {
         continue;
       }
-      const Fragment fragment = {pixel, passed, passed, 0, strip.layer};
+      const Fragment run = {pixel, passed, passed, 0, strip.layer};
       id = is_due ? id : first;
       uint in[kInputWords];
       uint out[kOutputWords];
       if (simd_all(id == first)) {
-        read_inputs(in, Interpolator(scene, piece, first, fragment));
+        read_inputs(in, Interpolator(scene, piece, first, run));
       } else {
-        read_inputs(in, Interpolator(scene, piece, id, fragment));
+        read_inputs(in, Interpolator(scene, piece, id, run));
       }
       if (is_due) {
         count_lanes(scene, strip, passed);

@@ -306,8 +306,9 @@ struct Binder {
       bound.indirect = draws.range.view(0, 2 * sizeof(std::uint32_t));
     }
     bound.range.first = draws.range ? 0 : draws.first;
-    bound.records = encoded_draws_in(draws.commands, bound.range.first,
-                                     draws.range ? draws_in(draws.commands) : draws.count);
+    bound.records =
+        encoded_draws_in(draws.commands, bound.range.first,
+                         draws.range ? encoded_draw_count(draws.commands) : draws.count);
     Draw& inherited = bound.inherited.emplace(draws.inherited);
     for (std::vector<Argument>* arguments : {&inherited.vertex, &inherited.fragment}) {
       std::ranges::for_each(*arguments, [&](Argument& argument) { keep(argument.value); });

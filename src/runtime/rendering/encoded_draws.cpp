@@ -99,10 +99,6 @@ Draw draw_of(const layout::DrawRecord& record, const Draw& inherited, const Resi
   return draw;
 }
 
-std::size_t draws_in(const Buffer& commands) {
-  return commands.length() / sizeof(layout::DrawRecord);
-}
-
 }  // namespace runtime
 
 Buffer encoded_draw_buffer(const Device& device, std::uint32_t count) {
@@ -112,10 +108,14 @@ Buffer encoded_draw_buffer(const Device& device, std::uint32_t count) {
   return commands;
 }
 
+std::size_t encoded_draw_count(const Buffer& commands) {
+  return commands.length() / sizeof(layout::DrawRecord);
+}
+
 Buffer encoded_draws_in(const Buffer& commands, std::uint32_t first, std::uint32_t count) {
-  if (std::uint64_t{first} + count > runtime::draws_in(commands)) {
+  if (std::uint64_t{first} + count > encoded_draw_count(commands)) {
     fail<BindingError>("the range has {} commands from command {} on, and their buffer has {}",
-                       count, first, runtime::draws_in(commands));
+                       count, first, encoded_draw_count(commands));
   }
   return commands.view(sizeof(layout::CommandHeader) + first * sizeof(layout::DrawRecord),
                        count * sizeof(layout::DrawRecord));

@@ -28,7 +28,4 @@ class Residents {
 /// Throws BindingError or LimitError. `inherited` has what the record leaves unset.
 Draw draw_of(const layout::DrawRecord& record, const Draw& inherited, const Residents& residents);
 
-/// How many draws the buffer holds.
-std::size_t draws_in(const Buffer& commands);
-
 }  // namespace anymetal::runtime

@@ -69,14 +69,12 @@ const std::initializer_list<Feature> kUnsupported = {
      "intersection_params intersection_type instancing triangle_data acceleration_structure "
      "instance_acceleration_structure primitive_acceleration_structure intersection_function_table "
      "MTLAccelerationStructureInstanceDescriptor MTLAccelerationStructureMotionInstanceDescriptor"},
-    {"indirect commands encoded by a kernel",
-     "command_buffer compute_command render_command compute_pipeline_state render_pipeline_state"}};
+    {"dispatches that a kernel encodes", "compute_command compute_pipeline_state"}};
 
 constexpr llvm::StringRef kCommonWords = "mesh ray topology";
 
 constexpr llvm::StringRef kUnsupportedHeaders =
-    "metal_mesh metal_tessellation metal_interpolate metal_raytracing metal_curves "
-    "metal_command_buffer";
+    "metal_mesh metal_tessellation metal_interpolate metal_raytracing metal_curves";
 
 const std::initializer_list<Feature> kUnsupportedAttributes = {
     {"mesh stages", "mesh object max_total_threadgroups_per_mesh_grid payload primitive_culled"},

@@ -1,5 +1,6 @@
 #include "anymetal/render.h"
 
+#include "buffer.h"
 #include "reader.h"
 
 namespace anymetal {
@@ -108,9 +109,10 @@ void bind_rendering(nb::module_& module) {
   });
   module.def("_encoded_draws", [](const Device& device, nb::handle count) {
     const auto length = Reader().get<std::uint32_t>(count, "the count");
-    return unlocked([&] { return encoded_draw_buffer(device, length); });
+    return ShapedBuffer{unlocked([&] { return encoded_draw_buffer(device, length); })};
   });
-  module.def("_draws_in", &encoded_draw_count);
+  module.def("_draws_in",
+             [](const ShapedBuffer& draws) { return encoded_draw_count(draws.buffer); });
   module.def("_tile_size", [](nb::handle fields) {
     const Size size = tile_size_of(Reader().get<RenderPass>(fields, "the pass"));
     return nb::make_tuple(size.x, size.y);

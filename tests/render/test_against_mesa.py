@@ -43,7 +43,8 @@ def test_coverage_and_the_order_of_depths_are_equal(stage, mesa, rng, count, rea
     shown, depths = stage.draw(("plain", "numbered"), "r32Uint", points, **options)
     expected, expected_depths = mesa.draw("numbered", points, SIZE)
     assert_array_equal(shown, expected)
-    assert np.median(np.abs(depths - expected_depths)[shown > 0]) < 1e-4
+    # Mesa interpolates between the corners as they were before snapping.
+    assert np.median(np.abs(depths - expected_depths)[shown > 0]) < 1e-3 / reach
 
 
 def test_clipped_walls_differ_only_at_their_edges(stage, mesa, rng):

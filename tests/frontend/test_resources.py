@@ -38,3 +38,19 @@ def test_arrays_structs_and_constant_samplers(device, rng):
         first, last = rows[:, 0, 0], rows[:, 0, 3]
         spare = last[5] if has_spare else -1
         assert out.tolist() == [last[0], last[1], first[3], first[2], 0, last[4], spare, spare]
+
+
+def test_mem_texture_orders_a_textures_texels(device, rng):
+    library = device.compile("""
+        using namespace metal;
+        kernel void k(texture2d<float, access::read_write> t, device float* out,
+                      uint i [[thread_position_in_grid]]) {
+          t.write(out[i], uint2(i, 0));
+          threadgroup_barrier(mem_flags::mem_texture);
+          out[i] = t.read(uint2(69 - i, 0)).x;
+        }""")
+    given = rng.random(70, np.float32)
+    out = given.copy()
+    texture = device.texture(format="r32Float", shape=(1, 70))
+    library.kernel("k").run({"t": texture, "out": out}, grid=70, threadgroup=70)
+    np.testing.assert_array_equal(out, given[::-1])

@@ -1,5 +1,6 @@
 """Vertex and fragment functions in Apple's libraries."""
 
+import numpy as np
 import pytest
 
 import anymetal as am
@@ -95,3 +96,35 @@ def test_both_stages_are_described_and_reach_machine_code(saved):
 def test_a_description_that_does_not_fit_is_an_error(saved, changes, reason):
     with pytest.raises(am.CompileError, match=reason):
         am.Program.load(saved(metallib([vertex(**changes)]))).check("v")
+
+
+SHADE = """
+  define <4 x float> @f(<4 x float> %p, i16 %which) {
+    %n = sitofp i16 %which to float
+    %out = insertelement <4 x float> %p, float %n, i32 2
+    ret <4 x float> %out
+  }"""
+
+
+def test_they_draw(device, saved):
+    if device.info.apple_gpu:
+        pytest.skip("this device takes no render passes")
+    inputs = [
+        named('!"air.position", !"air.center", !"air.no_perspective"', "float4", "p"),
+        named('!"air.fragment_input", !"user(which)", !"air.flat"', "short", "n"),
+    ]
+    result = '!"air.render_target", i32 0, i32 0, !"air.arg_type_name", !"float4"'
+    shade = Function("f", module(SHADE, {"f": inputs}, "fragment", results=[result]), kind=1)
+    library = device.load(saved(metallib([vertex(), shade])))
+    pipeline = device.render_pipeline(
+        library.kernel("v"),
+        library.kernel("f"),
+        colors=["rgba32Float"],
+        attributes={3: ("float2", 0)},
+        layouts=[8],
+    )
+    corners = np.float32([[0, 0]] * 3 + [[-1, -1], [3, -1], [-1, 3]])
+    image = device.texture(format="rgba32Float", shape=(5, 7))
+    device.render(am.RenderPass([image]).draw(pipeline, 6, vertex={0: corners}))
+    y, x = np.indices((5, 7)) + 0.5
+    np.testing.assert_array_equal(image.read(), np.stack([x, y, 0 * x + 3, 0 * x + 1], -1))

@@ -17,6 +17,9 @@ constexpr unsigned kThreadgroupMemory = 1;
 
 constexpr std::array kFlags = {ir::kFenceDevice, ir::kFenceThreadgroup};
 
+// `mem_texture` and `mem_threadgroup_imageblock`. What they fence is device memory here.
+constexpr unsigned kAlsoDevice = 4 | 8;
+
 unsigned memory_of(const Object& object) {
   return object.space == AddressSpace::Threadgroup ? kThreadgroupMemory : kDeviceMemory;
 }
@@ -55,6 +58,7 @@ std::string describe_access(const Site* site, bool writes, bool is_atomic) {
 }  // namespace
 
 void Races::Fences::note(unsigned flags, std::uint32_t time) {
+  flags |= (flags & kAlsoDevice) != 0 ? ir::kFenceDevice : 0;
   for (const unsigned kind : {kDeviceMemory, kThreadgroupMemory}) {
     if ((flags & kFlags[kind]) != 0) {
       released[kind] = (flags & kOnlyAcquires) != 0 ? released[kind] : time;

@@ -12,6 +12,7 @@ from pathlib import Path
 
 # Each may include those before it. Folders in one tuple may not include each other.
 LAYERS = [
+    ("stdlib",),  # Some of its headers give layouts to the host too.
     ("support",),
     ("ir",),
     ("frontend",),

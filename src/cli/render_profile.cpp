@@ -38,9 +38,8 @@ void RenderProfile::see(const TraceEvent& event) {
   if (event.category == "render") {
     see_pass(event);
   } else if (event.category == "rendered") {
-    const auto pass = std::ranges::find_if(passes_.rbegin(), passes_.rend(), [&](const Json& each) {
-      return each.at("name") == event.name;
-    });
+    const auto pass = std::find_if(passes_.rbegin(), passes_.rend(),
+                                   [&](const Json& each) { return each.at("name") == event.name; });
     for (const auto& [key, value] : event.details.items()) {
       if (pass != passes_.rend() && value.is_number()) {
         add((*pass)["counts"], key.c_str(), value);

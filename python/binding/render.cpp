@@ -125,10 +125,3 @@ void bind_rendering(nb::module_& module) {
 
 }  // namespace python
 }  // namespace anymetal
-
-// The module must load before the library defines these.
-asm(".weak _ZN8anymetal12tile_size_ofERKNS_10RenderPassE\n"
-    ".weak _ZN8anymetal13CommandBuffer6renderERKNS_10RenderPassE\n"
-    ".weak _ZN8anymetal19vertex_format_namedESt17basic_string_viewIcSt11char_traitsIcEE\n"
-    ".weak _ZNK8anymetal14RenderPipeline24imageblock_sample_lengthEv\n"
-    ".weak _ZNK8anymetal6Device15render_pipelineERKNS_24RenderPipelineDescriptorE");

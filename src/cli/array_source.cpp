@@ -20,10 +20,6 @@ namespace fs = std::filesystem;
 constexpr std::string_view kSafetensors = ".safetensors";
 constexpr std::string_view kNamedTensor = ".safetensors:";
 
-Storage fastest_storage(const Device& device) {
-  return device.info().unified_memory ? Storage::Shared : Storage::Private;
-}
-
 DeviceArray upload(const Device& device, HostTensor tensor) {
   const HostArray array{
       .data = tensor.data.data(), .length = tensor.data.size(), .type = tensor.type};
@@ -117,6 +113,10 @@ std::string format_element(DataType type, const std::byte* element) {
 
 HostTensor DeviceArray::read() const {
   return {buffer.type().value_or(DataType::UInt8), shape, buffer.read<std::byte>()};
+}
+
+Storage fastest_storage(const Device& device) {
+  return device.info().unified_memory ? Storage::Shared : Storage::Private;
 }
 
 std::string extension_of(const fs::path& path) {

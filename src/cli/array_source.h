@@ -14,9 +14,12 @@ namespace anymetal::cli {
 struct DeviceArray {
   Buffer buffer;  ///< Untyped if it came from a .bin file.
   std::vector<std::size_t> shape;
+  Texture texture;  ///< If it is the first level of one.
 
   HostTensor read() const;
 };
+
+Storage fastest_storage(const Device& device);
 
 /// In lower case, with its dot.
 std::string extension_of(const std::filesystem::path& path);

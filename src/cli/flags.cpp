@@ -12,7 +12,7 @@
 #include <set>
 
 #include "anymetal/device.h"
-#include "cli/array_source.h"
+#include "cli/images/texture_source.h"
 #include "cli/json_file.h"
 #include "support/fail.h"
 
@@ -27,17 +27,6 @@ constexpr auto kApplePrefixes = std::to_array<std::pair<std::string_view, std::s
     {"-fmetal-math-mode=", "--math-mode="},
     {"-fmetal-math-fp32-functions=", "--math-functions="},
 });
-
-/// The value whose name has the same place in `names` as it has in its enumeration.
-template <typename Enum>
-Enum choose(const std::string& name, std::string_view what,
-            const std::vector<std::string_view>& names) {
-  const auto found = std::ranges::find(names, name);
-  if (found == names.end()) {
-    fail<UsageError>("{} cannot be '{}'; use one of {}", what, name, fmt::join(names, ", "));
-  }
-  return static_cast<Enum>(found - names.begin());
-}
 
 template <typename Integer>
 std::optional<Integer> integer_from(std::string_view text) {
@@ -189,6 +178,15 @@ std::vector<std::string> with_apple_spellings(const std::vector<std::string>& wo
   return result;
 }
 
+std::size_t position_among(const std::vector<std::string_view>& names, const std::string& name,
+                           std::string_view what) {
+  const auto found = std::ranges::find(names, name);
+  if (found == names.end()) {
+    fail<UsageError>("{} cannot be '{}'; use one of {}", what, name, fmt::join(names, ", "));
+  }
+  return found - names.begin();
+}
+
 void add_repeated(CLI::App& command, const std::string& name, const std::string& value_name,
                   std::vector<std::string>& values, const std::string& help) {
   command.add_option(name, values, help)
@@ -251,7 +249,7 @@ Json literal_from(const std::string& text) {
     try {
       return parse_json(text);
     } catch (const Error& error) {
-      if (names_array_file(text)) {
+      if (names_texture_file(text)) {
         return text;
       }
       fail<UsageError>("'{}' cannot be read: {}", text.substr(0, kMostShown), error.what());

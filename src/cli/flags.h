@@ -19,6 +19,17 @@ namespace anymetal::cli {
 /// Rewrites Apple's one-dash options, such as `-std=metal3.1`, as the long ones that CLI11 reads.
 std::vector<std::string> with_apple_spellings(const std::vector<std::string>& words);
 
+/// Throws UsageError, about `what`, if the name is not there.
+std::size_t position_among(const std::vector<std::string_view>& names, const std::string& name,
+                           std::string_view what);
+
+/// The value whose name has the same place in `names` as it has in its enumeration.
+template <typename Enum>
+Enum choose(const std::string& name, std::string_view what,
+            const std::vector<std::string_view>& names) {
+  return static_cast<Enum>(position_among(names, name, what));
+}
+
 /// Adds an option that takes one value each time it is given.
 void add_repeated(CLI::App& command, const std::string& name, const std::string& value_name,
                   std::vector<std::string>& values, const std::string& help);

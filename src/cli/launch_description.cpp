@@ -7,9 +7,11 @@
 #include <set>
 
 #include "anymetal/advice.h"
-#include "cli/array_source.h"
+#include "cli/images/prepared_draw.h"
+#include "cli/images/texture_source.h"
 #include "cli/json_file.h"
 #include "support/fail.h"
+#include "support/texture_names.h"
 
 namespace anymetal::cli {
 namespace {
@@ -93,7 +95,7 @@ void anchor_files(Json& value, const fs::path& folder) {
     for (Json& item : value) {
       anchor_files(item, folder);
     }
-  } else if (value.is_string() && names_array_file(value.get<std::string>())) {
+  } else if (value.is_string() && names_texture_file(value.get<std::string>())) {
     value = (folder / value.get<std::string>()).string();
   }
 }
@@ -126,14 +128,27 @@ void LaunchFlags::add_to(CLI::App& command) {
   add_single(command, "--grid", "X[,Y[,Z]]", grid_, "Threads in all");
   add_single(command, "--groups", "X[,Y[,Z]]", groups_, "Threadgroups, instead of --grid");
   add_single(command, "--threadgroup", "X[,Y[,Z]]", threadgroup_, "Threads in a threadgroup");
-  add_repeated(command, "--arg", "NAME=VALUE", arguments_,
-               "A number, a list, a .npy, .safetensors[:TENSOR] or .bin file, or "
-               "zeros|ones|random:TYPE:SHAPE. NAME may be an index or NAME.FIELD");
+  add_repeated(
+      command, "--arg", "NAME=VALUE", arguments_,
+      "A number, a list, a .npy, .safetensors[:TENSOR] or .bin file, or "
+      "zeros|ones|random:TYPE:SHAPE. NAME may be an index or NAME.FIELD. A texture takes a .png or "
+      ".npy file or zeros:FORMAT:WIDTHxHEIGHT, and a sampler words such as linear,repeat");
   add_repeated(command, "--out", "NAME=FILE", outputs_,
-               "Save an array as .npy or .safetensors[:TENSOR]");
+               "Save an array as .npy or .safetensors[:TENSOR], or a texture as .png too");
   add_repeated(command, "--constant", "NAME=VALUE", constants_, "Set a function constant");
   add_repeated(command, "--threadgroup-memory", "INDEX=BYTES", threadgroup_memory_,
                "Size a threadgroup parameter");
+  add_single(command, "--fragment", "NAME", fragment_,
+             "Draw with this function, instead of a kernel");
+  add_single(command, "--vertex", "NAME", vertex_, "By default one that covers the target");
+  add_single(command, "--target", "TEXTURE", target_,
+             "What is drawn over; by default zeros in the size of the first texture");
+  add_single(command, "--image", "FILE", image_, "Save the target as .png or .npy");
+  add_single(command, "--vertices", "N", vertices_, "By default all indices, or all attributes");
+  add_single(command, "--indices", "FILE", indices_, "An array of uint16 or uint32");
+  add_single(command, "--primitive", "KIND", primitive_,
+             "triangle (default), triangleStrip, line, lineStrip or point");
+  add_single(command, "--depth", "TEST", depth_, "Test and write depth: less, greater and so on");
   add_single(command, "--device", "NAME", device_, "By default $ANYMETAL_DEVICE, else the fastest");
   add_single(command, "--limits", "WHOSE", limits_, "apple (default) or native");
   add_single(command, "--threads", "N", threads_, "Worker threads on cpu; by default all cores");
@@ -155,6 +170,18 @@ LaunchFlags LaunchFlags::from_file(const fs::path& path, std::string_view text,
   flags.outputs_ = members.assignments("out", folder);
   description.constants = members.like("constants", Json::object());
   flags.threadgroup_memory_ = members.assignments("threadgroup_memory");
+  const auto anchored = [&](const char* key) {
+    const std::optional<std::string> value = members.text(key);
+    return value && names_texture_file(*value) ? (folder / *value).string() : value;
+  };
+  flags.fragment_ = members.text("fragment");
+  flags.vertex_ = members.text("vertex");
+  flags.target_ = anchored("target");
+  flags.image_ = anchored("image");
+  flags.vertices_ = members.text("vertices");
+  flags.indices_ = anchored("indices");
+  flags.primitive_ = members.text("primitive");
+  flags.depth_ = members.text("depth");
   flags.device_ = members.text("device");
   flags.limits_ = members.text("limits");
   flags.threads_ = members.text("threads");
@@ -180,10 +207,37 @@ LaunchFlags LaunchFlags::from_file(const fs::path& path, std::string_view text,
   return flags;
 }
 
+void LaunchFlags::apply_draw_to(LaunchDescription& description) const {
+  if (!(fragment_ || vertex_ || target_ || image_ || vertices_ || indices_ || primitive_ ||
+        depth_)) {
+    return;
+  }
+  DrawDescription& draw = description.draw ? *description.draw : description.draw.emplace();
+  description.kernel = fragment_.value_or(description.kernel);
+  draw.vertex = vertex_.value_or(draw.vertex);
+  draw.target = target_.value_or(draw.target);
+  draw.indices = indices_.value_or(draw.indices);
+  if (image_) {
+    description.outputs[kTargetName] = *image_;
+  }
+  if (vertices_) {
+    draw.vertices = count_from(*vertices_, "vertices");
+  }
+  if (primitive_) {
+    draw.primitive = choose<Primitive>(*primitive_, "the primitive",
+                                       {"point", "line", "lineStrip", "triangle", "triangleStrip"});
+  }
+  if (depth_) {
+    constexpr auto kTests = names_of(Compare{});
+    draw.depth = choose<Compare>(*depth_, "the depth test", {kTests.begin(), kTests.end()});
+  }
+}
+
 void LaunchFlags::apply_to(LaunchDescription& description) const {
   description.options = compile_.options(description.options);
   description.kernel = kernel_.value_or(description.kernel);
   description.device = device_.value_or(description.device);
+  apply_draw_to(description);
   Launch& launch = description.launch;
   if (grid_ && groups_) {
     fail<UsageError>("give grid (threads) or groups (threadgroups), not both");
@@ -250,6 +304,15 @@ LaunchDescription LaunchFlags::description() const {
     }
   };
   const Launch& launch = description.launch;
+  if (const std::optional<DrawDescription>& draw = description.draw) {
+    if (!description.typed_grid.empty() || launch.threadgroup != Launch::kUnset) {
+      fail<UsageError>("grid, groups and threadgroup are for a kernel; a draw has a target");
+    }
+    require(!draw->vertex.empty() || (!draw->vertices && draw->indices.empty() &&
+                                      draw->primitive == Primitive::Triangle),
+            "vertex", "the function that vertices, indices and primitive are for");
+    return description;
+  }
   require(launch.grid != Launch::kUnset || launch.groups != Launch::kUnset, "grid",
           "the number of threads (or give groups, the number of threadgroups)");
   require(launch.threadgroup != Launch::kUnset, "threadgroup",

@@ -8,9 +8,20 @@
 
 #include "anymetal/device_info.h"
 #include "anymetal/kernel.h"
+#include "anymetal/render_state.h"
 #include "cli/flags.h"
 
 namespace anymetal::cli {
+
+/// What it takes besides to run a fragment function. The strings may be empty.
+struct DrawDescription {
+  std::string vertex;
+  std::string target;   ///< Describes a texture.
+  std::string indices;  ///< Describes an array.
+  std::optional<std::size_t> vertices;
+  Primitive primitive = Primitive::Triangle;
+  std::optional<Compare> depth;
+};
 
 /// All that it takes to run a kernel once. Paths are relative to the working directory.
 struct LaunchDescription {
@@ -20,8 +31,9 @@ struct LaunchDescription {
   std::string device;  ///< Empty for the default.
   DeviceOptions device_options;
   Launch launch;
-  std::string typed_grid;           ///< The text of its `grid` or `groups`.
-  Json arguments = Json::object();  ///< By name or index; a string describes an array.
+  std::optional<DrawDescription> draw;  ///< In place of `launch`, for a fragment function.
+  std::string typed_grid;               ///< The text of its `grid` or `groups`.
+  Json arguments = Json::object();      ///< By name or index; a string describes an array.
   Json constants = Json::object();
   std::map<std::string, std::size_t> threadgroup_memory;
   std::map<std::string, std::filesystem::path> outputs;
@@ -47,6 +59,7 @@ class LaunchFlags {
   static LaunchFlags from_file(const std::filesystem::path& path, std::string_view text,
                                LaunchDescription& description);
   void apply_to(LaunchDescription& description) const;
+  void apply_draw_to(LaunchDescription& description) const;
 
   std::string file_;
   CompileFlags compile_;
@@ -58,6 +71,14 @@ class LaunchFlags {
   std::optional<std::string> limits_;
   std::optional<std::string> threads_;
   std::optional<std::string> time_limit_;
+  std::optional<std::string> fragment_;
+  std::optional<std::string> vertex_;
+  std::optional<std::string> target_;
+  std::optional<std::string> image_;
+  std::optional<std::string> vertices_;
+  std::optional<std::string> indices_;
+  std::optional<std::string> primitive_;
+  std::optional<std::string> depth_;
   std::vector<std::string> arguments_;
   std::vector<std::string> constants_;
   std::vector<std::string> threadgroup_memory_;

@@ -5,6 +5,8 @@
 #include <cstdio>
 #include <filesystem>
 
+#include "support/texture_names.h"
+
 namespace anymetal::cli {
 namespace {
 
@@ -140,10 +142,12 @@ Json to_json(const Finding& finding) {
 
 Json to_json(const Signature& signature) {
   constexpr auto kSpaces = std::to_array({"thread", "device", "constant", "threadgroup"});
+  constexpr auto kKinds = std::to_array({"buffer", "threadgroup", "texture", "sampler"});
   Json parameters = Json::array();
   for (const Parameter& parameter : signature.parameters) {
     parameters.push_back({{"name", parameter.name},
                           {"space", kSpaces.at(static_cast<std::size_t>(parameter.space))},
+                          {"kind", kKinds.at(static_cast<std::size_t>(parameter.kind))},
                           {"index", parameter.index},
                           {"type", to_json(parameter.type)},
                           {"is_reference", parameter.is_reference},
@@ -155,6 +159,7 @@ Json to_json(const Signature& signature) {
         {{"name", constant.name}, {"index", constant.index}, {"type", to_json(constant.type)}});
   }
   return {{"name", signature.name},
+          {"stage", spelling_of(signature.stage)},
           {"location", to_json(signature.location)},
           {"parameters", parameters},
           {"constants", constants},

@@ -6,8 +6,13 @@
 #include <csignal>
 #include <system_error>
 
+#include "cli/images/conversion.h"
+#include "cli/images/png_file.h"
+#include "cli/images/prepared_draw.h"
+#include "cli/images/texture_source.h"
 #include "support/fail.h"
 #include "support/files/files.h"
+#include "support/texture_names.h"
 
 namespace anymetal::cli {
 namespace {
@@ -49,16 +54,24 @@ Device open_device(const LaunchDescription& description) {
 }
 
 std::string kernel_name(const LaunchDescription& description, const Library& library) {
-  const std::vector<std::string>& names = library.kernel_names();
+  const Stage stage = description.draw ? Stage::Fragment : Stage::Kernel;
+  const Program program = library.program();
   if (!description.kernel.empty()) {
+    if (!description.draw && program.stage_of(description.kernel) != stage) {
+      fail<UsageError>("'{}' is not a kernel; draw with it, by --fragment and --vertex",
+                       description.kernel);
+    }
     return description.kernel;
   }
+  std::vector<std::string> names = library.kernel_names();
+  std::erase_if(names, [&](const std::string& name) { return program.stage_of(name) != stage; });
+  const std::string_view noun = description.draw ? "fragment function" : "kernel";
   if (names.empty()) {
-    fail<CompileError>("{} has no kernel", description.file.string());
+    fail<CompileError>("{} has no {}", description.file.string(), noun);
   }
   if (names.size() > 1) {
-    fail<UsageError>("{} has {} kernels; name one, as in --kernel {}", description.file.string(),
-                     names.size(), names.front());
+    fail<UsageError>("{} has {}; name one, as in --{} {}", description.file.string(),
+                     count_of(names.size(), noun), spelling_of(stage), names.front());
   }
   return names.front();
 }
@@ -92,12 +105,15 @@ PreparedLaunch::PreparedLaunch(const LaunchDescription& description, Output& out
   output.warnings(library.program().warnings());
   kernel_ =
       library.kernel(kernel_name(description, library), arguments_from(description.constants));
+  if (const std::optional<DrawDescription>& draw = description.draw) {
+    vertex_ = draw->vertex.empty()
+                  ? covering_vertex_function(kernel_)
+                  : library.kernel(draw->vertex, arguments_from(description.constants));
+  }
   check_typed_grid(description.typed_grid, kernel_, launch_);
-  arguments_ =
-      arguments_from(description.arguments, [&](const std::string& key, const std::string& text) {
-        const std::string name = name_of(key);
-        return (arrays_[name] = load_array(device, name, text)).buffer;
-      });
+  arguments_ = arguments_from(
+      description.arguments,
+      [&](const std::string& key, const std::string& text) { return load(name_of(key), text); });
   for (const auto& [key, value] : description.arguments.items()) {
     // JavaScript writes a NaN so.
     if (const std::string name = name_of(key);
@@ -109,14 +125,41 @@ PreparedLaunch::PreparedLaunch(const LaunchDescription& description, Output& out
   for (const auto& [key, bytes] : description.threadgroup_memory) {
     arguments_.push_back({key_from(key), ThreadgroupMemory{bytes}});
   }
+  if (description.draw) {
+    pass_ = pass_of(*description.draw, vertex_, kernel_, arguments_, arrays_);
+  }
   for (const auto& [key, path] : description.outputs) {
     add_output(name_of(key), path.string());
   }
 }
 
+Value PreparedLaunch::load(const std::string& name, const std::string& text) {
+  const Type* type = type_at(kernel_.signature(), name);
+  if (type == nullptr && vertex_) {
+    type = type_at(vertex_.signature(), name);
+  }
+  if (type != nullptr && type->kind == Type::Kind::Sampler) {
+    return sampler_from(name, text);
+  }
+  if (type != nullptr && type->kind == Type::Kind::Texture) {
+    return (arrays_[name] = load_texture(kernel_.device(), name, text, *type)).texture;
+  }
+  if (names_texture_file(text) && !names_array_file(text)) {
+    kernel_.parameter(name.substr(0, name.find('.')));
+    fail<BindingError>("'{}' is not a texture, so it cannot be {}", name, text);
+  }
+  return (arrays_[name] = load_array(kernel_.device(), name, text)).buffer;
+}
+
+Report PreparedLaunch::run() const {
+  return pass_ ? kernel_.device().queue().commands().render(*pass_).commit().wait()
+               : kernel_.run(launch_, arguments_);
+}
+
 std::string PreparedLaunch::name_of(const std::string& key) const {
   for (const Parameter& parameter : kernel_.signature().parameters) {
-    if (parameter.space != AddressSpace::Threadgroup && std::to_string(parameter.index) == key) {
+    if (parameter.space != AddressSpace::Threadgroup && parameter.kind == Parameter::Kind::Buffer &&
+        std::to_string(parameter.index) == key) {
       return parameter.name.empty() ? key : parameter.name;
     }
   }
@@ -131,8 +174,11 @@ void PreparedLaunch::add_output(const std::string& name, const std::string& targ
         "the output '{0}' needs an array to start from, as in --arg {0}=zeros:TYPE:SHAPE", name);
   }
   const std::string extension = extension_of(path);
-  if (extension != ".npy" && extension != ".safetensors") {
-    fail<UsageError>("cannot tell the format of {}; end it in .npy or .safetensors", path.string());
+  if (const Texture& texture = arrays_.at(name).texture; texture && extension == ".png") {
+    check_is_image(texture, name);
+  } else if (extension != ".npy" && extension != ".safetensors") {
+    fail<UsageError>("cannot tell the format of {}; end it in {}.npy or .safetensors",
+                     path.string(), texture ? ".png, " : "");
   }
   check_writable(path);
   if (extension == ".safetensors") {
@@ -142,7 +188,7 @@ void PreparedLaunch::add_output(const std::string& name, const std::string& targ
   const auto same = std::ranges::find_if(
       outputs_, [&](const auto& other) { return real_path(other.first) == real; });
   auto& names = same == outputs_.end() ? outputs_[path] : same->second;
-  if (!names.empty() && extension == ".npy") {
+  if (!names.empty() && extension != ".safetensors") {
     fail<UsageError>(
         "'{}' and '{}' would both go to {}; only a .safetensors file holds several arrays",
         names.begin()->second, name, path.string());
@@ -155,19 +201,25 @@ void PreparedLaunch::add_output(const std::string& name, const std::string& targ
 
 void PreparedLaunch::save_outputs(Output& output) const {
   for (const Parameter& parameter : kernel_.signature().parameters) {
-    if (parameter.is_writable && arrays_.contains(parameter.name)) {
+    if (is_written(parameter) && arrays_.contains(parameter.name)) {
       output.line("{} = {}", parameter.name, preview(arrays_.at(parameter.name)));
     }
+  }
+  if (pass_) {
+    output.line("{} = {}", kTargetName, preview(arrays_.at(kTargetName)));
   }
   output["outputs"] = Json::object();
   const DeferredSignals deferred;
   for (const auto& [path, names] : outputs_) {
     std::map<std::string, HostTensor> tensors;
     for (const auto& [tensor, name] : names) {
-      tensors[tensor] = arrays_.at(name).read();
+      const DeviceArray& array = arrays_.at(name);
+      tensors[tensor] = extension_of(path) == ".png" ? image_of(array.texture) : array.read();
     }
     if (extension_of(path) == ".safetensors") {
       update_safetensors(path, tensors);
+    } else if (extension_of(path) == ".png") {
+      write_png(path, tensors.begin()->second);
     } else {
       write_npy(path, tensors.begin()->second);
     }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "anymetal/device.h"
+#include "anymetal/render.h"
 #include "cli/array_source.h"
 #include "cli/launch_description.h"
 
@@ -25,7 +26,7 @@ class PreparedLaunch {
   const std::vector<Argument>& arguments() const { return arguments_; }
   const std::map<std::string, DeviceArray>& arrays() const { return arrays_; }
 
-  Report run() const { return kernel_.run(launch_, arguments_); }
+  Report run() const;
 
   /// Writes the outputs, and shows the start of every array that the kernel may change.
   void save_outputs(Output& output) const;
@@ -33,10 +34,13 @@ class PreparedLaunch {
  private:
   /// The parameter's name if `key` is a buffer index, else `key`.
   std::string name_of(const std::string& key) const;
+  Value load(const std::string& name, const std::string& text);
   void add_output(const std::string& name, const std::string& target);
 
-  Kernel kernel_;
+  Kernel kernel_;  ///< Or the fragment function.
+  Kernel vertex_;
   Launch launch_;
+  std::optional<RenderPass> pass_;
   std::vector<Argument> arguments_;
   std::map<std::string, DeviceArray> arrays_;
   /// For each file, the argument that goes under each tensor's name.

@@ -4,13 +4,15 @@
 
 #include <chrono>
 
+#include "cli/images/texture_source.h"
+
 namespace anymetal::cli {
 namespace {
 
 bool may_write(const Kernel& kernel, const std::string& name) {
   // An array in a field is reached through a pointer, of which the signature says too little.
   return std::ranges::none_of(kernel.signature().parameters, [&](const Parameter& parameter) {
-    return parameter.name == name && !parameter.is_writable;
+    return parameter.name == name && !is_written(parameter);
   });
 }
 

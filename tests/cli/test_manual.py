@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -33,6 +34,7 @@ def test_command_line_page(anymetal, monkeypatch):
     subprocess.run(["bash", "-ec", examples("command-line.md", "sh")], check=True)
     assert np.load("y.npy").any()
     np.testing.assert_array_equal(np.load("z.npy"), 0.5 * np.load("y.npy") + 1)
+    np.testing.assert_array_equal(np.asarray(Image.open("mirror.png"))[3, 0], [199, 3, 0, 255])
 
 
 def test_profiler_page(anymetal, monkeypatch):

@@ -167,6 +167,9 @@ void bench(const BenchFlags& flags, Output& output) {
     fail<UsageError>("sweep threadgroup sizes or compare two versions, not both at once");
   }
   const LaunchDescription description = flags.launch.description();
+  if (description.draw) {
+    fail<UsageError>("bench times kernels, not draws; use `anymetal profile -- anymetal run ...`");
+  }
   const PreparedLaunch prepared(description, output);
   std::vector<Contender> contenders = {{compares ? "A" : "", prepared.kernel(), prepared.launch()}};
   if (compares) {

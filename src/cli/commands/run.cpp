@@ -20,7 +20,7 @@ Action define_run(CLI::App& command) {
     const Report report = prepared.run();
     output["seconds"] = report.seconds;
     output.warnings(report.findings);
-    if (adviser->is_on()) {
+    if (adviser->is_on() && kernel.signature().stage == Stage::Kernel) {
       adviser->give(advise(kernel, prepared.launch(), prepared.arguments()), output);
     }
     output.line("{} ran on {} in {}", kernel.name(), kernel.device().name(),

@@ -54,6 +54,12 @@ def test_the_objective_c_host_squares_its_numbers(tmp_path):
     subprocess.run(["sh", "-ec", blocks("docs/objective-c.md", "sh")[0]], cwd=tmp_path, check=True)
 
 
+def test_the_texture_guides_examples_hold():
+    examples = blocks("docs/textures.md", "python")
+    assert len(examples) == 3
+    exec("\n".join(examples), {})
+
+
 def test_the_linking_guides_examples_hold():
     examples = blocks("docs/linking.md", "python")
     assert len(examples) == 4

@@ -88,6 +88,15 @@ struct Holder {
   void operator()(const Texture& texture, const Type& type, const Place& place) const {
     const TextureState& state = state_of(texture);
     check_device(place, kernel, *state.device, "texture");
+    if (state.device->finds_hazards && is_too_narrow(type, state.format)) {
+      recording.warnings.push_back(
+          {.kind = "validation",
+           .severity = Severity::Warning,
+           .message = fmt::format("{}: {} has 16-bit components, which Metal does not specify for "
+                                  "the 32-bit channels of {}; use 32-bit components",
+                                  place.describe(), type.name, state.format.name),
+           .locations = {parameter.location}});
+    }
     for (const Buffer& part : state.reach) {
       recording.use(part, may_write(type) ? Effect::Write : Effect::Read, &kernel, &parameter);
     }

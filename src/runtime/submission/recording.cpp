@@ -82,6 +82,24 @@ void Recording::roll_back(const Mark& mark) {
   needs_barrier = true;
 }
 
+std::vector<Finding> Recording::all_warnings() const {
+  std::vector<Finding> all;
+  const auto gather = [&](const Recording& recording) {
+    for (const Finding& warning : recording.warnings) {
+      if (std::ranges::count(all, warning.message, &Finding::message) == 0) {
+        all.push_back(warning);
+      }
+    }
+  };
+  gather(*this);
+  for (const Step& step : steps) {
+    if (step.plan != nullptr) {
+      gather(*step.plan->recording);
+    }
+  }
+  return all;
+}
+
 std::span<const Use> Recording::uses_of(const Step& step) const {
   if (step.plan != nullptr) {
     return step.plan->recording->uses;
@@ -101,6 +119,7 @@ void Recording::clear() {
   arena.reset();
   scratch.clear();
   log = {};
+  warnings.clear();
   dispatches = 0;
   needs_barrier = false;
   closed_commands_ = 0;

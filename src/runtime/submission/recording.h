@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "anymetal/buffer.h"
+#include "anymetal/finding.h"
 #include "anymetal/notifications.h"
 #include "anymetal/signature.h"
 #include "backend/backend.h"
@@ -78,6 +79,7 @@ struct Recording {
   std::vector<Buffer> scratch;               ///< What its render passes work in.
   Buffer log;                                ///< Empty unless a kernel logs or asserts.
   std::function<void(LogMessage)> take_log;  ///< Empty if messages are to be printed.
+  std::vector<Finding> warnings;             ///< About its bindings; on `sanitize` only.
   std::size_t dispatches = 0;
   bool needs_barrier = false;
 
@@ -104,6 +106,9 @@ struct Recording {
 
   Mark mark() const { return {commands.size(), uses.size(), dispatches}; }
   void roll_back(const Mark& mark);
+
+  /// Its own, and those of the plans that it replays, each once.
+  std::vector<Finding> all_warnings() const;
 
   std::span<const Use> uses_of(const Step& step) const;
   void clear();

@@ -482,15 +482,19 @@ std::shared_ptr<Submission> Scheduler::end_first(Lock& lock, Clock clock) {
   std::shared_ptr<Submission> submission = slots_.front().submission;
   if (submission != nullptr) {
     std::vector<Finding> assertions;
+    std::vector<Finding> warnings;
     submission->is_ending = true;
     // Buffers go back before anyone learns of the end, and their owners may be the user's code.
     unlocked(lock, [&] {
       assertions = report_logs(*submission->recording);
       std::erase_if(assertions, sanitizer_session::takes);
       spoil_if_failed(*submission, assertions);
+      warnings = submission->recording->all_warnings();
+      std::erase_if(warnings, sanitizer_session::takes);
       submission->recording->clear();
     });
     std::ranges::move(assertions, std::back_inserter(submission->report.findings));
+    std::ranges::move(warnings, std::back_inserter(submission->report.findings));
     if (spares_.size() <= max_in_flight_) {
       spares_.push_back(std::move(submission->recording));
     }

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <mutex>
 
+#include "backend/checked_memory.h"
 #include "runtime/access.h"
 #include "runtime/device.h"
+#include "runtime/memory/allocation.h"
 #include "support/texel_traits.h"
 #include "support/texture_names.h"
 
@@ -50,12 +52,24 @@ std::vector<Buffer> reach_of(const Texels& texels, bool is_view) {
   return parts;
 }
 
+/// Null unless the device checks accesses, and the memory is the texture's own.
+backend::CheckedMemory* checked_memory_of(const Texels& texels) {
+  return texels.is_own ? dynamic_cast<backend::CheckedMemory*>(state_of(texels.buffer).memory())
+                       : nullptr;
+}
+
 Texels allocate(const Device& device, const TextureDescriptor& descriptor,
                 const FormatInfo& format) {
   Texels texels = {.levels = dense_levels(descriptor, format)};
   if (!descriptor.is_memoryless) {
     texels.buffer = device.buffer(texels.levels.back().offset + texels.levels.back().length,
                                   storage_on(state_of(device), descriptor.storage));
+    texels.is_own = true;
+  }
+  if (backend::CheckedMemory* memory = checked_memory_of(texels)) {
+    for (std::size_t i = 0; const LevelLayout& level : texels.levels) {
+      memory->expect_write(level.offset, level.length, fmt::format("level {}", i++));
+    }
   }
   return texels;
 }
@@ -121,7 +135,9 @@ TextureState::TextureState(std::shared_ptr<DeviceState> device, const TextureDes
       traits(traits_of(info_of(format.decoded), descriptor.swizzles) |
              put(layout::trait::has_levels(), descriptor.levels > 1 ? 1 : 0)),
       record(record_of(*this)),
-      reach(reach_of(this->decoded, this->whole != nullptr)) {}
+      reach(reach_of(this->decoded, this->whole != nullptr)) {
+  set_label({});
+}
 
 std::string TextureState::label() const {
   const std::lock_guard lock(mutex_);
@@ -129,8 +145,13 @@ std::string TextureState::label() const {
 }
 
 void TextureState::set_label(std::string label) {
-  const std::lock_guard lock(mutex_);
-  label_ = std::move(label);
+  {
+    const std::lock_guard lock(mutex_);
+    label_ = std::move(label);
+  }
+  if (backend::CheckedMemory* memory = checked_memory_of(decoded)) {
+    memory->set_name(describe());
+  }
 }
 
 std::string TextureState::describe() const {

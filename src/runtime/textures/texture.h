@@ -16,6 +16,7 @@ namespace anymetal::runtime {
 struct Texels {
   Buffer buffer;
   std::vector<LevelLayout> levels;
+  bool is_own = false;  ///< Whether the buffer was made for this very texture.
 };
 
 class TextureState {

@@ -47,6 +47,11 @@ bool may_write(const Type& type) {
   return type.kind == Type::Kind::Texture && type.texture.access >= TextureTraits::Access::Write;
 }
 
+bool is_too_narrow(const Type& type, const FormatInfo& format) {
+  return type.kind == Type::Kind::Texture && size_of(type.scalar) == 2 && format.is_color() &&
+         format.bits[0] == 32;
+}
+
 void check_usage(const Texture& texture, const Type& type, const Place& place) {
   const TextureState& state = state_of(texture);
   const TextureTraits& wanted = type.texture;

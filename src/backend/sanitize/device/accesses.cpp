@@ -170,8 +170,23 @@ inline Slot Accesses::read(const Site& site, std::uint32_t thread, Target target
   return slot;
 }
 
+void Accesses::check_written(const Site& site, std::uint32_t thread, Target target) {
+  const Object& object = *target.object;
+  const std::string* part =
+      object.is_found_by_address ? object.unwritten->unwritten_at(target.data) : nullptr;
+  if (const Actor actor = reporter_.actor(site, thread);
+      part != nullptr && reporter_.is_first(Problem::NeverWritten, actor, actor)) {
+    reporter_.add(
+        fmt::format("a thread reads {} of {}, which nothing has written", *part, object.name),
+        {{"read by", actor}});
+  }
+}
+
 inline void Accesses::note_read(const Site& site, std::uint32_t thread, Target target,
                                 std::uint64_t size) {
+  if (target.object->unwritten != nullptr) [[unlikely]] {
+    check_written(site, thread, target);
+  }
   if (target.object->is_watched) {
     races_.read({*target.object, site, target.data, size, thread});
   }
@@ -187,6 +202,9 @@ inline void Accesses::write(const Site& site, std::uint32_t thread, Target targe
     races_.write(
         {object, site, target.data, size, thread},
         get(target.data, size) == (value.value & mask) && undefined == (value.undefined & mask));
+  }
+  if (object.unwritten != nullptr) [[unlikely]] {
+    object.unwritten->note_write(target.data, size);
   }
   put(target.data, size, value.value);
   if (object.is_shadowed) {

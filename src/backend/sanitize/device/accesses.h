@@ -56,6 +56,7 @@ class Accesses {
                           std::uint64_t undefined);
   void write(const Site& site, std::uint32_t thread, Target target, unsigned size, Slot value);
   void note_read(const Site& site, std::uint32_t thread, Target target, std::uint64_t size);
+  void check_written(const Site& site, std::uint32_t thread, Target target);
   Target matrix_element(const Site& site, Frame& frame, unsigned element, bool writes);
 
   const Plan& plan_;

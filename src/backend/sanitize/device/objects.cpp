@@ -32,7 +32,7 @@ class Registry {
     }
     while (true) {
       const std::uint32_t id = kFirstBuffer + std::exchange(next_, (next_ + 1) % kCount);
-      if (live_.try_emplace(id, &memory).second) {
+      if (live_.try_emplace(id, Entry{&memory}).second) {
         return id;
       }
     }
@@ -43,18 +43,37 @@ class Registry {
     live_.erase(id);
   }
 
-  std::optional<std::span<std::byte>> find(std::uint32_t id) {
+  void set_name(std::uint32_t id, std::string name) {
+    const std::scoped_lock lock(mutex_);
+    live_.at(id).name = std::move(name);
+  }
+
+  /// The buffer, as a kernel that has only its address sees it.
+  Object find(std::uint32_t id) {
     const std::scoped_lock lock(mutex_);
     const auto entry = live_.find(id);
     if (entry == live_.end()) {
-      return std::nullopt;
+      return {.id = id, .name = "a pointer that belongs to no live buffer or variable"};
     }
-    return std::span(entry->second->data(), entry->second->length());
+    const auto& [memory, name] = entry->second;
+    return {
+        .data = memory->data(),
+        .end = static_cast<std::int64_t>(memory->length()),
+        .id = id,
+        .is_watched = true,
+        .is_found_by_address = true,
+        .unwritten = memory->expects_writes() ? memory : nullptr,
+        .name = name.empty() ? fmt::format("the buffer at address {:#x}", pointer_to(id)) : name};
   }
 
  private:
+  struct Entry {
+    const SanitizeMemory* memory = nullptr;
+    std::string name;
+  };
+
   Mutex mutex_;
-  std::unordered_map<std::uint32_t, const SanitizeMemory*> live_;
+  std::unordered_map<std::uint32_t, Entry> live_;
   std::uint32_t next_ = 0;
 };
 
@@ -106,6 +125,41 @@ SanitizeMemory::SanitizeMemory(void* borrowed, std::size_t length)
       id_(Registry::instance().add(*this)) {}
 
 SanitizeMemory::~SanitizeMemory() { Registry::instance().remove(id_); }
+
+void SanitizeMemory::write(std::size_t offset, std::span<const std::byte> from) {
+  Memory::write(offset, from);
+  note_write(data_ + offset, from.size());
+}
+
+void SanitizeMemory::set_name(std::string name) {
+  Registry::instance().set_name(id_, std::move(name));
+}
+
+void SanitizeMemory::expect_write(std::size_t offset, std::size_t length, std::string name) {
+  Expected& part = expected_.emplace_back();
+  part.begin = data_ + offset;
+  part.end = part.begin + length;
+  part.name = std::move(name);
+}
+
+bool SanitizeMemory::expects_writes() const {
+  return std::ranges::any_of(expected_, [](const Expected& part) { return !part.is_written; });
+}
+
+void SanitizeMemory::note_write(const std::byte* first, std::size_t length) const {
+  for (const Expected& part : expected_) {
+    if (first < part.end && part.begin < first + length) {
+      part.is_written.store(true, std::memory_order_relaxed);
+    }
+  }
+}
+
+const std::string* SanitizeMemory::unwritten_at(const std::byte* byte) const {
+  const auto part = std::ranges::find_if(expected_, [&](const Expected& one) {
+    return one.begin <= byte && byte < one.end && !one.is_written;
+  });
+  return part != expected_.end() ? &part->name : nullptr;
+}
 
 Objects::Objects(const SanitizePipeline& pipeline, std::span<const Argument> arguments,
                  std::uint32_t threads, bool is_alone)
@@ -175,7 +229,8 @@ Pointer Objects::bind_view(const Parameter& parameter, const View& view) {
                      .end = static_cast<std::int64_t>(view.offset + view.length),
                      .id = object_of(memory.address()),
                      .is_watched = true,
-                     .is_read_only = !view.is_writable};
+                     .is_read_only = !view.is_writable,
+                     .unwritten = memory.expects_writes() ? &memory : nullptr};
   if (view.behind + view.length == memory.length()) {
     add_binding(buffers_.try_emplace(bound.id, bound).first->second, parameter, view);
     return memory.address() + view.offset;
@@ -235,20 +290,11 @@ void Objects::skip_read_only(const Plan& plan) {
 }
 
 Object& Objects::buffer(std::uint32_t id) {
-  const auto [entry, is_new] = buffers_.try_emplace(id, Object{.id = id});
-  Object& object = entry->second;
-  if (!is_new) {
-    return object;
+  const auto [entry, is_new] = buffers_.try_emplace(id);
+  if (is_new) {
+    entry->second = Registry::instance().find(id);
   }
-  if (const auto bytes = Registry::instance().find(id)) {
-    object.data = bytes->data();
-    object.end = static_cast<std::int64_t>(bytes->size());
-    object.is_watched = true;
-    object.name = fmt::format("the buffer at address {:#x}", pointer_to(id));
-  } else {
-    object.name = "a pointer that belongs to no live buffer or variable";
-  }
-  return object;
+  return entry->second;
 }
 
 void Objects::forget(const Object& object, std::uint32_t thread) {

@@ -1,11 +1,14 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <deque>
+#include <list>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
+#include "backend/checked_memory.h"
 #include "backend/host/memory.h"
 #include "backend/sanitize/device/launch.h"
 #include "backend/sanitize/pointer.h"
@@ -13,7 +16,7 @@
 namespace anymetal::backend::sanitize {
 
 /// A buffer. Its address is a pointer of pointer.h, which any kernel can follow while it lives.
-class SanitizeMemory final : public Memory {
+class SanitizeMemory final : public Memory, public CheckedMemory {
  public:
   SanitizeMemory(std::size_t length, Storage storage);
   SanitizeMemory(void* borrowed, std::size_t length);
@@ -24,10 +27,29 @@ class SanitizeMemory final : public Memory {
   std::byte* contents() const override { return is_private_ ? nullptr : data_; }
   std::uint64_t address() const override { return pointer_to(id_); }
 
+  void write(std::size_t offset, std::span<const std::byte> from) override;
+  void set_name(std::string name) override;
+  void expect_write(std::size_t offset, std::size_t length, std::string name) override;
+
   std::byte* data() const { return data_; }
   std::size_t length() const { return length_; }
 
+  /// Whether `expect_write` has named a part that is still unwritten.
+  bool expects_writes() const;
+  void note_write(const std::byte* first, std::size_t length) const;
+
+  /// The name of the unwritten part that has this byte; null if there is none.
+  const std::string* unwritten_at(const std::byte* byte) const;
+
  private:
+  struct Expected {
+    const std::byte* begin = nullptr;
+    const std::byte* end = nullptr;
+    std::string name;
+    mutable std::atomic<bool> is_written = false;
+  };
+
+  std::list<Expected> expected_;
   host::Block block_;
   std::byte* data_;
   std::size_t length_;
@@ -52,6 +74,8 @@ struct Object {
   bool is_shadowed = false;                   ///< Whether its bits can be undefined.
   bool is_watched = false;                    ///< Whether accesses to it can conflict.
   bool is_read_only = false;
+  bool is_found_by_address = false;
+  const SanitizeMemory* unwritten = nullptr;  ///< Its memory, if that expects writes.
   std::string_view undefined_mask;
   std::string name;  ///< Such as "buffer 'x'".
 };

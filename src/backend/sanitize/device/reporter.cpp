@@ -36,6 +36,8 @@ constexpr std::array<Description, static_cast<int>(Problem::Timeout) + 1> kDescr
     {"out-of-bounds", kError, ""},
     {"misaligned", kError, "use a packed type, or align the data"},
     {"uninitialized", kError, ""},
+    {"uninitialized", kWarning,
+     "it is zero here, which Metal does not promise: write it, or generate mipmaps"},
     {"inactive-lane", kError, "move the operation out of the branch, or mask its result"},
     {"inactive-lane", kWarning, "this works on Apple GPUs, where an inactive lane gives zeros too"},
     {"inactive-lane", kError, "all 32 lanes must run a simdgroup_matrix operation together"},

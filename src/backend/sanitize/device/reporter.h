@@ -29,6 +29,7 @@ enum class Problem : std::uint8_t {
   ReadOnly,
   Misaligned,
   Uninitialized,
+  NeverWritten,
   InactiveLane,
   InactiveFilling,
   PartialMatrix,

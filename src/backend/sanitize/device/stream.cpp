@@ -49,6 +49,9 @@ class Run {
 
   /// Notes what a command other than a kernel does to a buffer.
   void touch(const View& view, bool writes) {
+    if (writes) {
+      static_cast<const SanitizeMemory*>(view.memory)->note_write(data_of(view), view.length);
+    }
     if (is_alone_) {
       return;
     }

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+namespace anymetal::backend {
+
+/// What the Memory of a device that `finds_hazards` may also be. The names are for its findings.
+class CheckedMemory {
+ public:
+  virtual ~CheckedMemory() = default;
+
+  virtual void set_name(std::string name) = 0;
+
+  /// Until something writes any of these bytes, a kernel that reads them through an address that it
+  /// found in memory gets a warning. Only for memory that no command has yet.
+  virtual void expect_write(std::size_t offset, std::size_t length, std::string name) = 0;
+};
+
+}  // namespace anymetal::backend

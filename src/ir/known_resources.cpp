@@ -21,7 +21,7 @@ llvm::SmallVector<llvm::LoadInst*> loads_of(llvm::Argument& parameter, llvm::Typ
       loads.push_back(builder.CreateAlignedLoad(type, &parameter, copy->getSourceAlign()));
       builder.CreateAlignedStore(loads.back(), copy->getRawDest(), copy->getDestAlign());
       copy->eraseFromParent();
-    } else if (auto* load = llvm::dyn_cast<llvm::LoadInst>(user); load && load->getType() == type) {
+    } else if (auto* load = llvm::dyn_cast<llvm::LoadInst>(user); load && load->getType()->isIntOrPtrTy()) {
       loads.push_back(load);
     }
   }
@@ -33,7 +33,7 @@ llvm::SmallVector<llvm::LoadInst*> loads_of(llvm::Argument& parameter, llvm::Typ
 Kernel with_known_resources(const Kernel& kernel, KnownResources known) {
   ensure(known.size() <= kernel.signature.parameters.size(), "more resources than parameters");
   const Module code = load(kernel);
-  llvm::IntegerType* word = llvm::Type::getInt64Ty(*code.context);
+  llvm::Type* word = llvm::Type::getInt64Ty(*code.context);
   llvm::Type* record = llvm::PointerType::get(*code.context, kConstantSpace);
   for (auto [value, parameter, argument] :
        llvm::zip(known, kernel.signature.parameters, code.entry().args())) {
@@ -43,7 +43,8 @@ Kernel with_known_resources(const Kernel& kernel, KnownResources known) {
     const bool is_sampler = parameter.type.kind == Type::Kind::Sampler;
     for (llvm::LoadInst* id : loads_of(argument, is_sampler ? word : record)) {
       if (is_sampler) {
-        id->replaceAllUsesWith(llvm::ConstantInt::get(word, *value));
+        id->replaceAllUsesWith(
+            llvm::Constant::getIntegerValue(id->getType(), llvm::APInt(64, *value)));
         id->eraseFromParent();
       } else {
         note_traits(*id, *value);

@@ -196,6 +196,17 @@ __AM_TRANSPARENT void store_system_coherent_volatile(T value, device void* to) {
   *(volatile device T*)to = value;
 }
 
+// Textures and samplers. The loader calls their member functions.
+
+template <class Texture>
+__AM_TRANSPARENT Texture texture_of(device void* id) {
+  Texture texture;
+  texture.__record = (constant TextureRecord*)ulong(id);
+  return texture;
+}
+
+__AM_TRANSPARENT sampler sampler_of(constant void* id) { return as_type<sampler>(ulong(id)); }
+
 // Matrices. The loader has narrowed each to the two elements that a lane holds.
 
 template <class T>

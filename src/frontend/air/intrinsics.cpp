@@ -11,6 +11,7 @@
 
 #include "frontend/air/clean.h"
 #include "frontend/air/definitions.h"
+#include "frontend/air/textures.h"
 #include "frontend/msl/emit/transparent.h"
 #include "ir/module.h"
 #include "support/hash.h"
@@ -94,6 +95,19 @@ std::string type_name(llvm::Type* type, bool is_unsigned) {
              : fmt::format("__am::air::raw<{}, {}>", scalar, vector->getNumElements());
 }
 
+// Beside a texel comes a byte that says whether a sparse texture has it.
+llvm::Type* result_of(const llvm::Function& declared) {
+  llvm::Type* type = declared.getReturnType();
+  const bool has_residency = type->isStructTy() && type->getStructNumElements() == 2 &&
+                             type->getStructElementType(1)->isIntegerTy(8);
+  return has_residency ? type->getStructElementType(0) : type;
+}
+
+bool asks_for_residency(const llvm::User* user) {
+  const auto* part = llvm::dyn_cast<llvm::ExtractValueInst>(user);
+  return part != nullptr && part->getIndices().front() != 0;
+}
+
 // `air.fast_exp.v2f32` becomes, with its namespaces,
 //
 //     raw<float, 2> __air_1f0e(raw<float, 2> x0) { return out<float>(fast::exp(in<float>(x0))); }
@@ -102,7 +116,7 @@ std::optional<Definition> definition_of(const llvm::Function& declared) {
   if (!operation || declared.isVarArg()) {
     return std::nullopt;
   }
-  llvm::Type* returned = declared.getReturnType();
+  llvm::Type* returned = result_of(declared);
   const std::string result = type_name(returned, operation->has_unsigned_result);
   const std::string element =
       scalar_name(*returned->getScalarType(), operation->has_unsigned_result);
@@ -133,6 +147,8 @@ std::optional<Definition> definition_of(const llvm::Function& declared) {
   }
   std::string call = fmt::format("__am::air::{}{}({})", operation->name,
                                  is_typed ? "<" + element + ">" : "", fmt::join(operands, ", "));
+  call = texture_expression(operation->name, operation->is_unsigned, *declared.getFunctionType())
+             .value_or(call);
   if (!returned->isVoidTy()) {
     call = fmt::format("__am::air::out<{}>({})", element, call);
   }
@@ -149,7 +165,7 @@ llvm::Function* declare(const Definition& definition, llvm::Function& declared) 
       declared.getParent()
           ->getOrInsertFunction(
               definition.symbol,
-              llvm::FunctionType::get(passed_as(declared.getReturnType()), types, false))
+              llvm::FunctionType::get(passed_as(result_of(declared)), types, false))
           .getCallee());
 }
 
@@ -183,7 +199,11 @@ void redirect(llvm::CallInst& call, llvm::Function& body) {
   for (llvm::Value* operand : call.args()) {
     operands.push_back(builder.CreateZExt(operand, passed_as(operand->getType())));
   }
-  call.replaceAllUsesWith(builder.CreateTrunc(builder.CreateCall(&body, operands), call.getType()));
+  llvm::Value* result = builder.CreateCall(&body, operands);
+  call.replaceAllUsesWith(
+      call.getType()->isStructTy()
+          ? builder.CreateInsertValue(llvm::Constant::getNullValue(call.getType()), result, 0)
+          : builder.CreateTrunc(result, call.getType()));
   call.eraseFromParent();
 }
 
@@ -228,7 +248,9 @@ void define_intrinsics(llvm::Module& module) {
     llvm::Function& body = *module.getFunction(definition.symbol);
     if (!body.isDeclaration() && body.getFunctionType() == type) {
       for (llvm::CallInst* call : calls_of(*function)) {
-        redirect(*call, *modes.body_for(body, *call));
+        if (llvm::none_of(call->users(), asks_for_residency)) {
+          redirect(*call, *modes.body_for(body, *call));
+        }
       }
     }
   }

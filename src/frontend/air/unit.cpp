@@ -13,6 +13,7 @@
 #include "frontend/air/records.h"
 #include "frontend/air/reflection.h"
 #include "frontend/air/tensors.h"
+#include "frontend/air/textures.h"
 #include "frontend/lower/failure.h"
 #include "frontend/lower/function_pointers.h"
 #include "frontend/lower/generic_pointers.h"
@@ -104,6 +105,7 @@ Specializer::Constants prepare(llvm::Module& module, llvm::ArrayRef<llvm::Consta
   }
   adopt_generic_pointers(module);
   air::narrow_matrices(module);
+  air::adopt_samplers(module, errors);
   air::define_tensor_calls(module, errors);
   errors.throw_any();
   air::define_intrinsics(module);

@@ -195,6 +195,7 @@ void inline_calls(llvm::Function& entry) {
     }
     if (!calls.empty()) {
       fold(*function);
+      tidy_late_copy(*function);
     }
     if (reconsider_call(*function)) {
       check_size(callees_first(entry));

@@ -1,6 +1,6 @@
 #include "ir/passes/late_calls.h"
 
-#include <llvm/Analysis/ValueTracking.h>
+#include <llvm/ADT/SetVector.h>
 #include <llvm/IR/Constants.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
@@ -15,6 +15,7 @@ namespace anymetal::ir {
 namespace {
 
 constexpr llvm::StringLiteral kLateSection = "am.late";
+constexpr llvm::StringLiteral kCopy = "am.late-copy";
 constexpr llvm::StringLiteral kTraits = "am.traits";
 constexpr llvm::StringLiteral kTraitsOf = "__am_traits_of";
 
@@ -31,15 +32,19 @@ llvm::ConstantInt* as_selector(llvm::Value* argument) {
 
 /// The traits that the call asks for, if all textures that can reach it have the same.
 llvm::ConstantInt* known_traits(const llvm::CallInst& call) {
-  if (call.getCalledFunction()->getName() != kTraitsOf) {
+  if (!call.getCalledFunction()->getName().starts_with(kTraitsOf)) {
     return nullptr;
   }
-  llvm::SmallVector<const llvm::Value*> textures;
-  llvm::getUnderlyingObjects(call.getArgOperand(0), textures, nullptr, /*MaxLookup=*/0);
+  llvm::SmallSetVector<const llvm::Value*, 4> ids(llvm::from_range, call.args());
   llvm::SmallPtrSet<const llvm::MDNode*, 2> notes;
-  for (const llvm::Value* texture : textures) {
-    const auto* load = llvm::dyn_cast<llvm::LoadInst>(texture);
-    notes.insert(load != nullptr ? load->getMetadata(kTraits) : nullptr);
+  for (std::size_t next = 0; next < ids.size(); ++next) {
+    const auto* source = llvm::dyn_cast<llvm::Instruction>(ids[next]);
+    if (llvm::isa_and_nonnull<llvm::PHINode, llvm::CastInst, llvm::SelectInst>(source)) {
+      ids.insert_range(
+          llvm::drop_begin(source->operand_values(), llvm::isa<llvm::SelectInst>(source) ? 1 : 0));
+    } else {
+      notes.insert(source != nullptr ? source->getMetadata(kTraits) : nullptr);
+    }
   }
   const llvm::MDNode* note = notes.size() == 1 ? *notes.begin() : nullptr;
   return note != nullptr ? llvm::mdconst::extract<llvm::ConstantInt>(note->getOperand(0)) : nullptr;
@@ -77,6 +82,12 @@ void expose_constants(llvm::Function& function) {
   copy->eraseFromParent();
 }
 
+void simplify(llvm::Function& copy, std::string_view first_passes) {
+  run_llvm(copy, std::string(first_passes) + ",simplifycfg,adce");
+  close_loops(copy);
+  unify_returns(copy);
+}
+
 class Specializer {
  public:
   void redirect_calls(llvm::Function& function) {
@@ -104,6 +115,7 @@ class Specializer {
     llvm::Function* copy = llvm::Function::Create(late.getFunctionType(), late.getLinkage(),
                                                   late.getName(), late.getParent());
     copy->setAttributes(late.getAttributes());
+    copy->addFnAttr(kCopy);
     llvm::ValueToValueMapTy values;
     for (auto [from, to, selector] : llvm::zip(late.args(), copy->args(), selectors)) {
       values[&from] = selector != nullptr ? static_cast<llvm::Value*>(selector) : &to;
@@ -111,9 +123,7 @@ class Specializer {
     llvm::SmallVector<llvm::ReturnInst*> returns;
     llvm::CloneAndPruneFunctionInto(copy, &late, values, /*ModuleLevelChanges=*/false, returns);
     // Some constants show only once a branch that led to a phi has gone.
-    run_llvm(*copy, "sccp,simplifycfg,adce");
-    close_loops(*copy);
-    unify_returns(*copy);
+    simplify(*copy, "sccp");
     return copy;
   }
 
@@ -129,6 +139,12 @@ void note_traits(llvm::LoadInst& load, std::uint64_t traits) {
   llvm::LLVMContext& context = load.getContext();
   llvm::Constant* word = llvm::ConstantInt::get(llvm::Type::getInt64Ty(context), traits);
   load.setMetadata(kTraits, llvm::MDNode::get(context, llvm::ConstantAsMetadata::get(word)));
+}
+
+void tidy_late_copy(llvm::Function& function) {
+  if (function.hasFnAttribute(kCopy)) {
+    simplify(function, "sroa<preserve-cfg>,sccp,early-cse");
+  }
 }
 
 bool specialize_late_calls(llvm::Function& entry) {

@@ -27,4 +27,8 @@ void note_traits(llvm::LoadInst& load, std::uint64_t traits);
 /// stay as they are.
 bool specialize_late_calls(llvm::Function& entry);
 
+/// If the function is such a copy, frees it of the variables that inlining its calls has left. That
+/// is done once, not at each of its own calls, and for `sanitize` too.
+void tidy_late_copy(llvm::Function& function);
+
 }  // namespace anymetal::ir

@@ -79,6 +79,13 @@ __AM_TRANSPARENT uint4 texel_at(ulong traits, const device uchar* image, uint in
   return load_aligned(log2_size_of(traits), image + (ulong(index) << log2_size_of(traits)));
 }
 
+// As two loads, these would be merged with those of the other path.
+typedef uint Pair __attribute__((ext_vector_type(2), aligned(4)));
+
+__AM_TRANSPARENT Pair pair_at(const device uchar* image, uint index) {
+  return *(const device Pair*)((const device uint*)image + index);
+}
+
 __AM_TRANSPARENT uint pitch_of(ulong traits, Record* record, uint level) {
   return record->level[level].row >> log2_size_of(traits);
 }
@@ -98,13 +105,11 @@ __AM_LATE Footprint flat_footprint(ulong traits, ulong state, ulong form, bool i
   if (is_single) {
     return {{texel_at(traits, texels, rows[0] + s.index[0])}, outside};
   }
-  // `cpu` loads two words that lie side by side as one.
+  // On `cpu` a load costs the same for each lane, whether it is of one word or two.
   if ((log2_size_of(traits) == 2) & (s.index[1] == s.index[0] + 1)) {
-    return {{__AM_FOUR(
-                uint4(((const device uint*)texels + (rows[c >> 1] + s.index[0]))[c & 1], 0, 0, 0))},
-            outside,
-            s.fraction,
-            t.fraction};
+    const Pair pairs[2] = {pair_at(texels, rows[0] + s.index[0]),
+                           pair_at(texels, rows[1] + s.index[0])};
+    return {{__AM_FOUR(uint4(pairs[c >> 1][c & 1], 0, 0, 0))}, outside, s.fraction, t.fraction};
   }
   return {{__AM_FOUR(texel_at(traits, texels, rows[c >> 1] + s.index[c & 1]))},
           outside,
@@ -155,8 +160,10 @@ __AM_LATE Footprint cube_footprint(ulong traits, bool is_single, bool is_linear,
   const float3 on = on_face(face, float3(x, y, z));
   const float shrinking = shrinking_of(on);
   const int size = size_at(record->width, level);
-  const Span s = span_of(kState, 0, is_linear, __builtin_fmaf(on.x, shrinking, 0.5f), size, 0);
-  const Span t = span_of(kState, 0, is_linear, __builtin_fmaf(on.y, shrinking, 0.5f), size, 0);
+  const float u = saturated(to_bits(__builtin_fmaf(on.x, shrinking, 0.5f)));
+  const float v = saturated(to_bits(__builtin_fmaf(on.y, shrinking, 0.5f)));
+  const Span s = span_of(kState, 0, is_linear, u, size, 0);
+  const Span t = span_of(kState, 0, is_linear, v, size, 0);
   const uint pitch = pitch_of(traits, record, level);
 #define __AM_TEXEL(column, row, face) \
   texel_at(traits, image_at(record, level, 6 * layer + face), row* pitch + column)

@@ -9,6 +9,7 @@
 
 #include <map>
 
+#include "backend/cpu/lower/memory/guess.h"
 #include "ir/analysis/shapes.h"
 #include "ir/calls.h"
 #include "ir/intrinsics.h"
@@ -57,7 +58,10 @@ bool gains(const BasicBlock* branch, const ir::Region& region, const ir::Shapes&
     for (const Instruction& instruction : *block) {
       const Value* pointer = getLoadStorePointerOperand(&instruction);
       accesses += ir::callee_of(&instruction) != nullptr ? 2 : 0;
-      accesses += pointer != nullptr && !analysis.shape(pointer).is_uniform() ? 1 : 0;
+      if (pointer != nullptr && !analysis.shape(pointer).is_uniform()) {
+        // No shape is guessed under a mask, so this one would be a gather.
+        accesses += guess_shape(pointer, analysis, {}) ? 2 : 1;
+      }
     }
   }
   return accesses >= (loops ? 1 : 2);

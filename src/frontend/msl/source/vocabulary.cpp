@@ -61,6 +61,7 @@ using Feature = std::pair<llvm::StringRef, llvm::StringRef>;
 
 // Each feature with its types, functions and keywords.
 const std::initializer_list<Feature> kUnsupported = {
+    {"samplers that reduce or are bicubic", "reduction bicubic"},
     {"mesh stages", "mesh mesh_grid_properties topology object_data"},
     {"tessellation", "patch_control_point"},
     {"pull-model interpolation", "interpolant vertex_value"},
@@ -71,7 +72,7 @@ const std::initializer_list<Feature> kUnsupported = {
      "MTLAccelerationStructureInstanceDescriptor MTLAccelerationStructureMotionInstanceDescriptor"},
     {"dispatches that a kernel encodes", "compute_command compute_pipeline_state"}};
 
-constexpr llvm::StringRef kCommonWords = "mesh ray topology";
+constexpr llvm::StringRef kCommonWords = "mesh ray topology reduction bicubic";
 
 constexpr llvm::StringRef kUnsupportedHeaders =
     "metal_mesh metal_tessellation metal_interpolate metal_raytracing metal_curves";

@@ -285,15 +285,20 @@ class BundleEmitter {
 
   /// Whether the bundle is two neighbouring words, which a lane moves best as one long.
   bool is_pair() const {
-    return emitter_.can_unroll() && bundle_.size == 4 && bundle_.members.size() == 2 &&
+    return (emitter_.can_unroll() || prefers_instruction()) && bundle_.size == 4 &&
+           bundle_.members.size() == 2 &&
            bundle_.members[1].offset - bundle_.members[0].offset == 4;
   }
 
   std::vector<Value*> gather_pairs() {
-    Value* longs = for_each_thread(emitter_, pointer_, [&](ArrayRef<Value*> pointer) {
+    const auto load_one = [&](ArrayRef<Value*> pointer) {
       return std::vector<Value*>{builder_.CreateAlignedLoad(
           builder_.getInt64Ty(), displaced(pointer[0], bundle_.members[0]), Align(1))};
-    })[0];
+    };
+    Value* longs = prefers_instruction()
+                       ? gather_as(FixedVectorType::get(builder_.getInt64Ty(), kLanes),
+                                   displaced(emitter_.vector(pointer_), bundle_.members[0]))
+                       : for_each_thread(emitter_, pointer_, load_one)[0];
     Value* words = builder_.CreateBitCast(longs, vector_of(2 * kLanes));
     std::vector<Elements> members(2);
     for (unsigned index = 0; index < 2 * kLanes; ++index) {
@@ -313,11 +318,11 @@ class BundleEmitter {
       }
       return results;
     };
-    if (prefers_instruction() && all_of(bundle_.members, is_gatherable)) {
-      return load_each(emitter_.vector(pointer_), [&](Value* from) { return gather_from(from); });
-    }
     if (is_pair()) {
       return gather_pairs();
+    }
+    if (prefers_instruction() && all_of(bundle_.members, is_gatherable)) {
+      return load_each(emitter_.vector(pointer_), [&](Value* from) { return gather_from(from); });
     }
     return for_each_thread(emitter_, pointer_, [&](ArrayRef<Value*> pointer) {
       return load_each(pointer[0], [&](Value* from) {
@@ -326,11 +331,12 @@ class BundleEmitter {
     });
   }
 
+  Value* gather_as(Type* type, Value* pointers) {
+    return builder_.CreateMaskedGather(type, pointers, Align(1), emitter_.mask(),
+                                       Constant::getNullValue(type));
+  }
+
   Value* gather_from(Value* pointers) {
-    const auto gather_as = [&](Type* type, Value* from) {
-      return builder_.CreateMaskedGather(type, from, Align(1), emitter_.mask(),
-                                         Constant::getNullValue(type));
-    };
     if (bundle_.size >= 4) {
       return gather_as(vector_of(kLanes), pointers);
     }

@@ -164,13 +164,15 @@ def formats_of(name):
     return ["depth32Float", "depth16Unorm"] if name.startswith("depth") else COLORS
 
 
-@pytest.mark.parametrize("name", KINDS)
+@pytest.mark.parametrize(
+    "name", ["texture1d_array", "texture2d", "texture3d", "texturecube_array", "depth2d_array"]
+)
 def test_code_for_any_texture_and_sampler(device, rng, name):
     start = "Texture t = textures[i / 64]; sampler s = samplers[i / 64];"
     generic = sampling_kernel(
         device, name, "array<Texture, 2> textures, array<sampler, 2> samplers", start
     )
-    for format in (formats_of(name) * 10)[: 4 if "cube" in name else 10]:
+    for format in (formats_of(name) * 10)[: 6 if "cube" in name else 20]:
         texture, levels = random_texture(device, rng, name, format)
         state = random_state(rng)
         bound = [texture] * 2 + [am.Sampler(**state)] * 2
@@ -228,7 +230,7 @@ def test_a_constexpr_sampler(device, rng, options, state):
     check(built, [texture], "texture2d", levels, DEFAULT | state, lookups)
 
 
-@pytest.mark.parametrize("name", ["texture2d", "texture3d", "texturecube"])
+@pytest.mark.parametrize("name", ["texture2d", "texture3d", "texturecube_array"])
 def test_no_coordinate_leads_outside_the_texture(device, rng, name):
     """Every texel is 1, and so is the border."""
     start = "Texture t = textures[i / 64]; sampler s = samplers[i / 64];"

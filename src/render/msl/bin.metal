@@ -50,6 +50,7 @@ inline Primitive set_up(thread const Scene& scene, constant Piece& piece, consta
     result.shape.flags = viewport << kViewportShift | layer << kLayerShift;
   }
   constant Viewport& view = piece.viewports[viewport];
+  const int4 seen = int4(view.box[0], view.box[1], view.box[2], view.box[3]);
   const bool clamps = piece.clamps_depth != 0;
   const uint3 sides =
       uint3(sides_of(clip[0], clamps), sides_of(clip[1], clamps), sides_of(clip[2], clamps));
@@ -68,6 +69,12 @@ inline Primitive set_up(thread const Scene& scene, constant Piece& piece, consta
     if (!is_line) {
       constant int* span = binning.samples;
       set_up_triangle(result, triangle, clip, int4(span[0], span[1], span[2], span[3]));
+      const int4 box = result.box;
+      const bool has_one_sample = span[0] == span[2] && span[1] == span[3];
+      if (has_one_sample & all(box.zw - box.xy <= 4) & all(box.xy >= seen.xy) &
+          all(box.zw <= seen.zw)) {
+        find_pixels(result, int2(span[0], span[1]));
+      }
     }
   }
   if (is_line) {
@@ -81,9 +88,10 @@ inline Primitive set_up(thread const Scene& scene, constant Piece& piece, consta
   }
   finish_depth(result, piece, view, is_line ? 0 : any_side, binning.depth_unit);
 
-  const int4 box = int4(max(result.box.xy, int2(view.box[0], view.box[1])),
-                        min(result.box.zw, int2(view.box[2], view.box[3])));
+  const int4 box = int4(max(result.box.xy, seen.xy), min(result.box.zw, seen.zw));
   result.box = (is_drawn & all(box.xy < box.zw)) ? box : int4(0);
+  result.shape.box[0] = result.box.x | result.box.y << 16;
+  result.shape.box[1] = result.box.z | result.box.w << 16;
   result.surface.corners[0] = corners.x;
   result.surface.corners[1] = corners.y;
   result.surface.corners[2] = corners.z;
@@ -123,10 +131,11 @@ kernel void bin(Scene scene, constant Binning& binning,
   if (drawn == 0) {
     return;
   }
-  const uint id = cluster * kCluster + lane;
-  scene.shapes[id] = primitive.shape;
-  scene.surfaces[id] = primitive.surface;
-  scene.boxes[id] = uint2(box.x | box.y << 16, box.z | box.w << 16);
+  Columns<Shape>(scene.shapes, cluster, lane).write(primitive.shape);
+  scene.surfaces[ulong(cluster) * kCluster + lane] = primitive.surface;
+  if (simd_any(is_drawn && primitive.shape.pixels == 0)) {
+    Columns<Edges>(scene.edges, cluster, lane).write(primitive.edges);
+  }
 
   const uint2 shifts = uint2(binning.tile_shifts[0], binning.tile_shifts[1]);
   const uint2 first = box.xy >> shifts;

@@ -17,8 +17,8 @@ inline uint shade(thread const Strip& strip, thread const Interpolator& from, th
 }
 
 inline void draw_block(thread const Scene& scene, thread const Strip& strip, constant Piece& piece,
-                       uint id, Pixel pixel, uint covered, threadgroup uint4* memory) {
-  const device Shape& shape = scene.shapes[id];
+                       uint id, thread const Shape& shape, Pixel pixel, uint covered,
+                       threadgroup uint4* memory) {
   float depths[kSamples];
   covered = find_depths(piece, shape, pixel, covered, depths);
 #pragma unroll
@@ -73,11 +73,12 @@ kernel void ordered(Scene scene, uint3 position [[threadgroup_position_in_grid]]
   threadgroup uint4 memory[kKeptLength];
   const Strip strip(scene, position, number, lane);
   move_kept_memory(kept_memory(strip), memory, number * kLanes + lane, kStrips * kLanes);
-  for_each_primitive(scene, strip, [&](constant Piece& piece, uint id, int4 box) {
-    for_each_block(strip, scene.shapes[id], box, [&](Pixel pixel, uint covered) {
-      draw_block(scene, strip, piece, id, pixel, covered, memory);
-    });
-  });
+  for_each_primitive(
+      scene, strip, [&](constant Piece& piece, uint id, thread const Shape& shape, uint blocks) {
+        for_each_block(scene, strip, id, shape, blocks, [&](Pixel pixel, uint covered) {
+          draw_block(scene, strip, piece, id, shape, pixel, covered, memory);
+        });
+      });
   move_kept_memory(memory, kept_memory(strip), number * kLanes + lane, kStrips * kLanes);
 }
 

@@ -5,6 +5,7 @@
 // block of 8x4. So nothing here needs a lock, and the fragments of a pixel run in order.
 
 constant constexpr uint kTilePixels = kTileWidth * kTileHeight;
+constant constexpr uint kBlocksAcross = kTileWidth / 8;
 constant constexpr uint kAllSamples = (1U << kSamples) - 1;
 
 // As `Visibility`.
@@ -48,7 +49,7 @@ struct Pixel {
 
   Pixel(thread const Strip& strip, uint block)
       : block(block), in_tile(block * kLanes + strip.lane) {
-    const uint2 corner = uint2(block % (kTileWidth / 8) * 8, block / (kTileWidth / 8) * 4);
+    const uint2 corner = uint2(block % kBlocksAcross * 8, block / kBlocksAcross * 4);
     at = strip.origin + int2(corner) + place_of(strip.lane);
     word = strip.tile + in_tile;
     undefined = strip.undefined;
@@ -73,15 +74,39 @@ inline float2 sample_position(uint sample) {
   return float2(kLayout.positions[sample][0], kLayout.positions[sample][1]);
 }
 
-// Calls `visit(piece, id, box)` for each primitive of the range whose box meets the strip.
+// A bit for each block of the strip that the shape's box meets.
+inline uint blocks_of(thread const Shape& shape, thread const Strip& strip) {
+  const int4 whole = box_of(shape);
+  const int4 box =
+      int4(max(whole.xy, strip.box.xy), min(whole.zw, strip.box.zw)) - strip.origin.xyxy;
+  const uint4 blocks = uint4(box + int4(0, 0, 7, 3)) >> uint4(3, 2, 3, 2);
+  const uint in_row = (1U << blocks.z % 32) - (1U << blocks.x % 32);
+  const uint rows = ~0U << blocks.y * kBlocksAcross % 32 & ~0U >> -(blocks.w * kBlocksAcross) % 32;
+  const bool meets = all(box.xy < box.zw) & (shape.flags >> kLayerShift == strip.layer);
+  return meets ? in_row * (~0U / ((1U << kBlocksAcross) - 1)) & rows : 0;
+}
+
+// All lanes have loaded theirs at once, which spares a miss of the cache for each word.
+inline Shape broadcast(Shape shape, uint lane) {
+#pragma unroll
+  for (uint i = 0; i < Columns<Shape>::kWords; ++i) {
+    thread uint& word = reinterpret_cast<thread uint*>(&shape)[i];
+    word = simd_broadcast(word, lane);
+  }
+  return shape;
+}
+
+// Calls `visit(piece, id, shape, blocks)` for each primitive of the range whose box meets the
+// strip.
 template <typename Visit>
 void for_each_primitive(thread const Scene& scene, thread const Strip& strip, Visit visit) {
   const device uint* mask = scene.masks + ulong(strip.index) * scene.frame->mask_words;
   const uint first = scene.range->first;
   const uint end = scene.range->end;
   for (uint chunk = first / 32; chunk * 32 < end; chunk += kLanes) {
-    const uint own = chunk + strip.lane;
-    for (uint words = lanes_where(own * 32 < end && mask[own] != 0); words != 0;) {
+    // The masks have room for lanes past their end.
+    const bool is_marked = ((mask + chunk)[strip.lane] != 0) & ((chunk + strip.lane) * 32 < end);
+    for (uint words = lanes_where(is_marked); words != 0;) {
       const uint word = chunk + pop(words);
       for (uint clusters = mask[word]; clusters != 0;) {
         const uint cluster = word * 32 + pop(clusters);
@@ -89,61 +114,81 @@ void for_each_primitive(thread const Scene& scene, thread const Strip& strip, Vi
           continue;
         }
         constant Piece& piece = scene.pieces[scene.owners[cluster]];
-        const int4 box = unpack_box(scene.boxes[cluster * kCluster + strip.lane]);
-        for (uint lanes = lanes_where(all(box.xy < strip.box.zw) & all(box.zw > strip.box.xy));
-             lanes != 0;) {
-          const uint id = cluster * kCluster + pop(lanes);
-          const int4 whole = unpack_box(scene.boxes[id]);
-          if (scene.shapes[id].flags >> kLayerShift == strip.layer) {
-            visit(piece, id, int4(max(whole.xy, strip.box.xy), min(whole.zw, strip.box.zw)));
-          }
+        const Shape shape = Columns<Shape>(scene.shapes, cluster, strip.lane).read();
+        const uint blocks = blocks_of(shape, strip);
+        for (uint lanes = lanes_where(blocks != 0); lanes != 0;) {
+          const uint lane = pop(lanes);
+          visit(piece, cluster * kCluster + lane, broadcast(shape, lane),
+                simd_broadcast(blocks, lane));
         }
       }
     }
   }
 }
 
-// Calls `visit(pixel, covered)`, with a bit for each sample, for each block that the shape touches.
-template <typename Visit>
-void for_each_block(thread const Strip& strip, const device Shape& shape, int4 box, Visit visit) {
-  // Samples of one number lie whole pixels apart, so the 8 low bits of an edge decide nothing.
-  int edges[kSamples][3];
+// A primitive's edges across one tile. Samples of one number lie whole pixels apart, so the 8 low
+// bits of an edge decide nothing, and the rest fit a word.
+struct TileEdges {
   int a[3];
   int b[3];
-  int within_block[3];
-  const int2 place = place_of(strip.lane);
+  int at_origin[kSamples][3];
+
+  void set(Edges edges, int2 origin) {
 #pragma unroll
-  for (uint k = 0; k < 3; ++k) {
-    a[k] = shape.a[k];
-    b[k] = shape.b[k];
-    within_block[k] = a[k] * place.x + b[k] * place.y;
-    const long c = long(ulong(shape.c_high[k]) << 32 | shape.c_low[k]);
-#pragma unroll
-    for (uint sample = 0; sample < kSamples; ++sample) {
-      const int2 at = strip.origin * 256 + int2(sample_position(sample) * 256);
-      edges[sample][k] =
-          int(clamp((c + long(a[k]) * at.x + long(b[k]) * at.y) >> 8, -(1L << 30), 1L << 30));
-    }
-  }
-  box -= strip.origin.xyxy;
-  for (int y = box.y & ~3; y < box.w; y += 4) {
-    for (int x = box.x & ~7; x < box.z; x += 8) {
-      const int2 past_first = int2(x, y) - box.xy + place;
-      const int2 before_last = box.zw - 1 - int2(x, y) - place;
-      uint covered = 0;
+    for (uint k = 0; k < 3; ++k) {
+      a[k] = edges.a[k];
+      b[k] = edges.b[k];
+      const long c = long(ulong(edges.c_high[k]) << 32 | edges.c_low[k]);
 #pragma unroll
       for (uint sample = 0; sample < kSamples; ++sample) {
-        int signs = past_first.x | past_first.y | before_last.x | before_last.y;
-#pragma unroll
-        for (uint k = 0; k < 3; ++k) {
-          signs |= edges[sample][k] + a[k] * x + b[k] * y + within_block[k];
-        }
-        covered |= signs >= 0 ? 1U << sample : 0;
-      }
-      if (simd_any(covered != 0)) {
-        visit(Pixel(strip, uint(y) / 4 * (kTileWidth / 8) + uint(x) / 8), covered);
+        const int2 at = origin * 256 + int2(sample_position(sample) * 256);
+        const long value = (c + long(a[k]) * at.x + long(b[k]) * at.y) >> 8;
+        at_origin[sample][k] = int(clamp(value, -(1L << 30), 1L << 30));
       }
     }
+  }
+
+  // A bit for each sample. The pixel is outside if `signs` is negative.
+  uint cover(int2 in_tile, int signs) const {
+    uint covered = 0;
+#pragma unroll
+    for (uint sample = 0; sample < kSamples; ++sample) {
+      int all_signs = signs;
+#pragma unroll
+      for (uint k = 0; k < 3; ++k) {
+        all_signs |= at_origin[sample][k] + (a[k] * in_tile.x + b[k] * in_tile.y);
+      }
+      covered |= all_signs >= 0 ? 1U << sample : 0;
+    }
+    return covered;
+  }
+};
+
+// Calls `visit(pixel, covered)`, with a bit for each sample, for each of the blocks that the
+// primitive touches.
+template <typename Visit>
+void for_each_block(thread const Scene& scene, thread const Strip& strip, uint id,
+                    thread const Shape& shape, uint blocks, Visit visit) {
+  const int4 box = box_of(shape);
+  TileEdges edges = {};
+  if (shape.pixels == 0) {
+    edges.set(Columns<Edges>(scene.edges, id / kCluster, id % kCluster).read(), strip.origin);
+  }
+  while (blocks != 0) {
+    const Pixel pixel(strip, pop(blocks));
+    const int2 in_box = pixel.at - box.xy;
+    uint covered = 0;
+    if (shape.pixels != 0) {
+      covered =
+          uint(in_box.x | in_box.y) < 4 ? shape.pixels >> ((in_box.x + 4 * in_box.y) & 15) & 1 : 0;
+    } else {
+      const int2 signs = in_box | (box.zw - 1 - pixel.at);
+      covered = edges.cover(pixel.at - strip.origin, signs.x | signs.y);
+      if (!simd_any(covered != 0)) {
+        continue;
+      }
+    }
+    visit(pixel, covered);
   }
 }
 
@@ -151,7 +196,7 @@ inline constant Viewport& viewport_of(constant Piece& piece, uint flags) {
   return piece.viewports[flags >> kViewportShift & 15];
 }
 
-inline float unbiased_depth(const device Shape& shape, int2 pixel, float2 within) {
+inline float unbiased_depth(thread const Shape& shape, int2 pixel, float2 within) {
   return evaluate(shape.depth, float2(pixel) + (within - float2(shape.origin[0], shape.origin[1])));
 }
 
@@ -161,7 +206,7 @@ inline float clamp_depth(float depth, constant Viewport& view) {
 }
 
 // Gives each sample its depth, and returns those that the near and far planes leave.
-inline uint find_depths(constant Piece& piece, const device Shape& shape, Pixel pixel, uint covered,
+inline uint find_depths(constant Piece& piece, thread const Shape& shape, Pixel pixel, uint covered,
                         thread float* depths) {
   constant Viewport& view = viewport_of(piece, shape.flags);
 #pragma unroll

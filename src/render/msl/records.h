@@ -144,18 +144,24 @@ struct Plane {
 /// The bits of a primitive's `flags`. Its viewport and its layer follow.
 enum Flag { kIsBack = 1, kClipsLow = 2, kClipsHigh = 4, kViewportShift = 4, kLayerShift = 8 };
 
-/// What a primitive covers: within its box, the points at which a x + b y + c is not negative for
-/// all three edges, in 256ths of a pixel.
-struct Shape {
+/// Within its box, a primitive covers the points at which a x + b y + c is not negative for all
+/// three of these, in 256ths of a pixel.
+struct Edges {
   int a[3];
   int b[3];
   unsigned c_low[3];
   int c_high[3];
+};
+
+/// Where a primitive lies.
+struct Shape {
+  unsigned box[2];  // x | y << 16 of its first pixel, and of the one past its last.
+  // Of a small one, in place of its edges: a bit for each of 4x4 pixels from the first, row by row.
+  unsigned pixels;
+  unsigned flags;
   float origin[2];
   Plane depth;
   float depth_bias;
-  unsigned flags;
-  unsigned unused;
 };
 
 /// What a fragment needs of its primitive.

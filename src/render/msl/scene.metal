@@ -15,9 +15,9 @@ struct Scene {
   constant uint* owners;  // The piece of each vertex group, or of each cluster.
   device uint* vertices;
   device packed_uint3* corners;
-  device Shape* shapes;
+  device uint* shapes;  // These two are Columns.
+  device uint* edges;
   device Surface* surfaces;
-  device uint2* boxes;  // x | y << 16 of the first pixel, and of the one past the last.
   device uint* masks;
   device uint* tiles;
   device atomic_uint* counters;  // The visibility buffer.
@@ -42,8 +42,39 @@ inline uint pop(thread uint& bits) {
   return lowest;
 }
 
-inline int4 unpack_box(uint2 box) {
-  return int4(box.x & 0xffff, box.x >> 16, box.y & 0xffff, box.y >> 16);
+// Records that lie cluster by cluster, with the same word of all its primitives side by side.
+template <typename Record>
+struct Columns {
+  static constant constexpr uint kWords = sizeof(Record) / sizeof(uint);
+
+  device uint* first;
+
+  Columns(device uint* all, uint cluster, uint lane)
+      : first(all + ulong(cluster) * kWords * kCluster + lane) {}
+
+  Record read() const {
+    Record record;
+#pragma unroll
+    for (uint i = 0; i < kWords; ++i) {
+      reinterpret_cast<thread uint*>(&record)[i] = first[i * kCluster];
+    }
+    return record;
+  }
+
+  void write(Record record) const {
+#pragma unroll
+    for (uint i = 0; i < kWords; ++i) {
+      first[i * kCluster] = reinterpret_cast<thread uint*>(&record)[i];
+    }
+  }
+};
+
+inline Shape shape_of(thread const Scene& scene, uint id) {
+  return Columns<Shape>(scene.shapes, id / kCluster, id % kCluster).read();
+}
+
+inline int4 box_of(thread const Shape& shape) {
+  return int4(shape.box[0] & 0xffff, shape.box[0] >> 16, shape.box[1] & 0xffff, shape.box[1] >> 16);
 }
 
 // Where a lane lies in its block of 8x4 pixels.

@@ -1,4 +1,4 @@
-// Turns a triangle, a line or a point into a Shape and a Surface.
+// Turns a triangle, a line or a point into its Edges, its Shape and its Surface.
 //
 // No triangle is clipped. Each edge is a line on the screen that depends on its two ends alone,
 // also where one is far away or behind the eye, so neighbours share it exactly. The three half
@@ -12,6 +12,7 @@ constant constexpr float kGuardLow = -16384 * kSubpixels;
 constant constexpr float kGuardHigh = 32768 * kSubpixels;
 
 struct Primitive {
+  Edges edges;
   Shape shape;
   Surface surface;
   int4 box;  // In pixels; empty if nothing is drawn.
@@ -55,12 +56,12 @@ inline uint sides_of(float4 p, bool clamps_depth) {
 }
 
 // A point exactly on the edge is inside only if it is a top or a left edge.
-inline void set_edge(thread Shape& shape, uint edge, int2 normal, long c) {
+inline void set_edge(thread Edges& edges, uint edge, int2 normal, long c) {
   c -= normal.x > 0 || (normal.x == 0 && normal.y > 0) ? 0 : 1;
-  shape.a[edge] = normal.x;
-  shape.b[edge] = normal.y;
-  shape.c_low[edge] = uint(c);
-  shape.c_high[edge] = int(c >> 32);
+  edges.a[edge] = normal.x;
+  edges.b[edge] = normal.y;
+  edges.c_low[edge] = uint(c);
+  edges.c_high[edge] = int(c >> 32);
 }
 
 inline long through(int2 normal, int2 point) {
@@ -101,7 +102,7 @@ struct Corner {
   }
 };
 
-inline void set_edge(thread Shape& shape, uint edge, float3 line, Corner p, Corner q) {
+inline void set_edge(thread Edges& edges, uint edge, float3 line, Corner p, Corner q) {
   float far = 0;
   if (!(p.is_snapped & q.is_snapped)) {
     const float size = fmax3(abs(line.x), abs(line.y), fmax(abs(line.z) * 0x1p-38f, 0x1p-100f));
@@ -113,7 +114,7 @@ inline void set_edge(thread Shape& shape, uint edge, float3 line, Corner p, Corn
   if (!(p.is_snapped | q.is_snapped)) {
     c = long(far);
   }
-  set_edge(shape, edge, normal, c);
+  set_edge(edges, edge, normal, c);
 }
 
 struct Triangle {
@@ -154,7 +155,7 @@ inline void set_up_triangle(thread Primitive& result, thread const Triangle& tri
   thread const Corner* corners = triangle.corners;
 #pragma unroll
   for (uint k = 0; k < 3; ++k) {
-    set_edge(result.shape, k, triangle.area > 0 ? triangle.lines[k] : -triangle.lines[k],
+    set_edge(result.edges, k, triangle.area > 0 ? triangle.lines[k] : -triangle.lines[k],
              corners[(k + 1) % 3], corners[(k + 2) % 3]);
   }
   const float3 z = float3(corners[0].z, corners[1].z, corners[2].z);
@@ -178,6 +179,29 @@ inline void set_up_triangle(thread Primitive& result, thread const Triangle& tri
   result.surface.reciprocal_w = triangle.plane(scale, usual_scale);
   result.surface.weights[0] = triangle.plane(float3(0, scale.y, 0));
   result.surface.weights[1] = triangle.plane(float3(0, 0, scale.z));
+}
+
+// Tests the 4x4 pixels from the first of its box, and shrinks the box to those that it covers. Its
+// corners must lie just around them, so that the edges fit 32 bits.
+inline void find_pixels(thread Primitive& result, int2 sample) {
+  const uint2 first = uint2(result.box.xy * 256 + sample);
+  uint outside = 0;
+#pragma unroll
+  for (uint k = 0; k < 3; ++k) {
+    const uint a = result.edges.a[k];
+    const uint b = result.edges.b[k];
+    const uint at_first = result.edges.c_low[k] + a * first.x + b * first.y;
+#pragma unroll
+    for (uint i = 0; i < 16; ++i) {
+      outside |= (at_first + 256 * (i % 4 * a + i / 4 * b)) >> 31 << i;
+    }
+  }
+  const uint pixels = ~outside & 0xffff;
+  const uint columns = (pixels | pixels >> 4 | pixels >> 8 | pixels >> 12) & 15;
+  const int2 low = int2(ctz(columns), ctz(pixels) / 4);
+  const int2 high = int2(32 - clz(columns), (35 - clz(pixels)) / 4);
+  result.box = pixels != 0 ? result.box.xyxy + int4(low, high) : int4(0);
+  result.shape.pixels = pixels >> ((low.x + 4 * low.y) & 15);
 }
 
 // The end of a line, with the weights of the second and third corner in it.
@@ -225,8 +249,8 @@ inline void set_up_line(thread Primitive& result, End p, End q, constant Viewpor
   const bool is_flat = abs(step.x) >= abs(step.y);
   const int2 half_width = is_flat ? int2(0, 128) : int2(128, 0);
   const int2 normal = int2(-step.y, step.x) * ((is_flat ? step.x > 0 : step.y < 0) ? 1 : -1);
-  set_edge(result.shape, 0, normal, through(normal, from - half_width));
-  set_edge(result.shape, 1, -normal, through(-normal, from + half_width));
+  set_edge(result.edges, 0, normal, through(normal, from - half_width));
+  set_edge(result.edges, 1, -normal, through(-normal, from + half_width));
   const int2 last = to - clamp(step, -1, 1);
   const int4 box =
       pixels_between(min(from, last) - 2 * half_width, max(from, last) + 2 * half_width);

@@ -11,7 +11,7 @@ namespace anymetal::runtime {
 class PassEncoder {
  public:
   /// Passes run one after another, so those of one recording share these.
-  enum class Scratch { Tiles, Vertices, Corners, Shapes, Surfaces, Boxes, Masks };
+  enum class Scratch { Tiles, Vertices, Corners, Shapes, Surfaces, Edges, Masks };
 
   PassEncoder(Device device, Recording& recording)
       : device(std::move(device)), recording(recording) {}

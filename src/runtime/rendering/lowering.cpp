@@ -115,14 +115,17 @@ class Lowering {
     encoder_.barrier();
     const Buffer table = table_.upload(encoder_.device, encoder_.recording);
     const std::size_t slots = batch_.cluster_owners.size() * records::kCluster;
-    const Buffer masks = encoder_.scratch(Scratch::Masks, tiles_in(frame) * frame.mask_words * 4);
+    const Buffer masks =
+        encoder_.scratch(Scratch::Masks, (tiles_in(frame) * frame.mask_words + ir::kLanes) * 4);
     scene_ = {{"frame", bytes_of(frame)},
               {"pieces", table.view(pieces)},
               {"vertices", encoder_.scratch(Scratch::Vertices, std::size_t{batch_.words} * 4)},
               {"corners", encoder_.scratch(Scratch::Corners, std::size_t{batch_.corners} * 12)},
-              {"shapes", encoder_.scratch(Scratch::Shapes, slots * sizeof(records::Shape))},
+              {"shapes",
+               encoder_.scratch(Scratch::Shapes, std::max<std::size_t>(slots, records::kCluster) *
+                                                     sizeof(records::Shape))},
               {"surfaces", encoder_.scratch(Scratch::Surfaces, slots * sizeof(records::Surface))},
-              {"boxes", encoder_.scratch(Scratch::Boxes, slots * 8)},
+              {"edges", encoder_.scratch(Scratch::Edges, slots * sizeof(records::Edges))},
               {"masks", masks},
               {"tiles", tiles_},
               {"counters", pass_.visibility ? Value(pass_.visibility.as(std::nullopt)) : nullptr},

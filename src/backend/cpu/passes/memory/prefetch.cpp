@@ -1,6 +1,7 @@
 #include "backend/cpu/passes/memory/prefetch.h"
 
 #include <llvm/ADT/MapVector.h>
+#include <llvm/ADT/SetVector.h>
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/IntrinsicInst.h>
@@ -152,6 +153,27 @@ struct Sweep {
   std::size_t operations = 0;
 };
 
+/// Whether some value steps from one iteration to the next, in some lanes at least. A loop that
+/// only follows its data has no rows.
+bool counts(const Loop& loop) {
+  SmallSetVector<const Value*, 16> carried;
+  carried.insert_range(make_pointer_range(loop.getHeader()->phis()));
+  for (std::size_t i = 0; i < carried.size(); ++i) {
+    const auto* value = dyn_cast<Instruction>(carried[i]);
+    if (value == nullptr || !loop.contains(value)) {
+      continue;
+    }
+    if (is_contained({Instruction::Add, Instruction::Sub}, value->getOpcode()) ||
+        isa<GetElementPtrInst>(value)) {
+      return true;
+    }
+    if (isa<PHINode, SelectInst>(value)) {
+      carried.insert_range(value->operand_values());
+    }
+  }
+  return false;
+}
+
 std::vector<Sweep> sweeps_of(Function& function, const Target& target) {
   // A narrower access would ask for each line many times.
   const unsigned least = std::min<unsigned>(target.register_bytes, kCacheLine / 2);
@@ -160,7 +182,7 @@ std::vector<Sweep> sweeps_of(Function& function, const Target& target) {
   std::vector<Sweep> sweeps;
   for (const Loop* loop : loops.getLoopsInPreorder()) {
     if (!loop->isInnermost() || loop->getLoopPreheader() == nullptr ||
-        any_of(loop->blocks(), has_barrier)) {
+        any_of(loop->blocks(), has_barrier) || !counts(*loop)) {
       continue;
     }
     Sweep& sweep = sweeps.emplace_back();

@@ -7,8 +7,10 @@
 #define __AM_CONSTEXPR __AM_TRANSPARENT constexpr
 namespace __am {
 #else
+// NOLINTBEGIN(bugprone-reserved-identifier)
 #define __AM_TEXELS unsigned long
 #define __AM_CONSTEXPR constexpr
+// NOLINTEND(bugprone-reserved-identifier)
 namespace anymetal::layout {
 #endif
 

@@ -51,7 +51,7 @@ install_toolchain() {
     from_apt clang-22 llvm-22-dev libclang-22-dev libclang-cpp22-dev libpolly-22-dev lld-22 \
       llvm-22-tools clang-format-22 clang-tidy-22 g++ cmake ninja-build ccache libfmt-dev \
       nlohmann-json3-dev libcli11-dev libgtest-dev libgmock-dev zlib1g-dev libzstd-dev libffi-dev \
-      libbz2-dev libpng-dev python3-dev python3-venv; then
+      libbz2-dev libpng-dev python3-dev python3-venv libvulkan1 mesa-vulkan-drivers; then
     prefix=/usr/lib/llvm-22
   elif [ "$(uname)" = Darwin ] && has brew; then
     from_homebrew

@@ -13,10 +13,14 @@ GEOMETRY = {"albedo": "rgba8Unorm", "normal": "rgba16Float", "place": "rgba32Flo
 
 def render(device: am.Device, passes: str = "one-pass") -> np.ndarray:
     rng = np.random.default_rng(5)
-    x, z = (axis.ravel() for axis in np.meshgrid(np.linspace(-6, 6, 9), np.linspace(5, 13, 6)))
-    balls = np.column_stack([x, 0 * x - 2, z, 0 * x + 0.55, rng.uniform(0.4, 1, (len(x), 4))])
-    places = rng.uniform([-6, -1.2, 3, 0], [6, 0, 13, 0], (24, 4))
-    lights = {"lights": np.float32([*zip(places, 2 * rng.random((24, 4)) ** 3)]), "count": 24}
+    x, y = (
+        axis.ravel() for axis in np.meshgrid(np.linspace(-8.4, 8.4, 13), np.linspace(-4.2, 4.2, 7))
+    )
+    balls = np.column_stack(
+        [x, y, 10 + np.sin(x + y), 0 * x + 0.66, rng.uniform(0.4, 1, (len(x), 4))]
+    )
+    places = rng.uniform([-8, -4, 6.5, 0], [8, 4, 8, 0], (24, 4))
+    lights = {"lights": np.float32([*zip(places, 3 * rng.random((24, 4)) ** 5)]), "count": 24}
 
     is_one = passes == "one-pass"
     image = device.texture(format=spheres.FORMAT, shape=spheres.SHAPE)

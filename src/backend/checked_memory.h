@@ -15,6 +15,9 @@ class CheckedMemory {
   /// Until something writes any of these bytes, a kernel that reads them through an address that it
   /// found in memory gets a warning. Only for memory that no command has yet.
   virtual void expect_write(std::size_t offset, std::size_t length, std::string name) = 0;
+
+  /// The cause, if a pass has discarded some of these bytes; else empty.
+  virtual std::string discarded_in(std::size_t offset, std::size_t length) const = 0;
 };
 
 }  // namespace anymetal::backend

@@ -64,9 +64,17 @@ struct Copy {
   View to;
 };
 
+/// Why bytes mean nothing until they are next written.
+struct Loss {
+  bool is_feedback = false;  ///< A pass is rendering to them. Otherwise one has discarded them.
+  const char* cause = nullptr;
+};
+
 struct Fill {
   View to;
   std::uint8_t value = 0;
+  /// Only for a device that finds hazards. With a cause, it writes nothing and notes the loss.
+  Loss loss;
 };
 
 /// Brings one copy of managed memory up to date with the other.

@@ -22,7 +22,7 @@ def test_python_page():
     assert b" us on " in output
 
 
-@pytest.mark.parametrize("page", ["sanitizer.md", "compatibility.md"])
+@pytest.mark.parametrize("page", ["sanitizer.md", "compatibility.md", "rendering.md"])
 def test_page_shows_what_its_example_prints(page):
     output = subprocess.check_output([sys.executable, "-c", examples(page, "python")], text=True)
     assert output.strip()

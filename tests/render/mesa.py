@@ -1,6 +1,7 @@
 """The same draws on Mesa's software Vulkan, whose conventions are Metal's."""
 
 import numpy as np
+import pytest
 import wgpu
 
 SOURCE = """
@@ -27,12 +28,14 @@ OVER = {"src_factor": "src-alpha", "dst_factor": "one-minus-src-alpha", "operati
 class Mesa:
     def __init__(self):
         adapters = wgpu.gpu.enumerate_adapters_sync()
-        (adapter,) = (
+        found = [
             one
             for one in adapters
             if "llvmpipe" in one.info["device"] and one.info["backend_type"] == "Vulkan"
-        )
-        self.device = adapter.request_device_sync()
+        ]
+        if not found:
+            pytest.skip("needs Mesa's software Vulkan driver")
+        self.device = found[0].request_device_sync()
         self.module = self.device.create_shader_module(code=SOURCE)
 
     def texture(self, format, size, usage="RENDER_ATTACHMENT|COPY_SRC", **options):

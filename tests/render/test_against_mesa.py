@@ -1,7 +1,5 @@
 """Seeded scenes beside a renderer that shares no code with this one."""
 
-import sys
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -21,8 +19,7 @@ fragment float4 textured(Varyings in [[stage_in]], texture2d<float> image) {
 
 @pytest.fixture(scope="module")
 def mesa():
-    if sys.platform != "linux":
-        pytest.skip("needs Mesa's Vulkan driver")
+    pytest.importorskip("wgpu")
     from render.mesa import Mesa
 
     return Mesa()

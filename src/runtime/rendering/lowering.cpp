@@ -8,6 +8,7 @@
 #include "runtime/memory/allocation.h"
 #include "runtime/programs/wire.h"
 #include "runtime/rendering/load_store.h"
+#include "runtime/rendering/losses.h"
 #include "runtime/rendering/table.h"
 #include "support/rounding.h"
 
@@ -322,6 +323,10 @@ void reset_counters(const BoundPass& pass, const PassEncoder& encoder) {
 
 void lower(const BoundPass& pass, const PassEncoder& encoder) {
   const Buffer tiles = begin_tiles(encoder, pass.framebuffer);
+  const bool checks = pass.framebuffer.target.checks;
+  if (checks) {
+    forbid_feedback(pass, encoder);
+  }
   reset_counters(pass, encoder);
   Lowering lowering(pass, encoder, tiles);
   for (const BoundCommand& command : pass.commands) {
@@ -333,6 +338,10 @@ void lower(const BoundPass& pass, const PassEncoder& encoder) {
   }
   lowering.flush();
   end_tiles(encoder, pass.framebuffer, tiles);
+  if (checks) {
+    forbid_discarded(pass, encoder);
+    encoder.barrier();
+  }
 }
 
 }  // namespace anymetal::runtime

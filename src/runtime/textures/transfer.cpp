@@ -1,8 +1,11 @@
 #include <algorithm>
 #include <cstring>
 
+#include "backend/checked_memory.h"
 #include "runtime/access.h"
 #include "runtime/device.h"
+#include "runtime/memory/allocation.h"
+#include "runtime/observing/sanitizer_session.h"
 #include "runtime/textures/kernels.h"
 
 /// \file
@@ -67,6 +70,24 @@ void transfer(const Box& box, std::span<std::byte> host, bool to_host) {
   }
 }
 
+void check_not_discarded(const Box& box) {
+  const Lattice lattice = box.stored();
+  const backend::View view =
+      view_of(box.texture.stored.buffer.view(lattice.offset, lattice.span()));
+  const auto* memory = dynamic_cast<const backend::CheckedMemory*>(view.memory);
+  const std::string cause = memory != nullptr ? memory->discarded_in(view.offset, view.length) : "";
+  if (cause.empty()) {
+    return;
+  }
+  const Finding finding = {
+      .kind = "discarded",
+      .message = fmt::format("the host reads {}, which was {}, with the store action dontCare",
+                             box.texture.describe(), cause)};
+  if (!sanitizer_session::takes(finding)) {
+    throw KernelFault("discarded: " + finding.message, {finding});
+  }
+}
+
 /// The box's texels without gaps, and where an aspect of them lies there.
 struct Staging {
   std::vector<std::byte> bytes;
@@ -95,6 +116,7 @@ void Texture::read(std::span<std::byte> to, const TextureRegion& region,
   if (target.count.volume() == 0) {
     return;
   }
+  runtime::check_not_discarded(box);
   if (target.is_dense() && target.size == box.texture.format.size) {
     runtime::transfer(box, to.first(target.span()), true);
     return;

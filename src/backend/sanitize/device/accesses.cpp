@@ -171,14 +171,26 @@ inline Slot Accesses::read(const Site& site, std::uint32_t thread, Target target
 }
 
 void Accesses::check_written(const Site& site, std::uint32_t thread, Target target) {
+  using Cause = SanitizeMemory::Unwritten::Cause;
   const Object& object = *target.object;
-  const std::string* part =
-      object.is_found_by_address ? object.unwritten->unwritten_at(target.data) : nullptr;
+  const auto part = object.unwritten->unwritten_in(target.data, 1);
+  // The user's functions find texels by address. Blits and loads are given them, and only move
+  // them.
+  if (!part || (!object.is_found_by_address && part->cause != Cause::Discarded)) {
+    return;
+  }
+  Problem problem = Problem::NeverWritten;
+  std::string what = fmt::format("{} of {}, which nothing has written", part->name, object.name);
+  if (part->cause == Cause::Feedback) {
+    problem = Problem::Feedback;
+    what = fmt::format("{} while it is {}", object.name, part->name);
+  } else if (part->cause == Cause::Discarded) {
+    problem = object.is_found_by_address ? Problem::Discarded : Problem::DiscardedMoved;
+    what = fmt::format("what was {}, with the store action dontCare", part->name);
+  }
   if (const Actor actor = reporter_.actor(site, thread);
-      part != nullptr && reporter_.is_first(Problem::NeverWritten, actor, actor)) {
-    reporter_.add(
-        fmt::format("a thread reads {} of {}, which nothing has written", *part, object.name),
-        {{"read by", actor}});
+      reporter_.is_first(problem, actor, actor)) {
+    reporter_.add("a thread reads " + what, {{"read by", actor}});
   }
 }
 

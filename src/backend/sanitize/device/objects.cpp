@@ -136,29 +136,39 @@ void SanitizeMemory::set_name(std::string name) {
 }
 
 void SanitizeMemory::expect_write(std::size_t offset, std::size_t length, std::string name) {
-  Expected& part = expected_.emplace_back();
-  part.begin = data_ + offset;
-  part.end = part.begin + length;
-  part.name = std::move(name);
+  lose({data_ + offset, data_ + offset + length, std::move(name)});
+}
+
+std::string SanitizeMemory::discarded_in(std::size_t offset, std::size_t length) const {
+  const std::optional<Unwritten> part = unwritten_in(data_ + offset, length);
+  return part && part->cause == Unwritten::Cause::Discarded ? part->name : "";
+}
+
+void SanitizeMemory::lose(Unwritten part) const {
+  note_write(part.begin, part.end - part.begin);
+  const std::scoped_lock lock(mutex_);
+  unwritten_.push_back(std::move(part));
 }
 
 bool SanitizeMemory::expects_writes() const {
-  return std::ranges::any_of(expected_, [](const Expected& part) { return !part.is_written; });
+  const std::scoped_lock lock(mutex_);
+  return !unwritten_.empty();
 }
 
 void SanitizeMemory::note_write(const std::byte* first, std::size_t length) const {
-  for (const Expected& part : expected_) {
-    if (first < part.end && part.begin < first + length) {
-      part.is_written.store(true, std::memory_order_relaxed);
-    }
-  }
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(unwritten_, [&](const Unwritten& part) {
+    return first < part.end && part.begin < first + length;
+  });
 }
 
-const std::string* SanitizeMemory::unwritten_at(const std::byte* byte) const {
-  const auto part = std::ranges::find_if(expected_, [&](const Expected& one) {
-    return one.begin <= byte && byte < one.end && !one.is_written;
+std::optional<SanitizeMemory::Unwritten> SanitizeMemory::unwritten_in(const std::byte* first,
+                                                                      std::size_t length) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = std::ranges::find_if(unwritten_, [&](const Unwritten& part) {
+    return first < part.end && part.begin < first + length;
   });
-  return part != expected_.end() ? &part->name : nullptr;
+  return found != unwritten_.end() ? std::optional(*found) : std::nullopt;
 }
 
 Objects::Objects(const SanitizePipeline& pipeline, std::span<const Argument> arguments,

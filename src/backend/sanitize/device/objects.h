@@ -1,9 +1,8 @@
 #pragma once
 
 #include <array>
-#include <atomic>
 #include <deque>
-#include <list>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -12,6 +11,7 @@
 #include "backend/host/memory.h"
 #include "backend/sanitize/device/launch.h"
 #include "backend/sanitize/pointer.h"
+#include "support/process/mutex.h"
 
 namespace anymetal::backend::sanitize {
 
@@ -34,22 +34,28 @@ class SanitizeMemory final : public Memory, public CheckedMemory {
   std::byte* data() const { return data_; }
   std::size_t length() const { return length_; }
 
-  /// Whether `expect_write` has named a part that is still unwritten.
+  std::string discarded_in(std::size_t offset, std::size_t length) const override;
+
+  /// Bytes that mean nothing until one of them is written.
+  struct Unwritten {
+    enum class Cause { New, Discarded, Feedback };
+
+    const std::byte* begin = nullptr;
+    const std::byte* end = nullptr;
+    std::string name;  ///< Of a new part; else of the attachment that it was.
+    Cause cause = Cause::New;
+  };
+
+  void lose(Unwritten part) const;
   bool expects_writes() const;
   void note_write(const std::byte* first, std::size_t length) const;
 
-  /// The name of the unwritten part that has this byte; null if there is none.
-  const std::string* unwritten_at(const std::byte* byte) const;
+  /// The part that has some of these bytes.
+  std::optional<Unwritten> unwritten_in(const std::byte* first, std::size_t length) const;
 
  private:
-  struct Expected {
-    const std::byte* begin = nullptr;
-    const std::byte* end = nullptr;
-    std::string name;
-    mutable std::atomic<bool> is_written = false;
-  };
-
-  std::list<Expected> expected_;
+  mutable Mutex mutex_;
+  mutable std::vector<Unwritten> unwritten_;
   host::Block block_;
   std::byte* data_;
   std::size_t length_;

@@ -76,6 +76,13 @@ class Run {
   }
 
   void perform(const Fill& fill) {
+    if (const auto& [is_feedback, cause] = fill.loss; cause != nullptr) {
+      using Cause = SanitizeMemory::Unwritten::Cause;
+      static_cast<const SanitizeMemory*>(fill.to.memory)
+          ->lose({data_of(fill.to), data_of(fill.to) + fill.to.length, cause,
+                  is_feedback ? Cause::Feedback : Cause::Discarded});
+      return;
+    }
     begin({.name = "a fill"});
     touch(fill.to, true);
     std::memset(data_of(fill.to), fill.value, fill.to.length);

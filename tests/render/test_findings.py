@@ -1,0 +1,114 @@
+"""What `sanitize` finds in a pass, each beside its repaired twin."""
+
+import numpy as np
+import pytest
+
+import anymetal as am
+from render.stage import COVER, LESS, Stage, points_of
+
+SOURCE = """
+fragment float4 copied(Varyings in [[stage_in]], texture2d<float> image, constant uint& level) {
+  return image.read(uint2(in.position.xy), level);
+}
+struct Both { float4 first [[color(0)]]; float4 second [[color(1)]]; };
+fragment float4 from_first(Both in) { return in.first; }
+fragment float4 from_second(Both in) { return in.second; }
+"""
+SIZE = (8, 8)
+OVER = am.ColorTarget("rgba8Unorm", am.Blend("sourceAlpha", "oneMinusSourceAlpha"))
+
+
+@pytest.fixture(scope="module")
+def checked():
+    return Stage(am.Device("sanitize"), SOURCE)
+
+
+def cover(render, pipeline, alpha=1.0, **options):
+    return render.draw(pipeline, 3, vertex=[points_of(COVER, alpha)], **options)
+
+
+def uncared(stage, format="rgba8Unorm"):
+    return am.Attachment(stage.target(format, SIZE), load="dontCare")
+
+
+def findings(stage, render):
+    try:
+        return [(one.kind, one.severity) for one in stage.device.render(render).findings]
+    except am.KernelFault as fault:
+        return [(one.kind, one.message) for one in fault.findings]
+
+
+def test_blending_over_what_was_not_loaded(checked):
+    blending = checked.pipeline("plain", "colored", OVER)
+    ((kind, message),) = findings(checked, cover(am.RenderPass([uncared(checked)]), blending, 0.5))
+    assert kind == "uninitialized"
+    assert "color_after_load_action_dont_care" in message
+    covered_first = cover(am.RenderPass([uncared(checked)]), blending, 1.0)
+    assert findings(checked, cover(covered_first, blending, 0.5)) == []
+    in_part = cover(am.RenderPass([uncared(checked)]), blending, 1.0, scissor=(0, 0, 3, 3))
+    assert findings(checked, cover(in_part, blending, 0.5, scissor=(1, 1, 2, 2))) == []
+
+
+def test_a_colour_input_counts_only_if_it_is_used(checked):
+    def render(function):
+        colors = [checked.target("rgba8Unorm", SIZE), uncared(checked)]
+        return cover(
+            am.RenderPass(colors), checked.pipeline("plain", function, *["rgba8Unorm"] * 2)
+        )
+
+    assert findings(checked, render("from_first")) == []
+    assert [kind for kind, _ in findings(checked, render("from_second"))] == ["uninitialized"]
+
+
+def test_a_depth_test_against_what_was_not_loaded(checked):
+    pipeline = checked.pipeline("plain", "colored", "rgba8Unorm", depth="depth32Float")
+
+    def render():
+        return am.RenderPass([uncared(checked)], uncared(checked, "depth32Float"))
+
+    found = findings(checked, cover(render(), pipeline, **LESS))
+    assert found
+    assert all("depth_after_load_action_dont_care" in message for _, message in found)
+    assert (
+        findings(checked, cover(cover(render(), pipeline, writes_depth=True), pipeline, **LESS))
+        == []
+    )
+
+
+def test_reading_what_was_not_stored(checked):
+    image = checked.device.texture(np.ones((*SIZE, 4), np.uint8))
+    copying = checked.pipeline("plain", "copied", "rgba8Unorm")
+    reader = cover(am.RenderPass([uncared(checked)]), copying, fragment=[image, 0])
+    assert findings(checked, reader) == []
+    checked.device.render(am.RenderPass([am.Attachment(image, store="dontCare")], label="lossy"))
+    ((kind, message),) = findings(checked, reader)
+    assert kind == "discarded"
+    assert "colour attachment 0 of render pass 'lossy'" in message
+    with pytest.raises(am.KernelFault, match="the host reads .* 'lossy', with the store action"):
+        image.read()
+    loader = am.RenderPass([am.Attachment(image, load="load")])
+    assert findings(checked, loader) == [("discarded", "warning")]
+    assert findings(checked, reader) == []
+
+
+def test_feedback_is_told_by_level(checked):
+    image = checked.device.texture(np.ones((*SIZE, 4), np.uint8), levels=2)
+    copying = checked.pipeline("plain", "copied", "rgba8Unorm")
+
+    def render(level):
+        return cover(
+            am.RenderPass([am.Attachment(image, level=1)]), copying, fragment=[image, level]
+        )
+
+    assert findings(checked, render(0)) == []
+    ((kind, message),) = findings(checked, render(1))
+    assert kind == "feedback"
+    assert "in kernel 'copied'" in message
+
+
+def test_a_vertex_function_is_checked_like_a_kernel(checked):
+    render = am.RenderPass([uncared(checked)])
+    render.draw(checked.pipeline("plain", "colored", "rgba8Unorm"), 6, vertex=[points_of(COVER)])
+    kind, message = findings(checked, render)[0]
+    assert kind == "out-of-bounds"
+    assert "shaders.metal:" in message

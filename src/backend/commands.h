@@ -11,6 +11,7 @@ namespace anymetal::backend {
 
 class Memory;
 class Pipeline;
+struct GraphicsWork;
 
 /// The threads of a dispatch. Every extent is at least 1 and fits in 32 bits.
 struct Grid {
@@ -87,6 +88,11 @@ struct Synchronize {
 /// overlap, so serial encoding puts one before each command. Submissions are ordered in any case.
 struct Barrier {};
 
-using Command = std::variant<Dispatch, Copy, Fill, Synchronize, Barrier>;
+/// A blit of texels or a render pass. Only a device that implements graphics.h is given one.
+struct GraphicsCommand {
+  const GraphicsWork* work = nullptr;
+};
+
+using Command = std::variant<Dispatch, Copy, Fill, Synchronize, Barrier, GraphicsCommand>;
 
 }  // namespace anymetal::backend

@@ -75,6 +75,8 @@ class Encoder {
     }
   }
 
+  void operator()(GraphicsCommand /*command*/) {}
+
  private:
   void bind(const Argument& argument, NS::UInteger index) {
     if (const auto* view = std::get_if<View>(&argument)) {

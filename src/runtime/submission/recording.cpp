@@ -117,6 +117,7 @@ void Recording::clear() {
   fence_waits.clear();
   fence_updates.clear();
   arena.reset();
+  graphics.clear();
   scratch.clear();
   log = {};
   warnings.clear();

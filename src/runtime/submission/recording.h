@@ -76,6 +76,7 @@ struct Recording {
   std::vector<FenceUse> fence_waits;
   std::vector<FenceUse> fence_updates;
   Arena arena;
+  std::vector<std::shared_ptr<const backend::GraphicsWork>> graphics;  ///< Of its commands.
   std::vector<Buffer> scratch;               ///< What its render passes work in.
   Buffer log;                                ///< Empty unless a kernel logs or asserts.
   std::function<void(LogMessage)> take_log;  ///< Empty if messages are to be printed.

@@ -85,6 +85,8 @@ class Encoder {
   // A stream runs its commands in order.
   void encode(const Barrier& /*barrier*/) {}
 
+  void encode(const GraphicsCommand& /*command*/) {}
+
   // CUDA has no launch whose size the device decides, so this waits for the commands so far.
   Size read_grid(const View& counts, const Size& threadgroup) const {
     LaunchHeader::Axes count{};

@@ -67,6 +67,7 @@ class Run {
   }
 
   void perform(const Synchronize& /*synchronize*/) {}
+  void perform(const GraphicsCommand& /*command*/) {}
 
   void perform(const Copy& copy) {
     begin({.name = "a copy"});

@@ -274,3 +274,18 @@ def test_the_widest_texture_and_odd_levels_of_detail(device, rng):
     kernel(device, source).run([texture, x, out], grid=45, threadgroup=32)
     expected = [levels[level][0, columns >> level] for level in (0, 0, 2, 1)]
     np.testing.assert_array_equal(out.T, expected)
+
+
+def test_a_linear_sample_at_a_centre_is_that_texel(device, rng):
+    source = """
+        kernel void test(texture3d<float> t, device float* out,
+                         uint3 i [[thread_position_in_grid]]) {
+          constexpr sampler s(filter::linear);
+          out[(i.z * 5 + i.y) * 7 + i.x] = t.sample(s, (float3(i) + 0.5) / float3(7, 5, 3)).x;
+        }"""
+    texels = rng.normal(size=(3, 5, 7)).astype(np.float32)
+    texels.flat[::4] = rng.choice([np.inf, -np.inf, np.nan], 27)
+    out = np.zeros_like(texels)
+    texture = device.texture(texels, type="3D")
+    kernel(device, source).run([texture, out], grid=(7, 5, 3), threadgroup=(8, 4))
+    np.testing.assert_array_equal(out, texels)

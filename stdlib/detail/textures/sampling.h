@@ -52,6 +52,11 @@ __AM_TRANSPARENT uint4 add_weighted(uint4 sum, uint4 values, float weight) {
   return uint4(__AM_FOUR(to_bits(__builtin_fmaf(from_bits(values[c]), weight, from_bits(sum[c])))));
 }
 
+// A texel with no weight has no effect, even if it is infinite or undefined.
+__AM_TRANSPARENT uint4 counted(uint4 bits, float weight) {
+  return uint4(__AM_FOUR(pick(weight > 0, bits[c], 0u)));
+}
+
 __AM_TRANSPARENT Footprint footprint(ulong traits, ulong state, ulong form, bool is_single,
                                      bool is_linear, Record* record, uint level, float x, float y,
                                      float z, uint image, uint offsets) {
@@ -67,8 +72,7 @@ __AM_LATE uint4 filter_image(ulong traits, ulong state, ulong form, bool is_sing
                              Record* record, uint level, uint outside, __AM_LOOKUP) {
   const Footprint near =
       footprint(traits, state, form, is_single, is_linear, record, level, x, y, z, layer, offsets);
-#define __AM_TAP(c) tap(traits, state, form, near.words[c], near.outside[c] | outside, reference)
-  const uint4 first = __AM_TAP(0);
+  const uint4 first = tap(traits, state, form, near.words[0], near.outside.x | outside, reference);
   if (is_single) {
     return first;
   }
@@ -81,9 +85,13 @@ __AM_LATE uint4 filter_image(ulong traits, ulong state, ulong form, bool is_sing
     const float share = (lost.x + lost.y + lost.z + lost.w) / 3;
     weights = float4(__AM_FOUR(pick(near.outside[c], 0.0f, weights[c] + share)));
   }
-  const uint4 top = add_weighted(weighted(first, weights.x), __AM_TAP(1), weights.y);
-  return add_weighted(add_weighted(top, __AM_TAP(2), weights.z), __AM_TAP(3), weights.w);
-#undef __AM_TAP
+#define __AM_ADD(sum, c)                                                    \
+  add_weighted(sum,                                                         \
+               tap(traits, state, form, counted(near.words[c], weights[c]), \
+                   near.outside[c] | outside, reference),                   \
+               weights[c])
+  return __AM_ADD(__AM_ADD(__AM_ADD(weighted(first, weights.x), 1), 2), 3);
+#undef __AM_ADD
 }
 
 __AM_LATE uint4 filter_level(ulong traits, ulong state, ulong form, bool is_single, bool is_linear,
@@ -99,8 +107,8 @@ __AM_LATE uint4 filter_level(ulong traits, ulong state, ulong form, bool is_sing
   if (is_single) {
     return front;
   }
-  return add_weighted(weighted(front, 1 - r.fraction), __AM_IMAGE(r.index[1], r.outside[1]),
-                      r.fraction);
+  const uint4 back = counted(__AM_IMAGE(r.index[1], r.outside[1]), r.fraction);
+  return add_weighted(weighted(front, 1 - r.fraction), back, r.fraction);
 #undef __AM_IMAGE
 }
 

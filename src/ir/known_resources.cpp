@@ -40,7 +40,7 @@ Kernel with_known_resources(const Kernel& kernel, KnownResources known) {
     if (!value) {
       continue;
     }
-    const bool is_sampler = parameter.type.kind == Type::Kind::Sampler;
+    const bool is_sampler = parameter.kind == Parameter::Kind::Sampler;
     for (llvm::LoadInst* id : loads_of(argument, is_sampler ? word : record)) {
       if (is_sampler) {
         id->replaceAllUsesWith(

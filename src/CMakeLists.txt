@@ -1,5 +1,6 @@
 # A folder includes only the folders listed above it.
-anymetal_component(support)
+anymetal_component(support EXCEPT png)
+add_subdirectory(support/png)
 anymetal_embed(anymetal_support stdlib_files ${PROJECT_SOURCE_DIR}/stdlib *)
 target_link_libraries(anymetal_support PRIVATE anymetal_llvm)
 set_property(SOURCE support/build_id.cpp

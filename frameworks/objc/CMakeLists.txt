@@ -1,4 +1,4 @@
-# `anymetal::objc`: the Objective-C runtime, and Foundation and Metal for it over `metal-cpp`.
+# `anymetal::objc`: the Objective-C runtime, and Apple's frameworks for it over `metal-cpp`.
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
 
 # For NSInvocation. Where it can be, it is linked in, so that a wheel needs nothing more.
@@ -6,13 +6,15 @@ find_path(ANYMETAL_FFI_HEADERS ffi.h REQUIRED)
 find_library(ANYMETAL_FFI NAMES ffi_pic ffi REQUIRED)
 
 set(headers ${PROJECT_BINARY_DIR}/include-apple)
-set(cpp_headers ${CMAKE_CURRENT_SOURCE_DIR}/../metal-cpp/include)
-set(thunks Foundation Metal)
-list(TRANSFORM thunks REPLACE ".+" ${CMAKE_CURRENT_BINARY_DIR}/\\0.cpp)
-file(GLOB_RECURSE inputs CONFIGURE_DEPENDS table/*.api generator/*.py ${cpp_headers}/*.hpp)
-add_custom_command(OUTPUT ${thunks} ${headers}/Foundation/Foundation.h ${headers}/Metal/Metal.h
+set(cpp_headers ${CMAKE_CURRENT_SOURCE_DIR}/../metal-cpp/include ${PROJECT_BINARY_DIR}/metal-cpp/include)
+set(frameworks Foundation Metal QuartzCore AppKit MetalKit)
+list(TRANSFORM frameworks REPLACE ".+" ${CMAKE_CURRENT_BINARY_DIR}/\\0.cpp OUTPUT_VARIABLE thunks)
+list(TRANSFORM frameworks REPLACE ".+" ${headers}/\\0/\\0.h OUTPUT_VARIABLE umbrellas)
+list(TRANSFORM cpp_headers APPEND /*.hpp OUTPUT_VARIABLE cpp_patterns)
+file(GLOB_RECURSE inputs CONFIGURE_DEPENDS table/*.api generator/*.py ${cpp_patterns})
+add_custom_command(OUTPUT ${thunks} ${umbrellas}
   COMMAND Python::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/generator
-          ${CMAKE_CURRENT_SOURCE_DIR}/table ${cpp_headers} ${headers} ${CMAKE_CURRENT_BINARY_DIR}
+          ${CMAKE_CURRENT_SOURCE_DIR}/table ${headers} ${CMAKE_CURRENT_BINARY_DIR} ${cpp_headers}
   DEPENDS ${inputs}
   COMMENT "Generating Objective-C's headers and selectors"
   VERBATIM)
@@ -23,7 +25,8 @@ foreach(name CoreFoundation/CFBase CoreFoundation/CFDate Foundation/FoundationEr
         Foundation/NSAutoreleasePool Foundation/NSMethodSignature Foundation/NSObject
         Foundation/NSProxy Foundation/NSZone Metal/MTLAllocation Metal/MTLCaptureScope
         Metal/MTLFunctionHandle Metal/MTLIndirectCommandEncoder Metal/MTLLinkedFunctions
-        Metal/MTLPipeline dispatch/data dispatch/group dispatch/once dispatch/queue
+        Metal/MTLParallelRenderCommandEncoder Metal/MTLPipeline Metal/MTLPixelFormat
+        QuartzCore/CALayer AppKit/NSView dispatch/data dispatch/group dispatch/once dispatch/queue
         dispatch/semaphore dispatch/time)
   get_filename_component(folder ${name} DIRECTORY)
   file(CONFIGURE OUTPUT ${headers}/${name}.h CONTENT "#include <${folder}/${folder}.h>\n")

@@ -7,11 +7,11 @@
 #include <system_error>
 
 #include "cli/images/conversion.h"
-#include "cli/images/png_file.h"
 #include "cli/images/prepared_draw.h"
 #include "cli/images/texture_source.h"
 #include "support/fail.h"
 #include "support/files/files.h"
+#include "support/png/png_file.h"
 #include "support/texture_names.h"
 
 namespace anymetal::cli {

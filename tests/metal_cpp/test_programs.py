@@ -136,11 +136,12 @@ def test_every_method_in_the_library_takes_nil():
     others = (
         r"::(\w+)::\1\(|detail::|^NS::(implementation|JSONSerialization)::|::shared|::main|::detach"
         r"|::(\w+_\w+|of|put|describe|equals|maxThreadsPerThreadgroup|operatingSystemVersion)\("
+        r"|::(View::(refresh|contains|attachment)|Application::notify)\("
     )
     methods = [
         symbol
         for symbol, name in zip(symbols, names, strict=True)
-        if re.match(r"(MTL|NS)::\w+::\w+\(", name) and not re.search(others, name)
+        if re.match(r"(MTL|NS|MTK|CA)::\w+::\w+\(", name) and not re.search(others, name)
     ]
     assert len(methods) > 100
     words = [sys.executable, "-c", CALL_WITH_NIL, library, *methods]

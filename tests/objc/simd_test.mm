@@ -80,4 +80,31 @@ TEST(Simd, GeometryKeepsItsIdentities) {
   EXPECT_EQ(simd_reduce_add(simd_make_float4(5)), 5);
 }
 
+TEST(Simd, MatricesInvertAndQuaternionsRotate) {
+  std::mt19937 engine(2);  // NOLINT(bugprone-random-generator-seed): tests are repeatable.
+  const auto any = [&] { return std::uniform_real_distribution<double>(-3, 3)(engine); };
+  const auto vector = [&] { return simd::double3{any(), any(), any()}; };
+  for (int round = 0; round < 20; ++round) {
+    const simd::double3 a = vector() * simd::double3{0, 1, 1};
+    const simd::double3 b = vector();
+    const simd::double3 c = vector();
+    const simd::double3x3 rows = simd_matrix_from_rows(a, b, c);
+    EXPECT_NEAR((rows * c).y, simd::dot(b, c), 1e-9);
+    EXPECT_NEAR((c * simd_matrix(a, b, c)).x, simd::dot(a, c), 1e-9);
+    EXPECT_NEAR(simd::determinant(rows), simd::dot(a, simd::cross(b, c)), 1e-9);
+    EXPECT_NEAR(simd::distance(simd::inverse(rows) * (rows + rows) * b, 2 * b), 0, 1e-9);
+
+    const double angle = any();
+    const simd::double3 axis = simd::normalize(b);
+    const simd::double3 turned = c * cos(angle) + simd::cross(axis, c) * sin(angle) +
+                                 axis * simd::dot(axis, c) * (1 - cos(angle));
+    const simd_quatd whole = simd_quaternion(angle, axis);
+    const simd_quatd third = simd_slerp(simd_quaternion(0.0, axis), whole, 1.0 / 3);
+    EXPECT_NEAR(simd::distance(simd_act(third * third * third, c), turned), 0, 1e-9);
+    EXPECT_NEAR(simd::distance((simd_matrix4x4(whole) * simd_make_double4(c, 1)).xyz, turned), 0,
+                1e-9);
+  }
+  EXPECT_EQ(simd_determinant(simd_diagonal_matrix(simd_make_float3(0, 2, 3))), 0);
+}
+
 }  // namespace

@@ -96,7 +96,7 @@ def test_a_wrapper_that_looks_for_the_next_compiler_does_not_come_back(shell, ec
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
-        ("-framework Cocoa", "Cocoa framework"),
+        ("-framework WebKit", "WebKit framework"),
         ("-Wl,-weak_framework,MetalFX", "MetalFX framework"),
         ("-Xlinker -framework -Xlinker Accelerate", "Accelerate framework"),
         ("-sectcreate __DATA __lib a.metallib", "-sectcreate"),

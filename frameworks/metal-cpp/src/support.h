@@ -24,6 +24,24 @@ struct Builder {
     allocation.resourceOptions_ = options;
   }
 
+  static void relate(MTL::Texture& view, const MTL::Texture* parent, UInteger level,
+                     UInteger slice) {
+    view.parentTexture_ = keep(parent);
+    view.parentRelativeLevel_ = level;
+    view.parentRelativeSlice_ = slice;
+  }
+
+  /// Null unless the program has touched it.
+  template <class Element, UInteger kCount>
+  static const Element* peek(const MTL::detail::DescriptorArray<Element, kCount>* array,
+                             UInteger index) {
+    return array != nullptr && index < kCount ? array->elements_[index].peek() : nullptr;
+  }
+
+  static SharedPtr<MTL::VertexAttribute> reflect(const anymetal::StageVariable& attribute);
+  /// The state keeps it too.
+  static SharedPtr<MTL::RenderPipelineReflection> reflect(
+      MTL::RenderPipelineState& state, const anymetal::RenderPipelineDescriptor& pipeline);
   static SharedPtr<MTL::FunctionConstant> reflect(const anymetal::FunctionConstant& constant);
   static SharedPtr<MTL::ComputePipelineReflection> reflect(const anymetal::Kernel& kernel);
   static SharedPtr<MTL::LogContainer> logs(std::span<const anymetal::Finding> findings);
@@ -55,6 +73,7 @@ struct Builder {
  private:
   static SharedPtr<MTL::Binding> binding(const anymetal::Parameter& parameter, bool used);
   static SharedPtr<MTL::PointerType> pointer_type(const anymetal::Parameter& parameter);
+  static SharedPtr<MTL::TextureReferenceType> texture_type(const anymetal::Type& type);
   static SharedPtr<MTL::StructType> struct_type(const anymetal::Type& type);
   static SharedPtr<MTL::ArrayType> array_type(const anymetal::Type& type);
 };

@@ -1,4 +1,4 @@
-"""Writes the Objective-C face of the C++ classes: generator TABLE CPP_HEADERS INCLUDE SOURCES.
+"""Writes the Objective-C face of the C++ classes: generator TABLE INCLUDE SOURCES CPP_HEADERS....
 
 docs/internals/objc.md describes the table.
 """
@@ -20,9 +20,15 @@ def write(path: Path, text: str) -> None:
         path.write_text(text, encoding="utf-8")
 
 
-def generate(table_folder: Path, cpp_headers: Path, include: Path, sources: Path) -> None:
-    files = [table.read(path) for path in sorted(table_folder.glob("*/*.api"))]
-    frameworks = {file.framework: enums.read(cpp_headers / file.framework) for file in files}
+def generate(table_folder: Path, include: Path, sources: Path, *cpp_headers: Path) -> None:
+    files = [
+        table.read(path, path.relative_to(table_folder).parts[0])
+        for path in sorted(table_folder.rglob("*.api"))
+    ]
+    frameworks = {
+        name: [enum for folder in cpp_headers for enum in enums.read(folder / name)]
+        for name in sorted({file.framework for file in files})
+    }
     types = Types(files, [enum for found in frameworks.values() for enum in found])
     for name, found in frameworks.items():
         own = [file for file in files if file.framework == name]

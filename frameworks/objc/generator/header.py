@@ -9,6 +9,13 @@ from table import File
 NAMED = re.compile(
     r"#define (\w+)|\(\^\s*(\w+)\)\s*\(|static inline [^(]*?(\w+)\(|(\w+)(?: NS_\w+)?;$"
 )
+BASES = {
+    "Foundation": ["Foundation/NSException", "Foundation/NSInvocation"],
+    "Metal": ["Foundation/Foundation"],
+    "QuartzCore": ["CoreGraphics/CoreGraphics", "Metal/Metal", "QuartzCore/CABase"],
+    "AppKit": ["QuartzCore/QuartzCore"],
+    "MetalKit": ["AppKit/AppKit"],
+}
 
 
 def enum_text(enum: Enum) -> str:
@@ -35,7 +42,6 @@ def copied_lines(files: list[File]) -> list[str]:
 
 def umbrella(framework: str, enums: list[Enum], files: list[File]) -> str:
     interfaces = [interface for file in files for interface in file.interfaces]
-    bases = ["NSException", "NSInvocation"] if framework == "Foundation" else ["Foundation"]
     ahead = [
         f"@protocol {each.name};" if each.is_protocol else f"@class {each.name}{each.generics};"
         for each in interfaces
@@ -49,7 +55,7 @@ def umbrella(framework: str, enums: list[Enum], files: list[File]) -> str:
             f"// {framework} for Objective-C, as anymetal has it. Generated: do not edit.",
             "#pragma once",
         ],
-        [f"#include <Foundation/{base}.h>" for base in bases],
+        [f"#include <{base}.h>" for base in BASES[framework]],
         [enum_text(enum) for enum in enums],
         ["#ifdef __OBJC__", *ahead],
         copied_lines(files),

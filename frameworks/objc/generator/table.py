@@ -7,6 +7,7 @@ from pathlib import Path
 
 PREFIX = re.compile(r"(NS|MTL|MTK|CA)(?=[A-Z0-9])")
 MACRO = re.compile(r"\b(?:NS|API|CF)_[A-Z_]+\b(?:\([^()]*\))?")
+CHOICES = re.compile(r"\{(\w+(?:,\w+)+)\}")
 OWNING_FUNCTION = re.compile(r"Create|Copy")
 
 
@@ -152,6 +153,12 @@ def read_function(place: str, text: str, target: str) -> Method:
     )
 
 
+def expanded(line: str) -> list[str]:
+    """A line with `{A,B}` stands for one with A and one with B."""
+    choices = CHOICES.search(line)
+    return [line.replace(choices[0], each) for each in choices[1].split(",")] if choices else [line]
+
+
 def statements(path: Path) -> Iterator[tuple[str, str]]:
     """Each place and line, without the table's comments. Lines within braces stay together."""
     pending = ""
@@ -159,12 +166,12 @@ def statements(path: Path) -> Iterator[tuple[str, str]]:
         pending += re.sub(r"\s*(?<![/:])//(?!/).*", "", line) + "\n"
         if pending.count("{") <= pending.count("}"):
             if pending.strip():
-                yield f"{path}:{number}", pending.strip()
+                yield from ((f"{path}:{number}", each) for each in expanded(pending.strip()))
             pending = ""
 
 
-def read(path: Path) -> File:
-    file = File(path.parent.name, path.stem)
+def read(path: Path, framework: str) -> File:
+    file = File(framework, path.stem)
     inside: Interface | None = None
     comment = ""
     for place, line in statements(path):

@@ -92,7 +92,9 @@ def method_parts(interface: Interface, method: Method, types: Types) -> tuple[st
     """The function, and its entry in the class."""
     thunk = Thunk(method, types)
     native, owns = interface.native, OWNING_METHOD.match(method.selector) is not None
-    if not method.is_class:
+    if re.search(r"\bself\b", method.target):
+        call = re.sub(r"\bself\b", f"receiver<{native}>(_self)", method.target)
+    elif not method.is_class:
         call = f"receiver<{native}>(_self)->{thunk.call()}"
     elif re.match(r"init(?![a-z])", method.target):
         call = f'receiver<{native}>(send<"alloc">(_self))->{thunk.call()}'
@@ -156,7 +158,8 @@ def source(framework: str, files: list[File], types: Types) -> str:
     bases = sorted({superclass_of(each, types) for each in classes})
     return "".join(
         [
-            f'#include "{framework}/{framework}.hpp"\n#include "bridge/bridge.h"\n\n',
+            f'#include "{framework}/{framework}.hpp"\n#include "bridge/bridge.h"\n',
+            '#include "bridge/delegates.h"\n' * (framework in ("AppKit", "MetalKit")),
             *(f"ANYMETAL_DECLARE_CLASS({name});\n" for name in bases),
             *(f"ANYMETAL_DEFINE_CLASS({each.name});\n" for each in classes),
             "\nnamespace anymetal::objc {\n",

@@ -23,9 +23,12 @@ ENCODINGS = {
     "q": ["long", "long long", "int64_t", "NSInteger"],
     "Q": ["unsigned long", "unsigned long long", "uint64_t", "size_t", "NSUInteger"],
     "f": ["float"],
-    "d": ["double", "NSTimeInterval", "CFTimeInterval"],
+    "d": ["double", "NSTimeInterval", "CFTimeInterval", "CGFloat"],
     "#": ["Class"],
     ":": ["SEL"],
+    "{CGSize=dd}": ["CGSize"],
+    "{CGRect={CGPoint=dd}{CGSize=dd}}": ["CGRect"],
+    "^{CGColorSpace=}": ["CGColorSpaceRef"],
     "{_NSRange=QQ}": ["NSRange"],
     "{?=Q^@^Q[5Q]}": ["NSFastEnumerationState"],
 }

@@ -7,8 +7,8 @@
 
 #include "cli/flags.h"
 #include "cli/images/conversion.h"
-#include "cli/images/png_file.h"
 #include "support/fail.h"
+#include "support/png/png_file.h"
 #include "support/texture_names.h"
 
 namespace anymetal::cli {

@@ -1,12 +1,14 @@
 #pragma once
 
-// anymetal's stand-in for the compute side of metal-cpp. These headers need only C++17.
+// anymetal's stand-in for metal-cpp. These headers need only C++17.
 
 #include "Foundation/Foundation.hpp"
 #include "Metal/detail/capture.hpp"
 #include "Metal/detail/commands.hpp"
 #include "Metal/detail/counters.hpp"
+#include "Metal/detail/depth_stencil.hpp"
 #include "Metal/detail/device.hpp"
+#include "Metal/detail/drawable.hpp"
 #include "Metal/detail/encoders.hpp"
 #include "Metal/detail/events.hpp"
 #include "Metal/detail/function_tables.hpp"
@@ -16,5 +18,11 @@
 #include "Metal/detail/passes.hpp"
 #include "Metal/detail/pipeline.hpp"
 #include "Metal/detail/reflection.hpp"
+#include "Metal/detail/render_encoder.hpp"
+#include "Metal/detail/render_pass.hpp"
+#include "Metal/detail/render_pipeline.hpp"
 #include "Metal/detail/resources.hpp"
+#include "Metal/detail/sampler.hpp"
+#include "Metal/detail/texture.hpp"
 #include "Metal/detail/types.hpp"
+#include "Metal/detail/vertex_descriptor.hpp"

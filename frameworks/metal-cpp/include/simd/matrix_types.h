@@ -11,15 +11,16 @@ namespace simd {
 /// The C structure, with constructors.
 template <class Plain, class T, class Column, int Columns, int Rows>
 struct anymetal_matrix : Plain {
-  anymetal_matrix() : Plain() {}
-  anymetal_matrix(Plain plain) : Plain(plain) {}
+  constexpr anymetal_matrix() : Plain() {}
+  constexpr anymetal_matrix(Plain plain) : Plain(plain) {}
   anymetal_matrix(T diagonal) : Plain() {
     for (int i = 0; i < Columns && i < Rows; ++i) {
       this->columns[i][i] = diagonal;
     }
   }
   template <class... More>
-  anymetal_matrix(Column first, Column second, More... more) : Plain{{first, second, more...}} {
+  constexpr anymetal_matrix(Column first, Column second, More... more)
+      : Plain{{first, second, more...}} {
     static_assert(2 + sizeof...(More) == Columns, "give the matrix each of its columns");
   }
 };

@@ -2,6 +2,7 @@
 
 #include "objects.h"
 #include "support/fail.h"
+#include "textures/texture.h"
 
 namespace anymetal::metal_cpp {
 
@@ -10,7 +11,7 @@ struct Impl<MTL::ArgumentEncoder> final : MTL::ArgumentEncoder {
   struct Member {
     std::size_t index;
     std::size_t offset;
-    bool is_pointer;
+    Type::Kind kind;  ///< Scalar for any plain value.
   };
 
   explicit Impl(Type type) : type(std::move(type)) { number(this->type, 0, 0); }
@@ -19,7 +20,9 @@ struct Impl<MTL::ArgumentEncoder> final : MTL::ArgumentEncoder {
   /// out those of this part from `first` on, and returns the next that is free.
   std::size_t number(const Type& part, std::size_t offset, std::size_t first) {
     std::size_t next = first;
-    if (part.kind == Type::Kind::Array) {
+    if (part.kind == Type::Kind::Scalar && part.name == "render_pipeline_state") {
+      members.push_back({next++, offset, Type::Kind::Pointer});
+    } else if (part.kind == Type::Kind::Array) {
       const Type& element = part.fields[0].type;
       for (std::size_t i = 0; i < part.length; ++i) {
         next = number(element, offset + i * element.size, next);
@@ -35,20 +38,30 @@ struct Impl<MTL::ArgumentEncoder> final : MTL::ArgumentEncoder {
         next = number(field.type, offset + field.offset, field.id ? first + *field.id : next);
       }
     } else {
-      members.push_back({next++, offset, part.kind == Type::Kind::Pointer});
+      members.push_back(
+          {next++, offset, part.kind >= Type::Kind::Pointer ? part.kind : Type::Kind::Scalar});
     }
     return next;
   }
 
-  std::byte* member(std::size_t index, bool is_pointer) const {
+  std::byte* member(std::size_t index, Type::Kind kind) const {
     if (!target) {
       fail("call setArgumentBuffer before encoding arguments");
     }
     const auto found = std::ranges::lower_bound(members, index, {}, &Member::index);
-    if (found == members.end() || found->index != index || found->is_pointer != is_pointer) {
-      fail("struct {} has no {} at index {}", type.name, is_pointer ? "pointer" : "value", index);
+    if (found == members.end() || found->index != index || found->kind != kind) {
+      fail("struct {} has no {} at index {}", type.name,
+           kind == Type::Kind::Pointer   ? "pointer"
+           : kind == Type::Kind::Texture ? "texture"
+           : kind == Type::Kind::Sampler ? "sampler"
+                                         : "value",
+           index);
     }
     return target.contents().data() + found->offset;
+  }
+
+  void put(std::uint64_t word, std::size_t index, Type::Kind kind) const {
+    std::memcpy(member(index, kind), &word, sizeof(word));
   }
 
   Type type;
@@ -67,18 +80,24 @@ namespace {
 using anymetal::Type;
 
 Type type_of(const ArgumentDescriptor* argument) {
-  const bool is_pointer = argument->dataType() == DataTypePointer ||
-                          argument->dataType() == DataTypeVisibleFunctionTable;
-  const std::size_t size = is_pointer ? sizeof(GPUAddress) : size_of(argument->dataType());
+  const DataType given = argument->dataType();
+  const Type::Kind kind = given == DataTypePointer || given == DataTypeVisibleFunctionTable ||
+                                  given == DataTypeRenderPipeline ||
+                                  given == DataTypeIndirectCommandBuffer
+                              ? Type::Kind::Pointer
+                          : given == DataTypeTexture ? Type::Kind::Texture
+                          : given == DataTypeSampler ? Type::Kind::Sampler
+                                                     : Type::Kind::Scalar;
+  const std::size_t size = kind != Type::Kind::Scalar ? sizeof(GPUAddress) : size_of(given);
   if (size == 0) {
     anymetal::fail(
-        "the argument at index {} has data type {}, and only pointers, scalars and vectors are "
+        "the argument at index {} has data type {}, and only pointers, textures, samplers, scalars "
+        "and vectors are "
         "supported",
         argument->index(), static_cast<NS::UInteger>(argument->dataType()));
   }
-  Type element = {.kind = is_pointer ? Type::Kind::Pointer : Type::Kind::Scalar,
-                  .size = size,
-                  .alignment = std::max(size, argument->constantBlockAlignment())};
+  Type element = {
+      .kind = kind, .size = size, .alignment = std::max(size, argument->constantBlockAlignment())};
   if (argument->arrayLength() == 0) {
     return element;
   }
@@ -87,6 +106,16 @@ Type type_of(const ArgumentDescriptor* argument) {
           .alignment = element.alignment,
           .length = argument->arrayLength(),
           .fields = {{.type = element}}};
+}
+
+template <class Object>
+void put_ids(ArgumentEncoder* encoder, const Object* const objects[], NS::Range range,
+             Type::Kind kind) {
+  validated(encoder->device(), [&] {
+    for (NS::UInteger i = 0; i < range.length; ++i) {
+      impl(encoder).put(objects[i]->gpuResourceID()._impl, range.location + i, kind);
+    }
+  });
 }
 
 }  // namespace
@@ -123,12 +152,13 @@ ArgumentEncoder* Function::newArgumentEncoder(NS::UInteger bufferIndex) {
   return validated(device(), [&] {
     const anymetal::Kernel kernel = impl(this).kernel();
     for (const anymetal::Parameter& parameter : kernel.signature().parameters) {
-      if (parameter.index == bufferIndex &&
+      if (parameter.index == bufferIndex && parameter.kind == anymetal::Parameter::Kind::Buffer &&
           parameter.space != anymetal::AddressSpace::Threadgroup) {
         return make<ArgumentEncoder>(device(), parameter.type);
       }
     }
-    anymetal::fail("kernel '{}' has no parameter at [[buffer({})]]", kernel.name(), bufferIndex);
+    anymetal::fail("{} '{}' has no parameter at [[buffer({})]]", noun_of(functionType()),
+                   kernel.name(), bufferIndex);
   });
 }
 
@@ -152,8 +182,8 @@ void ArgumentEncoder::setArgumentBuffer(const Buffer* buffer, NS::UInteger offse
 
 void ArgumentEncoder::setBuffer(const Buffer* buffer, NS::UInteger offset, NS::UInteger index) {
   validated(device(), [&] {
-    const std::uint64_t address = buffer != nullptr ? view_of(buffer, offset).address() : 0;
-    std::memcpy(impl(this).member(index, true), &address, sizeof(address));
+    impl(this).put(buffer != nullptr ? view_of(buffer, offset).address() : 0, index,
+                   Type::Kind::Pointer);
   });
 }
 
@@ -164,8 +194,26 @@ void ArgumentEncoder::setBuffers(const Buffer* const buffers[], const NS::UInteg
   }
 }
 
+void ArgumentEncoder::setTextures(const Texture* const textures[], NS::Range range) {
+  put_ids(this, textures, range, Type::Kind::Texture);
+}
+
+void ArgumentEncoder::setSamplerStates(const SamplerState* const samplers[], NS::Range range) {
+  put_ids(this, samplers, range, Type::Kind::Sampler);
+}
+
+void ArgumentEncoder::setIndirectCommandBuffers(const IndirectCommandBuffer* const buffers[],
+                                                NS::Range range) {
+  put_ids(this, buffers, range, Type::Kind::Pointer);
+}
+
+void ArgumentEncoder::setRenderPipelineStates(const RenderPipelineState* const states[],
+                                              NS::Range range) {
+  put_ids(this, states, range, Type::Kind::Pointer);
+}
+
 void* ArgumentEncoder::constantData(NS::UInteger index) {
-  return validated(device(), [&] { return impl(this).member(index, false); });
+  return validated(device(), [&] { return impl(this).member(index, Type::Kind::Scalar); });
 }
 
 }  // namespace MTL

@@ -61,6 +61,26 @@ NS::SharedPtr<Class> snapshot(const Class* object) {
   return NS::TransferPtr(object->copy());
 }
 
+/// `make` is the synchronous method that takes such a descriptor.
+template <class State, class Descriptor, class Reflected>
+void later_with_reflection(
+    Device* device,
+    std::type_identity_t<State* (Device::*)(const Descriptor*, PipelineOption, Reflected* const*,
+                                            NS::Error**)>
+        make,
+    const Descriptor* descriptor, PipelineOption options,
+    const detail::Handler<State*, Reflected*, NS::Error*>& handler) {
+  const auto reflection = std::make_shared<Reflected*>();
+  later(
+      device,
+      [device, make, descriptor = snapshot(descriptor), options, reflection](NS::Error** error) {
+        return (device->*make)(descriptor.get(), options, reflection.get(), error);
+      },
+      [reflection, handler](State* state, NS::Error* error) {
+        handler(state, *reflection, error);
+      });
+}
+
 }  // namespace
 
 NS::UInteger Device::maximumConcurrentCompilationTaskCount() const {
@@ -118,18 +138,28 @@ void Device::newComputePipelineState(
 void Device::newComputePipelineState(
     const ComputePipelineDescriptor* descriptor, PipelineOption options,
     const detail::Handler<ComputePipelineState*, Reflection*, NS::Error*>& handler) {
-  if (is_nil(this)) {
-    return;
-  }
-  const auto reflection = std::make_shared<Reflection*>();
-  later(
-      this,
-      [this, descriptor = snapshot(descriptor), options, reflection](NS::Error** error) {
-        return newComputePipelineState(descriptor.get(), options, reflection.get(), error);
-      },
-      [reflection, handler](ComputePipelineState* state, NS::Error* error) {
-        handler(state, *reflection, error);
-      });
+  later_with_reflection(this, &Device::newComputePipelineState, descriptor, options, handler);
+}
+
+void Device::newRenderPipelineState(
+    const RenderPipelineDescriptor* descriptor,
+    const detail::Handler<RenderPipelineState*, NS::Error*>& handler) {
+  newRenderPipelineState(
+      descriptor, PipelineOptionNone,
+      [handler](RenderPipelineState* state, RenderPipelineReflection* /*reflection*/,
+                NS::Error* error) { handler(state, error); });
+}
+
+void Device::newRenderPipelineState(
+    const RenderPipelineDescriptor* descriptor, PipelineOption options,
+    const detail::Handler<RenderPipelineState*, RenderPipelineReflection*, NS::Error*>& handler) {
+  later_with_reflection(this, &Device::newRenderPipelineState, descriptor, options, handler);
+}
+
+void Device::newRenderPipelineState(
+    const TileRenderPipelineDescriptor* descriptor, PipelineOption options,
+    const detail::Handler<RenderPipelineState*, RenderPipelineReflection*, NS::Error*>& handler) {
+  later_with_reflection(this, &Device::newRenderPipelineState, descriptor, options, handler);
 }
 
 }  // namespace MTL

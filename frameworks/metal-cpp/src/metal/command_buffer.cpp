@@ -24,10 +24,10 @@ void Impl<MTL::CommandBuffer>::reject(const Error& error) {
   if (dynamic_cast<const Reported*>(&error) == nullptr) {
     report_misuse(impl(device()).held, error.what());
   }
+  const std::scoped_lock lock(mutex);
   if (EncoderRecord* encoder = record()) {
     encoder->has_mistake = true;
   }
-  const std::scoped_lock lock(mutex);
   if (!failure && held.status() == Status::Encoding) {
     failure = error_of(MTL::CommandBufferErrorDomain, MTL::CommandBufferErrorInvalidResource,
                        error.what());
@@ -134,6 +134,30 @@ CommandBuffer* CommandQueue::commandBufferWithUnretainedReferences() {
     impl(commands).retains = false;
   }
   return commands;
+}
+
+void CommandQueue::addResidencySets(const ResidencySet* const sets[], NS::UInteger count) {
+  removeResidencySets(sets, count);
+  if (!is_nil(this)) {
+    const std::scoped_lock lock(impl(this).mutex);
+    std::transform(sets, sets + count, std::back_inserter(impl(this).residency_sets),
+                   keep<ResidencySet>);
+  }
+}
+
+void CommandQueue::removeResidencySets(const ResidencySet* const sets[], NS::UInteger count) {
+  if (!is_nil(this)) {
+    const std::scoped_lock lock(impl(this).mutex);
+    std::erase_if(impl(this).residency_sets,
+                  [&](const auto& set) { return std::count(sets, sets + count, set.get()) != 0; });
+  }
+}
+
+void CommandBuffer::useResidencySets(const ResidencySet* const sets[], NS::UInteger count) {
+  if (!is_nil(this)) {
+    std::transform(sets, sets + count, std::back_inserter(impl(this).residency_sets),
+                   keep<ResidencySet>);
+  }
 }
 
 bool CommandBuffer::retainedReferences() const { return !is_nil(this) && impl(this).retains; }

@@ -58,6 +58,7 @@ struct Impl<MTL::CommandBuffer> final : MTL::CommandBuffer {
   bool retains;
   MTL::CommandBufferErrorOption error_options;
   NS::SharedPtr<MTL::LogState> log_state;
+  std::vector<NS::SharedPtr<MTL::ResidencySet>> residency_sets;
   std::vector<EncoderRecord> encoders;
   std::atomic<const MTL::CommandEncoder*> open_encoder = nullptr;
   std::atomic<bool> is_enqueued = false;

@@ -29,6 +29,16 @@ NS::String* Impl<MTL::Device>::describe() const {
       fmt::format("{}\n    name = {}", text_of(Object::describe()), text_of(full_name.get())));
 }
 
+Impl<MTL::CommandQueue>::Impl(const MTL::Device* owner, Queue queue) : held(std::move(queue)) {
+  const std::scoped_lock lock(impl(owner).mutex);
+  impl(owner).queues.insert(&held);
+}
+
+Impl<MTL::CommandQueue>::~Impl() {
+  const std::scoped_lock lock(impl(device()).mutex);
+  impl(device()).queues.erase(&held);
+}
+
 }  // namespace anymetal::metal_cpp
 
 namespace MTL {
@@ -129,7 +139,7 @@ NS::UInteger Device::currentAllocatedSize() const {
 
 CommandQueue* Device::newCommandQueue(NS::UInteger maxCommandBufferCount) {
   return validated(this, [&] {
-    return make<CommandQueue>(this,
+    return make<CommandQueue>(this, this,
                               impl(this).held.new_queue({.max_in_flight = maxCommandBufferCount}));
   });
 }

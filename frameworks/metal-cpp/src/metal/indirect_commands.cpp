@@ -1,99 +1,71 @@
 #include "indirect_commands.h"
 
-#include <map>
-#include <mutex>
+#include <cstring>
 
 #include "support/fail.h"
 
 namespace anymetal::metal_cpp {
-
-// Plans by the range that they replay. Any change to a command drops them all.
-struct Plans {
-  std::mutex mutex;
-  std::map<std::pair<std::size_t, std::size_t>, Plan> by_range;
-};
-
-template <>
-struct Impl<MTL::IndirectComputeCommand> final : MTL::IndirectComputeCommand {
-  struct Contents {
-    DispatchState state;
-    std::optional<Launch> launch;
-    bool waits = false;
-    std::string mistake;  ///< Thrown when the command is run.
-  };
-
-  explicit Impl(std::shared_ptr<Plans> plans) : plans(std::move(plans)) {}
-
-  std::shared_ptr<Plans> plans;
-  Contents contents;
-};
-
-template <>
-struct Impl<MTL::IndirectCommandBuffer> final : MTL::IndirectCommandBuffer {
-  Impl(const MTL::IndirectCommandBufferDescriptor* descriptor, std::size_t count)
-      : inherits_pipeline(descriptor->inheritPipelineState()),
-        inherits_buffers(descriptor->inheritBuffers()),
-        commands(count) {}
-
-  /// `launch_of` is given the index and the recorded launch of each command that is not empty.
-  template <class LaunchOf>
-  void encode(NS::Range range, DispatchState& inherited, anymetal::CommandBuffer& batch,
-              LaunchOf launch_of) const {
-    for (std::size_t index = range.location; index < range.Max(); ++index) {
-      if (!commands[index] || !commands[index]->contents.launch) {
-        continue;
-      }
-      auto& [state, launch, waits, mistake] = commands[index]->contents;
-      if (!mistake.empty()) {
-        fail<BindingError>("{}", mistake);
-      }
-      if (waits) {
-        batch.barrier();
-      }
-      (inherits_buffers ? inherited : state)
-          .dispatch(batch, (inherits_pipeline ? inherited : state).pipeline(),
-                    launch_of(index, *launch));
-    }
-  }
-
-  /// Call it with the lock.
-  Impl<MTL::IndirectComputeCommand>& command(std::size_t index) {
-    if (!commands[index]) {
-      commands[index] = NS::TransferPtr(new Impl<MTL::IndirectComputeCommand>(plans));
-    }
-    return *commands[index].get();
-  }
-
-  bool inherits_pipeline;
-  bool inherits_buffers;
-  std::shared_ptr<Plans> plans = std::make_shared<Plans>();
-  std::vector<NS::SharedPtr<Impl<MTL::IndirectComputeCommand>>> commands;  ///< Made on demand.
-};
-
 namespace {
 
-using Contents = Impl<MTL::IndirectComputeCommand>::Contents;
+using Recorded = Impl<MTL::IndirectCommandBuffer>;
 using Counts = std::array<std::uint32_t, 3>;
 
-Impl<MTL::IndirectCommandBuffer>& checked(const MTL::IndirectCommandBuffer* recorded,
-                                          NS::Range range, std::string_view call) {
-  if (recorded == nullptr) {
-    fail<BindingError>("{} is given null", call);
+/// `launch_of` is given the index and the recorded launch of each command that is not empty.
+template <class LaunchOf>
+void encode_dispatches(const Recorded& recorded, NS::Range range, DispatchState& inherited,
+                       CommandBuffer& batch, LaunchOf launch_of) {
+  for (std::size_t index = range.location; index < range.Max(); ++index) {
+    auto* command = recorded.slot<MTL::IndirectComputeCommand>(index).get();
+    if (command == nullptr || !command->contents.launch) {
+      continue;
+    }
+    auto& [state, launch, waits, mistake] = command->contents;
+    if (!mistake.empty()) {
+      fail<BindingError>("{}", mistake);
+    }
+    if (waits) {
+      batch.barrier();
+    }
+    (recorded.inherits_buffers ? inherited : state)
+        .dispatch(batch, (recorded.inherits_pipeline ? inherited : state).pipeline(),
+                  launch_of(index, *launch));
   }
-  if (!lies_within(range, recorded->size())) {
-    fail<BindingError>("{} is given {} commands from {} on, and there are {}", call, range.length,
-                       range.location, recorded->size());
-  }
-  return impl(recorded);
 }
 
-void overwrite(Impl<MTL::IndirectCommandBuffer>& recorded, std::size_t first,
-               std::vector<Contents> all) {
-  const std::scoped_lock lock(recorded.plans->mutex);
-  recorded.plans->by_range.clear();
-  for (Contents& contents : all) {
-    recorded.command(first++).contents = std::move(contents);
+/// With no source, the commands become empty.
+template <class Command>
+void overwrite(Recorded& to, NS::Range range, const Recorded* from, std::size_t first) {
+  using Contents = typename Impl<Command>::Contents;
+  std::map<std::size_t, Contents> copies;
+  if (from != nullptr) {
+    const std::scoped_lock lock(from->plans->mutex);
+    for (std::size_t i = 0; i < range.length; ++i) {
+      if (const auto& command = from->slot<Command>(first + i)) {
+        copies.emplace(range.location + i, command->contents);
+      }
+    }
   }
+  const std::scoped_lock lock(to.plans->mutex);
+  to.plans->by_range.clear();
+  for (std::size_t index = range.location; index < range.Max(); ++index) {
+    if (const auto& command = to.slot<Command>(index)) {
+      command->contents = Contents();
+    }
+  }
+  for (auto& [index, contents] : copies) {
+    to.command<Command>(index).contents = std::move(contents);
+  }
+}
+
+void overwrite(Recorded& to, NS::Range range, const Recorded* from = nullptr,
+               std::size_t first = 0) {
+  overwrite<MTL::IndirectComputeCommand>(to, range, from, first);
+  overwrite<MTL::IndirectRenderCommand>(to, range, from, first);
+}
+
+Buffer encoded_in(const Recorded& recorded, NS::Range range) {
+  return recorded.encoded ? encoded_draws_in(recorded.encoded, range.location, range.length)
+                          : Buffer();
 }
 
 Counts counts_of(const Launch& launch) {
@@ -113,6 +85,42 @@ Counts counts_of(const Launch& launch) {
 
 }  // namespace
 
+Recorded& checked(const MTL::IndirectCommandBuffer* recorded, NS::Range range,
+                  std::string_view call) {
+  if (recorded == nullptr) {
+    fail<BindingError>("{} is given null", call);
+  }
+  if (!lies_within(range, recorded->size())) {
+    fail<BindingError>("{} is given {} commands from {} on, and there are {}", call, range.length,
+                       range.location, recorded->size());
+  }
+  return impl(recorded);
+}
+
+LateRange::LateRange(Buffer range, std::size_t commands, std::size_t argument_bytes)
+    : range_(std::move(range)),
+      stride_(argument_bytes),
+      staged_(range_.device().buffer(range_.length() + commands * stride_)),
+      recorded_(std::make_shared<std::vector<std::byte>>(commands * stride_)) {}
+
+Buffer LateRange::arguments(std::size_t index, std::span<const std::byte> bytes) const {
+  std::ranges::copy(bytes, recorded_->data() + index * stride_);
+  return staged_.view(range_.length() + index * stride_);
+}
+
+void LateRange::encode(CommandBuffer& commands) const {
+  commands.barrier().copy(range_, staged_);
+  call_between(commands, range_.device(), [*this, bytes = staged_.contents().data()] {
+    MTL::IndirectCommandBufferExecutionRange chosen;
+    std::memcpy(&chosen, bytes, sizeof(chosen));
+    const std::size_t first = std::min(chosen.location * stride_, recorded_->size());
+    std::copy_n(recorded_->data() + first,
+                std::min(chosen.length * stride_, recorded_->size() - first),
+                bytes + sizeof(chosen) + first);
+  });
+  commands.barrier();
+}
+
 void encode_indirect(const MTL::IndirectCommandBuffer* recorded, NS::Range range,
                      DispatchState& inherited, CommandBuffer& commands) {
   const Impl<MTL::IndirectCommandBuffer>& self =
@@ -121,59 +129,50 @@ void encode_indirect(const MTL::IndirectCommandBuffer* recorded, NS::Range range
   const std::scoped_lock lock(self.plans->mutex);
   if (self.inherits_pipeline || self.inherits_buffers) {
     commands.barrier().set_ordering(Ordering::Concurrent);
-    self.encode(range, inherited, commands, as_recorded);
+    encode_dispatches(self, range, inherited, commands, as_recorded);
     return;
   }
   Plan& plan = self.plans->by_range[{range.location, range.length}];
   if (!plan) {
     CommandBuffer recorder = impl(self.device()).held.queue().commands(Ordering::Concurrent);
-    self.encode(range, inherited, recorder, as_recorded);
+    encode_dispatches(self, range, inherited, recorder, as_recorded);
     plan = recorder.record();
   }
   commands.replay(plan);
 }
 
-// Every command becomes an indirect dispatch, whose counts stay zero unless it is in the range.
 void encode_indirect(const MTL::IndirectCommandBuffer* recorded, const Buffer& range,
                      DispatchState& inherited, CommandBuffer& commands) {
   const Impl<MTL::IndirectCommandBuffer>& self =
       checked(recorded, {0, 0}, "executeCommandsInBuffer");
-  const Device& device = impl(self.device()).held;
-  const std::size_t header = range.length();
-  const Buffer staged = device.buffer(header + self.size() * sizeof(Counts));
-  const auto counts = std::make_shared<std::vector<Counts>>(self.size());
-  commands.barrier().copy(range, staged);
-  call_between(commands, device, [staged, counts, bytes = staged.contents().data()] {
-    MTL::IndirectCommandBufferExecutionRange chosen;
-    std::memcpy(&chosen, bytes, sizeof(chosen));
-    const std::size_t end = std::min(std::size_t{chosen.location} + chosen.length, counts->size());
-    for (std::size_t i = chosen.location; i < end; ++i) {
-      std::memcpy(bytes + sizeof(chosen) + i * sizeof(Counts), &(*counts)[i], sizeof(Counts));
-    }
-  });
-  commands.barrier().set_ordering(Ordering::Concurrent);
+  const LateRange late(range, self.size(), sizeof(Counts));
+  late.encode(commands);
+  commands.set_ordering(Ordering::Concurrent);
   const std::scoped_lock lock(self.plans->mutex);
-  self.encode({0, self.size()}, inherited, commands, [&](std::size_t index, const Launch& launch) {
-    (*counts)[index] = counts_of(launch);
-    return Launch{.indirect = staged.view(header + index * sizeof(Counts)),
-                  .threadgroup = launch.threadgroup};
-  });
+  encode_dispatches(
+      self, {0, self.size()}, inherited, commands, [&](std::size_t index, const Launch& launch) {
+        return Launch{.indirect = late.arguments(index, bytes_of(counts_of(launch)).bytes),
+                      .threadgroup = launch.threadgroup};
+      });
 }
 
-void reset_indirect(const MTL::IndirectCommandBuffer* recorded, NS::Range range) {
-  Impl<MTL::IndirectCommandBuffer>& self = checked(recorded, range, "a reset of indirect commands");
-  overwrite(self, range.location, std::vector<Contents>(range.length));
+Buffer reset_indirect(const MTL::IndirectCommandBuffer* recorded, NS::Range range) {
+  Recorded& self = checked(recorded, range, "a reset of indirect commands");
+  overwrite(self, range);
+  return encoded_in(self, range);
 }
 
 void copy_indirect(const MTL::IndirectCommandBuffer* from, NS::Range range,
-                   const MTL::IndirectCommandBuffer* to, std::size_t index) {
-  Impl<MTL::IndirectCommandBuffer>& source = checked(from, range, "copyIndirectCommandBuffer");
-  std::vector<Contents> copies;
-  for (const std::scoped_lock lock(source.plans->mutex); copies.size() < range.length;) {
-    copies.push_back(source.command(range.location + copies.size()).contents);
+                   const MTL::IndirectCommandBuffer* to, std::size_t index,
+                   CommandBuffer& commands) {
+  const Recorded& source = checked(from, range, "copyIndirectCommandBuffer");
+  const NS::Range place(index, range.length);
+  Recorded& target = checked(to, place, "copyIndirectCommandBuffer");
+  overwrite(target, place, &source, range.location);
+  if (source.encoded && target.encoded) {
+    commands.copy(encoded_in(source, range), encoded_in(target, place));
+    target.is_given_to_kernels = target.is_given_to_kernels || source.is_given_to_kernels;
   }
-  overwrite(checked(to, {index, range.length}, "copyIndirectCommandBuffer"), index,
-            std::move(copies));
 }
 
 }  // namespace anymetal::metal_cpp
@@ -182,52 +181,45 @@ namespace MTL {
 
 using namespace anymetal::metal_cpp;
 
-namespace {
-
-template <class Change>
-void edit(IndirectComputeCommand* command, Change change) {
-  if (is_nil(command)) {
-    return;
-  }
-  Impl<IndirectComputeCommand>& self = impl(command);
-  const std::scoped_lock lock(self.plans->mutex);
-  self.plans->by_range.clear();
-  try {
-    change(self.contents);
-  } catch (const anymetal::Error& error) {
-    self.contents.mistake = error.what();
-  }
-}
-
-}  // namespace
-
 IndirectCommandBuffer* Device::newIndirectCommandBuffer(
     const IndirectCommandBufferDescriptor* descriptor, NS::UInteger count,
     ResourceOptions options) {
-  if (is_nil(this)) {
-    return nullptr;
-  }
-  IndirectCommandBuffer* commands = make<IndirectCommandBuffer>(this, descriptor, count);
-  Builder::describe(*commands, 0, options);
-  return commands;
-}
-
-NS::UInteger IndirectCommandBuffer::size() const {
-  return is_nil(this) ? 0 : impl(this).commands.size();
-}
-
-IndirectComputeCommand* IndirectCommandBuffer::indirectComputeCommand(NS::UInteger index) {
-  return validated(device(), [&] {
-    if (index >= size()) {
-      anymetal::fail("there is no indirect command {}, since the buffer has {}", index, size());
-    }
-    const std::scoped_lock lock(impl(this).plans->mutex);
-    return &impl(this).command(index);
+  return validated(this, [&] {
+    const bool has_draws = (descriptor->commandTypes() &
+                            (IndirectCommandTypeDraw | IndirectCommandTypeDrawIndexed)) != 0;
+    const anymetal::Buffer encoded =
+        has_draws ? encoded_draw_buffer(impl(this).held, narrow(count, "maxCommandCount"))
+                  : anymetal::Buffer();
+    Impl<IndirectCommandBuffer>* commands = make<IndirectCommandBuffer>(this, descriptor, count);
+    commands->encoded = encoded;
+    Builder::describe(*commands, encoded.length(), options);
+    return commands;
   });
 }
 
+ResourceID IndirectCommandBuffer::gpuResourceID() const {
+  if (is_nil(this) || !impl(this).encoded) {
+    return {};
+  }
+  impl(this).is_given_to_kernels = true;
+  return {impl(this).encoded.address()};
+}
+
+NS::UInteger IndirectCommandBuffer::size() const {
+  return is_nil(this) ? 0 : impl(this).slots.size();
+}
+
+IndirectComputeCommand* IndirectCommandBuffer::indirectComputeCommand(NS::UInteger index) {
+  return command_at<IndirectComputeCommand>(this, index);
+}
+
 void IndirectCommandBuffer::reset(NS::Range range) {
-  validated(device(), [&] { reset_indirect(this, range); });
+  validated(device(), [&] {
+    if (const anymetal::Buffer encoded = reset_indirect(this, range);
+        encoded && impl(this).is_given_to_kernels) {
+      encoded.write(std::vector<std::byte>(encoded.length()));
+    }
+  });
 }
 
 void IndirectComputeCommand::setComputePipelineState(const ComputePipelineState* state) {
@@ -240,7 +232,7 @@ void IndirectComputeCommand::setKernelBuffer(const Buffer* buffer, NS::UInteger 
 }
 
 void IndirectComputeCommand::setThreadgroupMemoryLength(NS::UInteger length, NS::UInteger index) {
-  edit(this, [&](auto& contents) { contents.state.set_threadgroup_length(length, index); });
+  edit(this, [&](auto& contents) { contents.state.set_threadgroup_memory({length}, index); });
 }
 
 void IndirectComputeCommand::concurrentDispatchThreadgroups(Size threadgroups,

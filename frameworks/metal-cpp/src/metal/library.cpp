@@ -144,9 +144,10 @@ void specialize_with_zeros(const Library* library, Impl<Function>& function) {
         throw;
       }
       tolerate(function.library.device(),
-               fmt::format("kernel '{}' reads the function constant '{}' (index {}), which was "
+               fmt::format("{} '{}' reads the function constant '{}' (index {}), which was "
                            "given no value",
-                           function.kernel_name, constant->name, constant->index));
+                           noun_of(function.functionType()), function.kernel_name, constant->name,
+                           constant->index));
       function.constants.push_back(
           {constant->index, anymetal::Bytes{std::span(kZeros).first(constant->type.size)}});
     }
@@ -287,8 +288,29 @@ void FunctionConstantValues::setConstantValues(const void* values, DataType type
 NS::String* Function::name() const { return is_nil(this) ? nullptr : impl(this).shown_name.get(); }
 
 FunctionType Function::functionType() const {
-  const bool is_visible = !is_nil(this) && impl(this).is_visible;
-  return NS::detail::answer(this, is_visible ? FunctionTypeVisible : FunctionTypeKernel);
+  if (is_nil(this)) {
+    return {};
+  }
+  const Impl<Function>& self = impl(this);
+  return self.is_visible ? FunctionTypeVisible
+                         : function_type_of(self.library.program().stage_of(self.kernel_name));
+}
+
+NS::Array* Function::vertexAttributes() const {
+  if (functionType() != FunctionTypeVertex) {
+    return nullptr;
+  }
+  return or_error(nullptr, [&] {
+    const Impl<Function>& self = impl(this);
+    std::vector<NS::SharedPtr<VertexAttribute>> attributes;
+    for (const auto& input :
+         self.library.program().check(self.kernel_name, self.constants).inputs) {
+      if (input.role == anymetal::StageVariable::Role::Attribute) {
+        attributes.push_back(Builder::reflect(input));
+      }
+    }
+    return attributes.empty() ? nullptr : pooled(array_of(attributes));
+  });
 }
 
 NS::Dictionary* Function::functionConstantsDictionary() const {

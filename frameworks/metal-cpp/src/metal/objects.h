@@ -5,7 +5,9 @@
 #include <chrono>
 #include <mutex>
 #include <optional>
+#include <set>
 
+#include "conversions.h"
 #include "support.h"
 #include "support/posed_chip.h"
 
@@ -28,6 +30,8 @@ struct Impl<MTL::Device> final : MTL::Device {
   NS::SharedPtr<NS::String> full_name;
   NS::SharedPtr<MTL::Architecture> design;
   std::atomic<std::size_t> allocated = 0;
+  std::mutex mutex;  ///< Guards the next.
+  std::set<const Queue*> queues;
 };
 
 /// A resource's part in its device's `currentAllocatedSize`.
@@ -150,10 +154,13 @@ struct Impl<MTL::SharedEvent> final : MTL::SharedEvent {
 
 template <>
 struct Impl<MTL::CommandQueue> final : MTL::CommandQueue {
-  explicit Impl(Queue queue) : held(std::move(queue)) {}
+  Impl(const MTL::Device* owner, Queue queue);
+  ~Impl() override;
 
   Queue held;
   NS::SharedPtr<MTL::LogState> log_state;
+  std::mutex mutex;  ///< Guards the next.
+  std::vector<NS::SharedPtr<MTL::ResidencySet>> residency_sets;
 };
 
 template <>
@@ -197,6 +204,12 @@ inline Impl<MTL::Buffer>* as_buffer(const MTL::Resource* resource) {
     resource = table->words.get();
   }
   return dynamic_cast<Impl<MTL::Buffer>*>(const_cast<MTL::Resource*>(resource));
+}
+
+inline MTL::ResourceOptions with_tracking(MTL::ResourceOptions options,
+                                          MTL::ResourceOptions by_default) {
+  return (options & 0xf00) == MTL::ResourceHazardTrackingModeDefault ? options | by_default
+                                                                     : options;
 }
 
 /// The bytes of a buffer from `offset` on. Throws BindingError for null, or if they do not fit.

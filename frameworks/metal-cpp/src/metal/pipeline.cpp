@@ -1,9 +1,10 @@
 // Compute pipelines and binary archives.
+#include "pipeline.h"
+
 #include <algorithm>
 #include <array>
 
 #include "anymetal/pipeline_archive.h"
-#include "objects.h"
 #include "support/fail.h"
 
 namespace anymetal::metal_cpp {
@@ -15,25 +16,18 @@ struct Impl<MTL::BinaryArchive> final : MTL::BinaryArchive {
   PipelineArchive held;
 };
 
-}  // namespace anymetal::metal_cpp
-
-namespace MTL {
 namespace {
 
-using namespace anymetal::metal_cpp;
-using anymetal::fail;
-using anymetal::Kernel;
-
-bool has_64_bit_atomic(const anymetal::Type& type) {
-  return (type.kind == anymetal::Type::Kind::Scalar && type.size == sizeof(std::uint64_t) &&
+bool has_64_bit_atomic(const Type& type) {
+  return (type.kind == Type::Kind::Scalar && type.size == sizeof(std::uint64_t) &&
           type.name.find("atomic") != std::string::npos) ||
-         std::ranges::any_of(type.fields, has_64_bit_atomic, &anymetal::Field::type);
+         std::ranges::any_of(type.fields, has_64_bit_atomic, &Field::type);
 }
 
 void add_linked(const NS::Array* functions, bool is_private, std::vector<Linked>& linked) {
   for (NS::UInteger i = 0; i < functions->count(); ++i) {
-    const auto* function = functions->object<Function>(i);
-    if (function->functionType() != FunctionTypeVisible) {
+    const auto* function = functions->object<MTL::Function>(i);
+    if (function->functionType() != MTL::FunctionTypeVisible) {
       fail("'{}' cannot be linked: it is not a [[visible]] function", text_of(function->name()));
     }
     if (std::ranges::none_of(linked,
@@ -43,8 +37,9 @@ void add_linked(const NS::Array* functions, bool is_private, std::vector<Linked>
   }
 }
 
-std::vector<Linked> linked_by(const ComputePipelineDescriptor* descriptor) {
-  const LinkedFunctions* lists = descriptor->linkedFunctions();
+}  // namespace
+
+std::vector<Linked> linked_by(const MTL::LinkedFunctions* lists) {
   std::vector<Linked> linked;
   add_linked(lists->functions(), false, linked);
   add_linked(lists->binaryFunctions(), false, linked);
@@ -52,22 +47,25 @@ std::vector<Linked> linked_by(const ComputePipelineDescriptor* descriptor) {
   return linked;
 }
 
-Kernel kernel_of(const Function* function, std::span<const Linked> linked = {}) {
+Kernel kernel_of(const MTL::Function* function, std::span<const Linked> linked,
+                 MTL::FunctionType type) {
   if (function == nullptr) {
-    fail("a pipeline needs a function, and this one is null; does the library have the kernel?");
+    fail("a pipeline needs a function, and this one is null; does the library have the {}?",
+         noun_of(type));
   }
-  if (impl(function).is_visible) {
-    fail("'{}' is a visible function, and a pipeline needs a kernel", impl(function).kernel_name);
+  if (function->functionType() != type) {
+    fail("'{}' is a {}, and a pipeline needs a {}", impl(function).kernel_name,
+         noun_of(function->functionType()), noun_of(type));
   }
-  std::vector<anymetal::LinkedFunction> functions;
+  std::vector<LinkedFunction> functions;
   for (const Linked& one : linked) {
-    const Impl<Function>& callee = impl(one.function.get());
+    const Impl<MTL::Function>& callee = impl(one.function.get());
     functions.push_back({callee.kernel_name, callee.library.program(), callee.constants,
                          std::string(text_of(callee.shown_name.get()))});
   }
   Kernel kernel = impl(function).kernel(functions);
-  const anymetal::PosedChip& chip = impl(function->device()).chip;
-  for (const anymetal::Parameter& parameter : kernel.signature().parameters) {
+  const PosedChip& chip = impl(function->device()).chip;
+  for (const Parameter& parameter : kernel.signature().parameters) {
     if (!chip.has_64_bit_atomics() && has_64_bit_atomic(parameter.type) &&
         kernel.uses(parameter.name)) {
       fail("kernel '{}' uses 64-bit atomics in '{}', which the {} lacks (ANYMETAL_GPU={})",
@@ -76,6 +74,15 @@ Kernel kernel_of(const Function* function, std::span<const Linked> linked = {}) 
   }
   return kernel;
 }
+
+}  // namespace anymetal::metal_cpp
+
+namespace MTL {
+namespace {
+
+using namespace anymetal::metal_cpp;
+using anymetal::fail;
+using anymetal::Kernel;
 
 void look_up(const Kernel& kernel, const NS::Array* archives, PipelineOption options) {
   bool is_found = false;
@@ -117,7 +124,7 @@ ComputePipelineState* Device::newComputePipelineState(
   }
   return or_error(error, [&] {
     const Function* function = descriptor->computeFunction();
-    std::vector<Linked> linked = linked_by(descriptor);
+    std::vector<Linked> linked = linked_by(descriptor->linkedFunctions());
     const Kernel kernel = kernel_of(function, linked);
     look_up(kernel, descriptor->binaryArchives(), options);
     const auto state = NS::TransferPtr(make<ComputePipelineState>(this, kernel));
@@ -132,13 +139,10 @@ ComputePipelineState* Device::newComputePipelineState(
     const Size required = descriptor->requiredThreadsPerThreadgroup();
     state->requiredThreadsPerThreadgroup_ =
         required.width != 0 ? required : compiled->requiredThreadsPerThreadgroup();
-    if ((options & (PipelineOptionBindingInfo | PipelineOptionBufferTypeInfo)) != 0) {
+    if (wants_reflection(options)) {
       state->reflection_ = Builder::reflect(kernel);
     }
-    if (reflection != nullptr && state->reflection_) {
-      // metal-cpp declares this result const.
-      *const_cast<ComputePipelineReflection**>(reflection) = pooled(state->reflection_);
-    }
+    give_reflection(state->reflection_, reflection);
     return state->retain();
   });
 }
@@ -222,7 +226,8 @@ bool BinaryArchive::addComputePipelineFunctions(const ComputePipelineDescriptor*
                                                 NS::Error** error) {
   return !is_nil(this) &&
          succeeds(error, BinaryArchiveDomain, BinaryArchiveErrorCompilationFailure, [&] {
-           impl(this).held.add(kernel_of(descriptor->computeFunction(), linked_by(descriptor)));
+           impl(this).held.add(
+               kernel_of(descriptor->computeFunction(), linked_by(descriptor->linkedFunctions())));
          });
 }
 
@@ -235,8 +240,8 @@ bool BinaryArchive::addFunction(const FunctionDescriptor* descriptor, const Libr
       NS::TransferPtr(const_cast<Library*>(library)->newFunction(descriptor, error));
   return function &&
          succeeds(error, BinaryArchiveDomain, BinaryArchiveErrorCompilationFailure, [&] {
-           // A visible function has no code apart from the kernels that link it.
-           if (!impl(function.get()).is_visible) {
+           // Only a kernel has code apart from the pipelines that it is put in.
+           if (function->functionType() == FunctionTypeKernel) {
              impl(this).held.add(kernel_of(function.get()));
            }
          });

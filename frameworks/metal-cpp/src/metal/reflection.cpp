@@ -30,13 +30,30 @@ using anymetal::metal_types::data_type_of;
 
 namespace {
 
+using Kind = anymetal::Parameter::Kind;
+
 MTL::BindingAccess access_of(const anymetal::Parameter& parameter) {
   return parameter.is_writable ? MTL::BindingAccessReadWrite : MTL::BindingAccessReadOnly;
 }
 
+MTL::BindingAccess access_of(const anymetal::TextureTraits& texture) {
+  using Access = anymetal::TextureTraits::Access;
+  return texture.access == Access::Write       ? MTL::BindingAccessWriteOnly
+         : texture.access == Access::ReadWrite ? MTL::BindingAccessReadWrite
+                                               : MTL::BindingAccessReadOnly;
+}
+
+/// Of a texture or sampler parameter.
+std::size_t array_length(const anymetal::Parameter& parameter) {
+  const bool is_array = parameter.type.kind == Type::Kind::Array;
+  return is_array && (parameter.kind == Kind::Texture || parameter.kind == Kind::Sampler)
+             ? parameter.type.length
+             : 1;
+}
+
 bool holds_arguments(const Type& type) {
   return std::ranges::any_of(type.fields, [](const anymetal::Field& field) {
-    return field.id || field.type.kind == Type::Kind::Pointer || holds_arguments(field.type);
+    return field.id || field.type.kind >= Type::Kind::Pointer || holds_arguments(field.type);
   });
 }
 
@@ -54,6 +71,18 @@ SharedPtr<MTL::PointerType> Builder::pointer_type(const anymetal::Parameter& par
   return result;
 }
 
+SharedPtr<MTL::TextureReferenceType> Builder::texture_type(const Type& type) {
+  if (type.kind != Type::Kind::Texture) {
+    return nullptr;
+  }
+  auto result = TransferPtr(new MTL::TextureReferenceType);
+  result->textureType_ = static_cast<MTL::TextureType>(type.texture.type);
+  result->textureDataType_ = data_type_of({.kind = Type::Kind::Scalar, .scalar = type.scalar});
+  result->access_ = access_of(type.texture);
+  result->isDepthTexture_ = type.texture.is_depth;
+  return result;
+}
+
 SharedPtr<MTL::StructType> Builder::struct_type(const Type& type) {
   if (type.kind != Type::Kind::Struct) {
     return nullptr;
@@ -66,6 +95,7 @@ SharedPtr<MTL::StructType> Builder::struct_type(const Type& type) {
     member->dataType_ = data_type_of(field.type);
     member->structType_ = struct_type(field.type);
     member->arrayType_ = array_type(field.type);
+    member->textureReferenceType_ = texture_type(field.type);
   }
   auto result = TransferPtr(new MTL::StructType);
   result->members_ = array_of(members);
@@ -83,12 +113,29 @@ SharedPtr<MTL::ArrayType> Builder::array_type(const Type& type) {
   result->stride_ = element.size;
   result->elementStructType_ = struct_type(element);
   result->elementArrayType_ = array_type(element);
+  result->elementTextureReferenceType_ = texture_type(element);
   return result;
 }
 
 SharedPtr<MTL::Binding> Builder::binding(const anymetal::Parameter& parameter, bool used) {
   SharedPtr<MTL::Binding> result;
-  if (parameter.space == anymetal::AddressSpace::Threadgroup) {
+  MTL::BindingAccess access = access_of(parameter);
+  if (parameter.kind == Kind::Texture) {
+    const Type& given = parameter.type;
+    const auto type =
+        texture_type(given.kind == Type::Kind::Array ? given.fields.at(0).type : given);
+    const auto texture = TransferPtr(new MTL::TextureBinding);
+    texture->textureType_ = type->textureType();
+    texture->textureDataType_ = type->textureDataType();
+    texture->isDepthTexture_ = type->isDepthTexture();
+    texture->arrayLength_ = array_length(parameter);
+    access = type->access();
+    result = texture;
+    result->type_ = MTL::BindingTypeTexture;
+  } else if (parameter.kind == Kind::Sampler) {
+    result = TransferPtr(new MTL::Binding);
+    result->type_ = MTL::BindingTypeSampler;
+  } else if (parameter.space == anymetal::AddressSpace::Threadgroup) {
     const auto memory = TransferPtr(new MTL::ThreadgroupBinding);
     memory->threadgroupMemoryAlignment_ = parameter.type.alignment;
     memory->threadgroupMemoryDataSize_ = parameter.type.size;
@@ -110,7 +157,7 @@ SharedPtr<MTL::Binding> Builder::binding(const anymetal::Parameter& parameter, b
     result->type_ = MTL::BindingTypeBuffer;
   }
   result->name_ = string_of(parameter.name);
-  result->access_ = access_of(parameter);
+  result->access_ = access;
   result->index_ = parameter.index;
   result->used_ = used;
   return result;
@@ -122,10 +169,31 @@ SharedPtr<MTL::ComputePipelineReflection> Builder::reflect(const anymetal::Kerne
   for (const anymetal::Parameter& parameter : kernel.signature().parameters) {
     bindings.push_back(binding(parameter, kernel.uses(parameter.name)));
     arguments.emplace_back(TransferPtr(new MTL::Argument))->binding_ = bindings.back();
+    arguments.back()->arrayLength_ = array_length(parameter);
   }
   auto result = TransferPtr(new MTL::ComputePipelineReflection);
   result->bindings_ = array_of(bindings);
   result->arguments_ = array_of(arguments);
+  return result;
+}
+
+SharedPtr<MTL::RenderPipelineReflection> Builder::reflect(
+    MTL::RenderPipelineState& state, const anymetal::RenderPipelineDescriptor& pipeline) {
+  const auto stage = [](const anymetal::Kernel& function) {
+    return function ? reflect(function) : nullptr;
+  };
+  state.reflection_ = TransferPtr(new MTL::RenderPipelineReflection);
+  state.reflection_->vertex_ = stage(pipeline.vertex);
+  state.reflection_->fragment_ = stage(pipeline.fragment);
+  state.reflection_->tile_ = stage(pipeline.tile);
+  return state.reflection_;
+}
+
+SharedPtr<MTL::VertexAttribute> Builder::reflect(const anymetal::StageVariable& attribute) {
+  auto result = TransferPtr(new MTL::VertexAttribute);
+  result->name_ = string_of(attribute.name);
+  result->attributeIndex_ = attribute.index;
+  result->attributeType_ = data_type_of(attribute.type);
   return result;
 }
 

@@ -4,6 +4,7 @@
 
 #include "objects.h"
 #include "support/fail.h"
+#include "textures/texture.h"
 
 namespace anymetal::metal_cpp {
 
@@ -52,8 +53,10 @@ anymetal::Storage storage_of(ResourceOptions options) {
   }
 }
 
-ResourceOptions with_tracking(ResourceOptions options, ResourceOptions by_default) {
-  return (options & 0xf00) == ResourceHazardTrackingModeDefault ? options | by_default : options;
+/// The buffer that the resource is, or lies in.
+Impl<Buffer>* memory_of(const Resource* resource) {
+  const Impl<Texture>* texture = as_texture(resource);
+  return as_buffer(texture != nullptr ? texture->backing.get() : resource);
 }
 
 Impl<Buffer>* adopt(const Device* device, const anymetal::Buffer& held, ResourceOptions options) {
@@ -131,24 +134,24 @@ Buffer* Device::newBuffer(const void* memory, NS::UInteger length, ResourceOptio
 }
 
 Heap* Resource::heap() const {
-  const Impl<Buffer>* buffer = as_buffer(this);
+  const Impl<Buffer>* buffer = memory_of(this);
   return buffer != nullptr ? buffer->home.get() : nullptr;
 }
 
 NS::UInteger Resource::heapOffset() const {
-  return heap() != nullptr ? as_buffer(this)->heap_offset : 0;
+  return heap() != nullptr ? memory_of(this)->heap_offset : 0;
 }
 
 void Resource::makeAliasable() {
   if (heap() != nullptr && heap()->type() == HeapTypeAutomatic &&
-      !as_buffer(this)->is_aliasable.exchange(true)) {
-    as_buffer(this)->held.make_aliasable();
+      !memory_of(this)->is_aliasable.exchange(true)) {
+    memory_of(this)->held.make_aliasable();
   }
 }
 
 bool Resource::isAliasable() {
   return heap() != nullptr &&
-         (heap()->type() == HeapTypePlacement || as_buffer(this)->is_aliasable);
+         (heap()->type() == HeapTypePlacement || memory_of(this)->is_aliasable);
 }
 
 NS::UInteger Buffer::length() const { return is_nil(this) ? 0 : impl(this).held.length(); }

@@ -1,2 +1,2 @@
-@import Metal;
+@import AppKit;
 #include <MetalKit/MetalKit.h>

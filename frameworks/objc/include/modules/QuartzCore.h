@@ -1,2 +1,2 @@
-@import Foundation;
+@import Metal;
 #include <QuartzCore/QuartzCore.h>

@@ -150,20 +150,25 @@ void Queue::serve_main() {
   if (!is_main_thread() || innermost != nullptr) {
     misuse("dispatch_main must be called on the main thread, outside any queue's task");
   }
-  Queue& queue = main();
   for (;;) {
-    const std::uint32_t seen = queue.tasks_for_main_thread_;
-    Task task;
-    {
-      const Lock lock(dispatch_mutex());
-      task.swap(queue.traffic().for_main_thread);
-    }
-    if (task) {
-      consume(task);
-    } else {
-      wait_while(queue.tasks_for_main_thread_, seen);
+    const std::uint32_t seen = main().tasks_for_main_thread_;
+    if (!serve_main_once()) {
+      wait_while(main().tasks_for_main_thread_, seen);
     }
   }
+}
+
+bool Queue::serve_main_once() {
+  Task task;
+  if (is_main_thread() && innermost == nullptr) {
+    const Lock lock(dispatch_mutex());
+    task.swap(main().traffic().for_main_thread);
+  }
+  if (!task) {
+    return false;
+  }
+  consume(task);
+  return true;
 }
 
 // The parent's tasks are dropped without their destructors, since its list may be half changed.

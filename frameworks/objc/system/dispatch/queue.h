@@ -45,6 +45,8 @@ struct dispatch_queue_s final : anymetal::objc::DispatchObject {
   void async(Task task, bool is_barrier = false);
   void sync(const Task& task, bool is_barrier = false) noexcept;
   [[noreturn]] static void serve_main();
+  /// Gives the main queue a turn, if it has work and this thread may do it. Returns whether it did.
+  static bool serve_main_once();
 
   void set_target(Queue* target);
   void suspend();

@@ -95,6 +95,9 @@ dispatch_queue_t dispatch_get_main_queue() { return &Queue::main(); }
 
 void dispatch_main() { Queue::serve_main(); }
 
+// NOLINTNEXTLINE(bugprone-reserved-identifier): libdispatch's name for what a run loop calls.
+OS_EXPORT void _dispatch_main_queue_callback_4CF(void* /*unused*/) { Queue::serve_main_once(); }
+
 const char* dispatch_queue_get_label(dispatch_queue_t queue) {
   return (queue != nullptr ? *queue : Queue::current()).label().c_str();
 }

@@ -1,9 +1,11 @@
 #pragma once
 
+#include "Metal/detail/drawable.hpp"
 #include "Metal/detail/encoders.hpp"
 #include "Metal/detail/events.hpp"
 #include "Metal/detail/logs.hpp"
 #include "Metal/detail/passes.hpp"
+#include "Metal/detail/render_encoder.hpp"
 #include "Metal/detail/types.hpp"
 
 namespace MTL {
@@ -69,10 +71,21 @@ class ANYMETAL_NS_API CommandBuffer : public NS::Referencing<CommandBuffer, deta
   ComputeCommandEncoder* computeCommandEncoder(DispatchType type = DispatchTypeSerial);
   ComputeCommandEncoder* computeCommandEncoder(const ComputePassDescriptor* descriptor);
   BlitCommandEncoder* blitCommandEncoder(const BlitPassDescriptor* descriptor = nullptr);
+  RenderCommandEncoder* renderCommandEncoder(const RenderPassDescriptor* descriptor);
+  ParallelRenderCommandEncoder* parallelRenderCommandEncoder(
+      const RenderPassDescriptor* descriptor);
+  /// When the command buffer has ended. Times are not waited for.
+  void presentDrawable(const Drawable* drawable);
+  void presentDrawableAtTime(const Drawable* drawable, CFTimeInterval /*time*/) {
+    presentDrawable(drawable);
+  }
+  void presentDrawableAfterMinimumDuration(const Drawable* drawable, CFTimeInterval /*duration*/) {
+    presentDrawable(drawable);
+  }
   void encodeWait(const Event* event, std::uint64_t value);
   void encodeSignalEvent(const Event* event, std::uint64_t value);
-  void useResidencySet(const ResidencySet* /*set*/) {}
-  void useResidencySets(const ResidencySet* const /*sets*/[], NS::UInteger /*count*/) {}
+  void useResidencySet(const ResidencySet* set) { useResidencySets(&set, 1); }
+  void useResidencySets(const ResidencySet* const sets[], NS::UInteger count);
   void pushDebugGroup(const NS::String* /*name*/) {}
   void popDebugGroup() {}
 
@@ -112,10 +125,10 @@ class ANYMETAL_NS_API CommandQueue : public NS::Referencing<CommandQueue, detail
   CommandBuffer* commandBufferWithUnretainedReferences();
   void insertDebugCaptureBoundary() {}
 
-  void addResidencySet(const ResidencySet* /*set*/) {}
-  void addResidencySets(const ResidencySet* const /*sets*/[], NS::UInteger /*count*/) {}
-  void removeResidencySet(const ResidencySet* /*set*/) {}
-  void removeResidencySets(const ResidencySet* const /*sets*/[], NS::UInteger /*count*/) {}
+  void addResidencySet(const ResidencySet* set) { addResidencySets(&set, 1); }
+  void addResidencySets(const ResidencySet* const sets[], NS::UInteger count);
+  void removeResidencySet(const ResidencySet* set) { removeResidencySets(&set, 1); }
+  void removeResidencySets(const ResidencySet* const sets[], NS::UInteger count);
 };
 
 }  // namespace MTL

@@ -65,6 +65,8 @@ enum DataType : NS::UInteger {
   DataTypeTexture = 58,
   DataTypeSampler = 59,
   DataTypePointer = 60,
+  DataTypeRenderPipeline = 78,
+  DataTypeIndirectCommandBuffer = 80,
   DataTypeVisibleFunctionTable = 115,
   DataTypeLong = 81,
   DataTypeLong2 = 82,

@@ -30,6 +30,19 @@ class Part {
   mutable NS::SharedPtr<Class> object_;
 };
 
+/// One that is there from the start, so that threads may read its owner at the same time.
+template <class Class>
+class MadePart : public Part<Class> {
+ public:
+  MadePart() { this->get(); }
+  void set(const Class* value) {
+    Part<Class>::set(value);
+    this->get();
+  }
+};
+
+inline constexpr NS::UInteger kColorAttachments = 8;
+
 /// Its methods throw std::out_of_range past the end.
 template <class Element, NS::UInteger kCount>
 class DescriptorArray : public NS::Object {
@@ -48,3 +61,25 @@ class DescriptorArray : public NS::Object {
 };
 
 }  // namespace MTL::detail
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and names.
+#define ANYMETAL_MTL_DESCRIPTOR_ARRAY(Element, count) \
+  class ANYMETAL_NS_API Element##Array                \
+      : public NS::Copying<Element##Array, detail::DescriptorArray<Element, count>> {};
+
+#define ANYMETAL_MTL_PART(Class, name)                                              \
+ private:                                                                           \
+  detail::MadePart<Class> name##_;                                                  \
+                                                                                    \
+ public:                                                                            \
+  Class* name() const {                                                             \
+    return ::NS::detail::send(this, [](auto& self) { return self.name##_.get(); }); \
+  }
+
+// The setter keeps a copy. Null restores the defaults.
+#define ANYMETAL_MTL_COPIED_PART(Class, name, setter)                       \
+  ANYMETAL_MTL_PART(Class, name)                                            \
+  void setter(const Class* value) {                                         \
+    ::NS::detail::send(this, [&](auto& self) { self.name##_.set(value); }); \
+  }
+// NOLINTEND(bugprone-macro-parentheses)

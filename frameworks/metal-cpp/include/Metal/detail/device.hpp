@@ -70,6 +70,10 @@ using NewComputePipelineStateCompletionHandlerFunction =
     std::function<void(ComputePipelineState*, NS::Error*)>;
 using NewComputePipelineStateWithReflectionCompletionHandlerFunction =
     std::function<void(ComputePipelineState*, ComputePipelineReflection*, NS::Error*)>;
+using NewRenderPipelineStateCompletionHandlerFunction =
+    std::function<void(RenderPipelineState*, NS::Error*)>;
+using NewRenderPipelineStateWithReflectionCompletionHandlerFunction =
+    std::function<void(RenderPipelineState*, RenderPipelineReflection*, NS::Error*)>;
 
 class ANYMETAL_NS_API Architecture : public NS::Referencing<Architecture> {
  public:
@@ -95,18 +99,29 @@ class ANYMETAL_NS_API Device : public NS::Referencing<Device> {
   bool supportsRaytracing() const { return false; }
   bool supportsRaytracingFromRender() const { return false; }
   bool supportsPrimitiveMotionBlur() const { return false; }
-  bool supports32BitFloatFiltering() const { return false; }
-  bool supports32BitMSAA() const { return false; }
-  bool supportsBCTextureCompression() const { return false; }
+  bool supports32BitFloatFiltering() const { return NS::detail::answer(this, true); }
+  bool supports32BitMSAA() const { return NS::detail::answer(this, true); }
+  bool supportsBCTextureCompression() const { return NS::detail::answer(this, true); }
   bool supportsPullModelInterpolation() const { return false; }
-  bool supportsQueryTextureLOD() const { return false; }
-  bool supportsShaderBarycentricCoordinates() const { return false; }
+  bool supportsQueryTextureLOD() const { return NS::detail::answer(this, true); }
+  bool supportsShaderBarycentricCoordinates() const { return NS::detail::answer(this, true); }
+  bool areBarycentricCoordsSupported() const { return supportsShaderBarycentricCoordinates(); }
+  bool barycentricCoordsSupported() const { return supportsShaderBarycentricCoordinates(); }
   bool isDepth24Stencil8PixelFormatSupported() const { return false; }
-  bool areProgrammableSamplePositionsSupported() const { return false; }
-  bool areRasterOrderGroupsSupported() const { return false; }
-  bool supportsTextureSampleCount(NS::UInteger /*count*/) { return false; }
-  ReadWriteTextureTier readWriteTextureSupport() const { return ReadWriteTextureTierNone; }
-  NS::UInteger maxArgumentBufferSamplerCount() const { return 0; }
+  bool depth24Stencil8PixelFormatSupported() const { return false; }
+  bool areProgrammableSamplePositionsSupported() const { return NS::detail::answer(this, true); }
+  bool programmableSamplePositionsSupported() const { return NS::detail::answer(this, true); }
+  bool areRasterOrderGroupsSupported() const { return NS::detail::answer(this, true); }
+  bool rasterOrderGroupsSupported() const { return NS::detail::answer(this, true); }
+  bool supportsRasterizationRateMap(NS::UInteger /*layers*/) { return false; }
+  bool supportsVertexAmplificationCount(NS::UInteger count) {
+    return NS::detail::answer(this, count == 1);
+  }
+  bool supportsTextureSampleCount(NS::UInteger count);
+  ReadWriteTextureTier readWriteTextureSupport() const {
+    return NS::detail::answer(this, ReadWriteTextureTier2);
+  }
+  NS::UInteger maxArgumentBufferSamplerCount() const { return NS::detail::answer(this, 1024); }
   ArgumentBuffersTier argumentBuffersSupport() const {
     return NS::detail::answer(this, ArgumentBuffersTier2);
   }
@@ -131,7 +146,7 @@ class ANYMETAL_NS_API Device : public NS::Referencing<Device> {
   NS::UInteger maxThreadgroupMemoryLength() const;
   NS::UInteger maxBufferLength() const { return recommendedMaxWorkingSetSize(); }
   std::uint64_t recommendedMaxWorkingSetSize() const;
-  /// The lengths of the heaps, and of the buffers outside them, that are not yet released.
+  /// The lengths of the heaps, and of the resources outside them, that are not yet released.
   NS::UInteger currentAllocatedSize() const;
 
   /// These give null when the memory cannot be had, and for a length of 0.
@@ -153,6 +168,16 @@ class ANYMETAL_NS_API Device : public NS::Referencing<Device> {
   /// From ArgumentDescriptor objects, in the order of their indices.
   ArgumentEncoder* newArgumentEncoder(const NS::Array* arguments);
   ArgumentEncoder* newArgumentEncoder(const BufferBinding* binding);
+
+  /// These give null, with the reason printed, for a descriptor that Metal refuses.
+  Texture* newTexture(const TextureDescriptor* descriptor);
+  SamplerState* newSamplerState(const SamplerDescriptor* descriptor);
+  DepthStencilState* newDepthStencilState(const DepthStencilDescriptor* descriptor);
+  SizeAndAlign heapTextureSizeAndAlign(const TextureDescriptor* descriptor);
+  NS::UInteger minimumLinearTextureAlignmentForPixelFormat(PixelFormat format);
+  NS::UInteger minimumTextureBufferAlignmentForPixelFormat(PixelFormat format) {
+    return minimumLinearTextureAlignmentForPixelFormat(format);
+  }
 
   /// `default.metallib` in the program's folder, or else in the working directory.
   Library* newDefaultLibrary();
@@ -176,6 +201,17 @@ class ANYMETAL_NS_API Device : public NS::Referencing<Device> {
       const ComputePipelineDescriptor* descriptor, PipelineOption options,
       const AutoreleasedComputePipelineReflection* reflection, NS::Error** error);
 
+  RenderPipelineState* newRenderPipelineState(const RenderPipelineDescriptor* descriptor,
+                                              NS::Error** error) {
+    return newRenderPipelineState(descriptor, PipelineOptionNone, nullptr, error);
+  }
+  RenderPipelineState* newRenderPipelineState(
+      const RenderPipelineDescriptor* descriptor, PipelineOption options,
+      const AutoreleasedRenderPipelineReflection* reflection, NS::Error** error);
+  RenderPipelineState* newRenderPipelineState(
+      const TileRenderPipelineDescriptor* descriptor, PipelineOption options,
+      const AutoreleasedRenderPipelineReflection* reflection, NS::Error** error);
+
   BinaryArchive* newBinaryArchive(const BinaryArchiveDescriptor* descriptor, NS::Error** error);
 
   /// These return at once, and call the handler on another thread. It must retain what it keeps.
@@ -191,6 +227,14 @@ class ANYMETAL_NS_API Device : public NS::Referencing<Device> {
       const ComputePipelineDescriptor* descriptor, PipelineOption options,
       const detail::Handler<ComputePipelineState*, ComputePipelineReflection*, NS::Error*>&
           handler);
+  void newRenderPipelineState(const RenderPipelineDescriptor* descriptor,
+                              const detail::Handler<RenderPipelineState*, NS::Error*>& handler);
+  void newRenderPipelineState(
+      const RenderPipelineDescriptor* descriptor, PipelineOption options,
+      const detail::Handler<RenderPipelineState*, RenderPipelineReflection*, NS::Error*>& handler);
+  void newRenderPipelineState(
+      const TileRenderPipelineDescriptor* descriptor, PipelineOption options,
+      const detail::Handler<RenderPipelineState*, RenderPipelineReflection*, NS::Error*>& handler);
   NS::UInteger maximumConcurrentCompilationTaskCount() const;
   /// They use every processor either way.
   ANYMETAL_NS_PROPERTY(bool, shouldMaximizeConcurrentCompilation,

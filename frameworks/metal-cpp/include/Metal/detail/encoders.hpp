@@ -23,9 +23,20 @@ inline constexpr NS::UInteger AttributeStrideStatic = NS::UIntegerMax;
 
 using IndirectCommandType = NS::UInteger;
 enum : NS::UInteger {
+  IndirectCommandTypeDraw = 1,
+  IndirectCommandTypeDrawIndexed = 2,
   IndirectCommandTypeConcurrentDispatch = 32,
   IndirectCommandTypeConcurrentDispatchThreads = 64,
 };
+
+using BlitOption = NS::UInteger;
+enum : NS::UInteger {
+  BlitOptionNone = 0,
+  BlitOptionDepthFromDepthStencil = 1,
+  BlitOptionStencilFromDepthStencil = 2,
+};
+
+class IndirectRenderCommand;
 
 class ANYMETAL_NS_API Fence : public NS::Referencing<Fence, detail::Labelled> {};
 
@@ -59,13 +70,15 @@ class ANYMETAL_NS_API IndirectComputeCommand : public NS::Referencing<IndirectCo
   void reset();
 };
 
-/// Commands that the host records once. Unless they inherit state, they replay as a plan.
+/// Commands that are recorded once. Dispatches that inherit no state replay as a plan.
 class ANYMETAL_NS_API IndirectCommandBuffer
     : public NS::Referencing<IndirectCommandBuffer, Resource> {
  public:
   NS::UInteger size() const;
-  ResourceID gpuResourceID() const { return {reinterpret_cast<std::uintptr_t>(this)}; }
+  /// For a kernel that encodes draws into it. The host may then encode none.
+  ResourceID gpuResourceID() const;
   IndirectComputeCommand* indirectComputeCommand(NS::UInteger index);
+  IndirectRenderCommand* indirectRenderCommand(NS::UInteger index);
   void reset(NS::Range range);
 };
 
@@ -98,6 +111,20 @@ class ANYMETAL_NS_API ComputeCommandEncoder
   void setThreadgroupMemoryLength(NS::UInteger length, NS::UInteger index);
   void setVisibleFunctionTable(const VisibleFunctionTable* table, NS::UInteger bufferIndex);
   void setVisibleFunctionTables(const VisibleFunctionTable* const tables[], NS::Range range);
+  void setTexture(const Texture* texture, NS::UInteger index) { setTextures(&texture, {index, 1}); }
+  void setTextures(const Texture* const textures[], NS::Range range);
+  void setSamplerState(const SamplerState* sampler, NS::UInteger index) {
+    setSamplerStates(&sampler, {index, 1});
+  }
+  void setSamplerState(const SamplerState* sampler, float lodMin, float lodMax,
+                       NS::UInteger index) {
+    setSamplerStates(&sampler, &lodMin, &lodMax, {index, 1});
+  }
+  void setSamplerStates(const SamplerState* const samplers[], NS::Range range) {
+    setSamplerStates(samplers, nullptr, nullptr, range);
+  }
+  void setSamplerStates(const SamplerState* const samplers[], const float lodMins[],
+                        const float lodMaxes[], NS::Range range);
 
   /// A stride is for `[[stage_in]]` parameters, which kernels here cannot have.
   void setBuffer(const Buffer* buffer, NS::UInteger offset, NS::UInteger /*stride*/,
@@ -147,7 +174,30 @@ class ANYMETAL_NS_API BlitCommandEncoder
   void resolveCounters(const CounterSampleBuffer* samples, NS::Range range, const Buffer* to,
                        NS::UInteger offset);
 
-  /// These take effect as they are encoded, which is also when `executeCommandsInBuffer` reads.
+  void copyFromBuffer(const Buffer* from, NS::UInteger offset, NS::UInteger bytesPerRow,
+                      NS::UInteger bytesPerImage, Size size, const Texture* to, NS::UInteger slice,
+                      NS::UInteger level, Origin origin, BlitOption options = BlitOptionNone);
+  void copyFromTexture(const Texture* from, NS::UInteger slice, NS::UInteger level, Origin origin,
+                       Size size, const Buffer* to, NS::UInteger offset, NS::UInteger bytesPerRow,
+                       NS::UInteger bytesPerImage, BlitOption options = BlitOptionNone);
+  void copyFromTexture(const Texture* from, NS::UInteger fromSlice, NS::UInteger fromLevel,
+                       Origin fromOrigin, Size size, const Texture* to, NS::UInteger toSlice,
+                       NS::UInteger toLevel, Origin toOrigin);
+  void copyFromTexture(const Texture* from, NS::UInteger fromSlice, NS::UInteger fromLevel,
+                       const Texture* to, NS::UInteger toSlice, NS::UInteger toLevel,
+                       NS::UInteger sliceCount, NS::UInteger levelCount);
+  /// Each level that has the size of one of the other's, in the slices that both have.
+  void copyFromTexture(const Texture* from, const Texture* to);
+  void generateMipmaps(const Texture* texture);
+  void synchronizeTexture(const Texture* texture, NS::UInteger slice, NS::UInteger level);
+  /// Texels have one layout for the host and the device.
+  void optimizeContentsForGPUAccess(const Texture* /*texture*/, NS::UInteger /*slice*/ = 0,
+                                    NS::UInteger /*level*/ = 0) {}
+  void optimizeContentsForCPUAccess(const Texture* /*texture*/, NS::UInteger /*slice*/ = 0,
+                                    NS::UInteger /*level*/ = 0) {}
+
+  /// On the host's commands these take effect as they are encoded, which is also when
+  /// `executeCommandsInBuffer` reads those.
   void resetCommandsInBuffer(const IndirectCommandBuffer* commands, NS::Range range);
   void copyIndirectCommandBuffer(const IndirectCommandBuffer* from, NS::Range range,
                                  const IndirectCommandBuffer* to, NS::UInteger index);

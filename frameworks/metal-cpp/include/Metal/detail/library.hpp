@@ -163,6 +163,8 @@ class ANYMETAL_NS_API Function : public NS::Referencing<Function, detail::Labell
   FunctionOptions options() const { return FunctionOptionNone; }
   /// From names to FunctionConstant objects.
   NS::Dictionary* functionConstantsDictionary() const;
+  /// Of VertexAttribute objects; null if it has none.
+  NS::Array* vertexAttributes() const;
   ArgumentEncoder* newArgumentEncoder(NS::UInteger bufferIndex);
 };
 
@@ -172,7 +174,7 @@ class ANYMETAL_NS_API Library : public NS::Referencing<Library, detail::Labelled
   NS::String* installName() const { return NS::detail::maybe_nil<NS::String>(nullptr); }
   NS::Array* functionNames() const;
 
-  /// Null if there is no such kernel or visible function.
+  /// Null if there is no such function.
   Function* newFunction(const NS::String* name);
   Function* newFunction(const NS::String* name, const FunctionConstantValues* values,
                         NS::Error** error);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "Metal/detail/texture.hpp"
 #include "Metal/detail/types.hpp"
 
 namespace MTL {
@@ -29,7 +30,7 @@ enum BindingAccess : NS::UInteger {
   ArgumentAccessWriteOnly = 2,
 };
 
-/// A member of an argument buffer that no kernel describes: a pointer, a scalar or a vector.
+/// A member of an argument buffer that no kernel describes: a resource, a scalar or a vector.
 class ANYMETAL_NS_API ArgumentDescriptor : public NS::Copying<ArgumentDescriptor> {
  public:
   static ArgumentDescriptor* argumentDescriptor() { return alloc()->autorelease(); }
@@ -40,6 +41,19 @@ class ANYMETAL_NS_API ArgumentDescriptor : public NS::Copying<ArgumentDescriptor
   ANYMETAL_NS_PROPERTY(NS::UInteger, arrayLength, setArrayLength, 0)
   ANYMETAL_NS_PROPERTY(BindingAccess, access, setAccess, BindingAccessReadOnly)
   ANYMETAL_NS_PROPERTY(NS::UInteger, constantBlockAlignment, setConstantBlockAlignment, 0)
+  ANYMETAL_NS_PROPERTY(TextureType, textureType, setTextureType, TextureType2D)
+};
+
+class ANYMETAL_NS_API TextureReferenceType : public NS::Referencing<TextureReferenceType> {
+ public:
+  ANYMETAL_NS_READ_ONLY(TextureType, textureType)
+  ANYMETAL_NS_READ_ONLY(DataType, textureDataType)
+  ANYMETAL_NS_READ_ONLY(BindingAccess, access)
+  ANYMETAL_NS_READ_ONLY(bool, isDepthTexture)
+  DataType dataType() const { return NS::detail::answer(this, DataTypeTexture); }
+
+ private:
+  friend struct NS::detail::Builder;
 };
 
 class ANYMETAL_NS_API StructType : public NS::Referencing<StructType> {
@@ -60,6 +74,7 @@ class ANYMETAL_NS_API ArrayType : public NS::Referencing<ArrayType> {
   ANYMETAL_NS_READ_ONLY(NS::UInteger, stride)
   ANYMETAL_NS_READ_ONLY_OBJECT(StructType, elementStructType)
   ANYMETAL_NS_READ_ONLY_OBJECT(ArrayType, elementArrayType)
+  ANYMETAL_NS_READ_ONLY_OBJECT(TextureReferenceType, elementTextureReferenceType)
   DataType dataType() const { return NS::detail::answer(this, DataTypeArray); }
 
  private:
@@ -73,6 +88,7 @@ class ANYMETAL_NS_API StructMember : public NS::Referencing<StructMember> {
   ANYMETAL_NS_READ_ONLY(DataType, dataType)
   ANYMETAL_NS_READ_ONLY_OBJECT(StructType, structType)
   ANYMETAL_NS_READ_ONLY_OBJECT(ArrayType, arrayType)
+  ANYMETAL_NS_READ_ONLY_OBJECT(TextureReferenceType, textureReferenceType)
 
  private:
   friend struct NS::detail::Builder;
@@ -130,6 +146,18 @@ class ANYMETAL_NS_API ThreadgroupBinding : public NS::Referencing<ThreadgroupBin
   friend struct NS::detail::Builder;
 };
 
+class ANYMETAL_NS_API TextureBinding : public NS::Referencing<TextureBinding, Binding> {
+ public:
+  ANYMETAL_NS_READ_ONLY(TextureType, textureType)
+  ANYMETAL_NS_READ_ONLY(DataType, textureDataType)
+  ANYMETAL_NS_READ_ONLY(bool, isDepthTexture)
+  ANYMETAL_NS_READ_ONLY(NS::UInteger, arrayLength)
+  bool depthTexture() const { return isDepthTexture(); }
+
+ private:
+  friend struct NS::detail::Builder;
+};
+
 /// A binding as older programs ask for it.
 class ANYMETAL_NS_API Argument : public NS::Referencing<Argument> {
  public:
@@ -139,7 +167,9 @@ class ANYMETAL_NS_API Argument : public NS::Referencing<Argument> {
   NS::UInteger index() const { return binding()->index(); }
   bool active() const { return binding()->used(); }
   bool isActive() const { return active(); }
-  NS::UInteger arrayLength() const { return NS::detail::answer(this, 1); }
+  TextureType textureType() const { return texture()->textureType(); }
+  DataType textureDataType() const { return texture()->textureDataType(); }
+  bool isDepthTexture() const { return texture()->isDepthTexture(); }
   NS::UInteger bufferAlignment() const { return buffer()->bufferAlignment(); }
   NS::UInteger bufferDataSize() const { return buffer()->bufferDataSize(); }
   DataType bufferDataType() const { return buffer()->bufferDataType(); }
@@ -158,6 +188,10 @@ class ANYMETAL_NS_API Argument : public NS::Referencing<Argument> {
     return NS::detail::maybe_nil(
         type() == ArgumentTypeBuffer ? static_cast<BufferBinding*>(binding()) : nullptr);
   }
+  TextureBinding* texture() const {
+    return NS::detail::maybe_nil(
+        type() == ArgumentTypeTexture ? static_cast<TextureBinding*>(binding()) : nullptr);
+  }
   ThreadgroupBinding* memory() const {
     return NS::detail::maybe_nil(type() == ArgumentTypeThreadgroupMemory
                                      ? static_cast<ThreadgroupBinding*>(binding())
@@ -165,12 +199,14 @@ class ANYMETAL_NS_API Argument : public NS::Referencing<Argument> {
   }
 
   NS::SharedPtr<Binding> binding_;
+
+  ANYMETAL_NS_READ_ONLY(NS::UInteger, arrayLength)
 };
 
 class ANYMETAL_NS_API ComputePipelineReflection
     : public NS::Referencing<ComputePipelineReflection> {
  public:
-  /// Of BufferBinding and ThreadgroupBinding objects, in the order of the kernel's parameters.
+  /// Of Binding objects, in the order of the kernel's parameters.
   ANYMETAL_NS_READ_ONLY_OBJECT(NS::Array, bindings)
   ANYMETAL_NS_READ_ONLY_OBJECT(NS::Array, arguments)
 
@@ -178,6 +214,37 @@ class ANYMETAL_NS_API ComputePipelineReflection
   friend struct NS::detail::Builder;
 };
 
+/// The arrays of a stage that the pipeline lacks are null.
+class ANYMETAL_NS_API RenderPipelineReflection : public NS::Referencing<RenderPipelineReflection> {
+ public:
+  NS::Array* vertexBindings() const { return vertex()->bindings(); }
+  NS::Array* fragmentBindings() const { return fragment()->bindings(); }
+  NS::Array* tileBindings() const { return tile()->bindings(); }
+  NS::Array* vertexArguments() const { return vertex()->arguments(); }
+  NS::Array* fragmentArguments() const { return fragment()->arguments(); }
+  NS::Array* tileArguments() const { return tile()->arguments(); }
+
+  ANYMETAL_NS_READ_ONLY_OBJECT(ComputePipelineReflection, vertex)
+  ANYMETAL_NS_READ_ONLY_OBJECT(ComputePipelineReflection, fragment)
+  ANYMETAL_NS_READ_ONLY_OBJECT(ComputePipelineReflection, tile)
+
+ private:
+  friend struct NS::detail::Builder;
+};
+
+class ANYMETAL_NS_API VertexAttribute : public NS::Referencing<VertexAttribute> {
+ public:
+  ANYMETAL_NS_READ_ONLY_OBJECT(NS::String, name)
+  ANYMETAL_NS_READ_ONLY(NS::UInteger, attributeIndex)
+  ANYMETAL_NS_READ_ONLY(DataType, attributeType)
+  bool active() const { return NS::detail::answer(this, true); }
+  bool isActive() const { return active(); }
+
+ private:
+  friend struct NS::detail::Builder;
+};
+
 using AutoreleasedComputePipelineReflection = ComputePipelineReflection*;
+using AutoreleasedRenderPipelineReflection = RenderPipelineReflection*;
 
 }  // namespace MTL

@@ -48,6 +48,11 @@ enum : NS::UInteger { ResourceUsageRead = 1, ResourceUsageWrite = 2, ResourceUsa
 enum HeapType : NS::Integer { HeapTypeAutomatic = 0, HeapTypePlacement = 1 };
 
 class Heap;
+class IndirectCommandBuffer;
+class RenderPipelineState;
+class SamplerState;
+class Texture;
+class TextureDescriptor;
 class VisibleFunctionTable;
 
 /// Memory that a residency set can hold. Ours is always resident, and is never purged.
@@ -84,28 +89,33 @@ class ANYMETAL_NS_API Buffer : public NS::Referencing<Buffer, Resource> {
   void* contents();
   void didModifyRange(NS::Range range);
   std::uint64_t gpuAddress() const;
+  Texture* newTexture(const TextureDescriptor* descriptor, NS::UInteger offset,
+                      NS::UInteger bytesPerRow);
 
   void addDebugMarker(const NS::String* /*marker*/, NS::Range /*range*/) {}
   void removeAllDebugMarkers() {}
 };
 
+// The three modes of a descriptor, alone and as ResourceOptions.
+#define ANYMETAL_MTL_RESOURCE_MODES(storage)                                                  \
+  ANYMETAL_NS_PROPERTY(StorageMode, storageMode, setStorageMode, storage)                     \
+  ANYMETAL_NS_PROPERTY(CPUCacheMode, cpuCacheMode, setCpuCacheMode, CPUCacheModeDefaultCache) \
+  ANYMETAL_NS_PROPERTY(HazardTrackingMode, hazardTrackingMode, setHazardTrackingMode,         \
+                       HazardTrackingModeDefault)                                             \
+  ResourceOptions resourceOptions() const {                                                   \
+    return cpuCacheMode() | storageMode() << 4 | hazardTrackingMode() << 8;                   \
+  }                                                                                           \
+  void setResourceOptions(ResourceOptions options) {                                          \
+    setCpuCacheMode(CPUCacheMode(options & 15));                                              \
+    setStorageMode(StorageMode(options >> 4 & 15));                                           \
+    setHazardTrackingMode(HazardTrackingMode(options >> 8 & 15));                             \
+  }
+
 class ANYMETAL_NS_API HeapDescriptor : public NS::Copying<HeapDescriptor> {
  public:
   ANYMETAL_NS_PROPERTY(NS::UInteger, size, setSize, 0)
   ANYMETAL_NS_PROPERTY(HeapType, type, setType, HeapTypeAutomatic)
-  ANYMETAL_NS_PROPERTY(StorageMode, storageMode, setStorageMode, StorageModePrivate)
-  ANYMETAL_NS_PROPERTY(CPUCacheMode, cpuCacheMode, setCpuCacheMode, CPUCacheModeDefaultCache)
-  ANYMETAL_NS_PROPERTY(HazardTrackingMode, hazardTrackingMode, setHazardTrackingMode,
-                       HazardTrackingModeDefault)
-
-  ResourceOptions resourceOptions() const {
-    return cpuCacheMode() | storageMode() << 4 | hazardTrackingMode() << 8;
-  }
-  void setResourceOptions(ResourceOptions options) {
-    setCpuCacheMode(CPUCacheMode(options & 15));
-    setStorageMode(StorageMode(options >> 4 & 15));
-    setHazardTrackingMode(HazardTrackingMode(options >> 8 & 15));
-  }
+  ANYMETAL_MTL_RESOURCE_MODES(StorageModePrivate)
 };
 
 class ANYMETAL_NS_API Heap : public NS::Referencing<Heap, Allocation> {
@@ -119,6 +129,8 @@ class ANYMETAL_NS_API Heap : public NS::Referencing<Heap, Allocation> {
   /// Null when the heap has no room.
   Buffer* newBuffer(NS::UInteger length, ResourceOptions options);
   Buffer* newBuffer(NS::UInteger length, ResourceOptions options, NS::UInteger offset);
+  Texture* newTexture(const TextureDescriptor* descriptor);
+  Texture* newTexture(const TextureDescriptor* descriptor, NS::UInteger offset);
 };
 
 class ANYMETAL_NS_API ResidencySetDescriptor : public NS::Copying<ResidencySetDescriptor> {
@@ -145,7 +157,7 @@ class ANYMETAL_NS_API ResidencySet : public NS::Referencing<ResidencySet, detail
   void endResidency() {}
 };
 
-/// Writes a struct of pointers and values into a buffer. A member has the index in its
+/// Writes a struct of resources and values into a buffer. A member has the index in its
 /// `[[id(n)]]`, or else the one after the last member's.
 class ANYMETAL_NS_API ArgumentEncoder : public NS::Referencing<ArgumentEncoder, detail::Labelled> {
  public:
@@ -156,6 +168,20 @@ class ANYMETAL_NS_API ArgumentEncoder : public NS::Referencing<ArgumentEncoder, 
   void setBuffers(const Buffer* const buffers[], const NS::UInteger offsets[], NS::Range range);
   void setVisibleFunctionTable(const VisibleFunctionTable* table, NS::UInteger index);
   void setVisibleFunctionTables(const VisibleFunctionTable* const tables[], NS::Range range);
+  void setTexture(const Texture* texture, NS::UInteger index) { setTextures(&texture, {index, 1}); }
+  void setTextures(const Texture* const textures[], NS::Range range);
+  void setSamplerState(const SamplerState* sampler, NS::UInteger index) {
+    setSamplerStates(&sampler, {index, 1});
+  }
+  void setSamplerStates(const SamplerState* const samplers[], NS::Range range);
+  void setIndirectCommandBuffer(const IndirectCommandBuffer* commands, NS::UInteger index) {
+    setIndirectCommandBuffers(&commands, {index, 1});
+  }
+  void setIndirectCommandBuffers(const IndirectCommandBuffer* const buffers[], NS::Range range);
+  void setRenderPipelineState(const RenderPipelineState* state, NS::UInteger index) {
+    setRenderPipelineStates(&state, {index, 1});
+  }
+  void setRenderPipelineStates(const RenderPipelineState* const states[], NS::Range range);
   void* constantData(NS::UInteger index);
 };
 

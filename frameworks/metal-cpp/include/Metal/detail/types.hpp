@@ -40,6 +40,36 @@ struct Origin {
   NS::UInteger z;
 };
 
+struct Region {
+  Region() = default;
+  Region(NS::UInteger x, NS::UInteger width) : Region(x, 0, width, 1) {}
+  Region(NS::UInteger x, NS::UInteger y, NS::UInteger width, NS::UInteger height)
+      : Region(x, y, 0, width, height, 1) {}
+  Region(NS::UInteger x, NS::UInteger y, NS::UInteger z, NS::UInteger width, NS::UInteger height,
+         NS::UInteger depth)
+      : origin(x, y, z), size(width, height, depth) {}
+  static Region Make1D(NS::UInteger x, NS::UInteger width) { return {x, width}; }
+  static Region Make2D(NS::UInteger x, NS::UInteger y, NS::UInteger width, NS::UInteger height) {
+    return {x, y, width, height};
+  }
+  static Region Make3D(NS::UInteger x, NS::UInteger y, NS::UInteger z, NS::UInteger width,
+                       NS::UInteger height, NS::UInteger depth) {
+    return {x, y, z, width, height, depth};
+  }
+
+  Origin origin;
+  Size size;
+};
+
+struct SamplePosition {
+  SamplePosition() = default;
+  SamplePosition(float x, float y) : x(x), y(y) {}
+  static SamplePosition Make(float x, float y) { return {x, y}; }
+
+  float x;
+  float y;
+};
+
 struct ResourceID {
   std::uint64_t _impl;
 };
@@ -103,3 +133,8 @@ struct Handler : std::function<void(Arguments...)> {
 
 }  // namespace detail
 }  // namespace MTL
+
+// A property that is read as `name()` or `isName()`.
+#define ANYMETAL_MTL_FLAG(name, Name, initial)         \
+  ANYMETAL_NS_PROPERTY(bool, name, set##Name, initial) \
+  bool is##Name() const { return name(); }

@@ -2,8 +2,6 @@
 
 // NOLINTBEGIN(modernize-use-using): this is C, with Apple's names.
 
-#include <os/base.h>
-
 typedef double CGFloat;
 
 typedef struct CGPoint {
@@ -21,18 +19,22 @@ typedef struct CGRect {
   CGSize size;
 } CGRect;
 
-OS_INLINE CGPoint CGPointMake(CGFloat x, CGFloat y) {
+static __inline__ CGPoint CGPointMake(CGFloat x, CGFloat y) {
   CGPoint point = {x, y};
   return point;
 }
 
-OS_INLINE CGSize CGSizeMake(CGFloat width, CGFloat height) {
+static __inline__ CGSize CGSizeMake(CGFloat width, CGFloat height) {
   CGSize size = {width, height};
   return size;
 }
 
-OS_INLINE CGRect CGRectMake(CGFloat x, CGFloat y, CGFloat width, CGFloat height) {
+static __inline__ CGRect CGRectMake(CGFloat x, CGFloat y, CGFloat width, CGFloat height) {
   CGRect rectangle = {{x, y}, {width, height}};
   return rectangle;
 }
+
+static const CGPoint CGPointZero = {0, 0};
+static const CGSize CGSizeZero = {0, 0};
+static const CGRect CGRectZero = {{0, 0}, {0, 0}};
 // NOLINTEND(modernize-use-using)

@@ -1,4 +1,4 @@
-#include "cli/images/png_file.h"
+#include "support/png/png_file.h"
 
 #include <png.h>
 
@@ -12,7 +12,7 @@
 
 // libpng's simplified API is of no use here: it premultiplies 16-bit images and applies gamma.
 
-namespace anymetal::cli {
+namespace anymetal {
 namespace {
 
 constexpr std::size_t kLongestSide = 16384;
@@ -82,18 +82,20 @@ void add_bytes(png_structp png, png_bytep from, std::size_t length) {
 }  // namespace
 
 HostTensor read_png(const std::filesystem::path& path) {
-  const std::string file = read_file(path);
-  std::string_view rest = file;
-  Codec codec(path, false);
+  return decode_png(read_file(path), path.string());
+}
+
+HostTensor decode_png(std::string_view bytes, std::string_view name) {
+  Codec codec(name, false);
   codec.attempt([&] {
-    png_set_read_fn(codec.png, &rest, take_bytes);
+    png_set_read_fn(codec.png, &bytes, take_bytes);
     png_read_info(codec.png, codec.info);
   });
   const std::size_t width = png_get_image_width(codec.png, codec.info);
   const std::size_t height = png_get_image_height(codec.png, codec.info);
   if (std::max(width, height) > kLongestSide) {
     fail<LimitError>("{} is {}x{}, and the limit for a texture is {} on each side; scale it down",
-                     path.string(), width, height, kLongestSide);
+                     name, width, height, kLongestSide);
   }
   const bool is_deep = png_get_bit_depth(codec.png, codec.info) == 16;
   HostTensor image = {is_deep ? DataType::UInt16 : DataType::UInt8, {height, width, 4}};
@@ -126,4 +128,4 @@ void write_png(const std::filesystem::path& path, const HostTensor& image) {
   replace_file(path, std::array<std::string_view, 1>{file});
 }
 
-}  // namespace anymetal::cli
+}  // namespace anymetal

@@ -1,0 +1,149 @@
+#include "pass.h"
+
+#include "counters.h"
+#include "indirect_commands.h"
+#include "textures/texture.h"
+
+namespace anymetal::metal_cpp {
+namespace {
+
+template <class Resource>
+void use(const MTL::CommandEncoder* encoder, const Resource& resource) {
+  encode(encoder, [&](CommandBuffer& batch) {
+    pass_of(encoder).precede(batch, [resource](CommandBuffer& to) { to.use(resource); });
+  });
+}
+
+const Fence& fence_of(const MTL::Fence* fence) {
+  if (fence == nullptr) {
+    fail("a fence is null");
+  }
+  return impl(fence).held;
+}
+
+}  // namespace
+
+Pass::Pass(const MTL::CommandEncoder* encoder, const MTL::CommandBuffer* commands,
+           Ordering ordering)
+    : commands(keep(commands)), ordering(ordering) {
+  impl(commands).require_idle("a new encoder");
+  impl(commands).held.barrier().set_ordering(ordering);
+  impl(commands).open_encoder = encoder;
+  if (impl(commands).reports_encoders()) {
+    impl(commands).encoders.emplace_back();
+  }
+}
+
+Pass::~Pass() {
+  if (is_open) {
+    stop_on_misuse("an encoder was released while it was open; call endEncoding on it first");
+  }
+}
+
+void Pass::time(CommandBuffer& batch, const MTL::CounterSampleBuffer* samples, std::size_t start,
+                std::size_t end) {
+  encode_sample(batch, samples, start);
+  last_samples.emplace_back(keep(samples), end);
+}
+
+void use_resources(const MTL::CommandEncoder* encoder, std::span<const MTL::Resource* const> all) {
+  for (const MTL::Resource* resource : all) {
+    if (const Impl<MTL::Buffer>* buffer = as_buffer(resource)) {
+      use(encoder, buffer->held);
+    } else if (const Impl<MTL::Texture>* texture = as_texture(resource)) {
+      use(encoder, texture->held);
+    } else if (const auto* commands =
+                   dynamic_cast<const Impl<MTL::IndirectCommandBuffer>*>(resource);
+               commands != nullptr && commands->encoded) {
+      use(encoder, commands->encoded);
+    }
+  }
+}
+
+void use_heaps(const MTL::CommandEncoder* encoder, std::span<const MTL::Heap* const> all) {
+  for (const MTL::Heap* heap : all) {
+    if (heap != nullptr) {
+      use(encoder, impl(heap).held.buffer_at(0, heap->size()));
+    }
+  }
+}
+
+void use_residency_sets(const MTL::CommandEncoder* encoder) {
+  const auto pool = NS::TransferPtr(NS::AutoreleasePool::alloc()->init());
+  const auto use_all = [&](std::span<const NS::SharedPtr<MTL::ResidencySet>> sets) {
+    for (const auto& set : sets) {
+      const NS::Array* all = set->allAllocations();
+      for (NS::UInteger i = 0; i < all->count(); ++i) {
+        const auto* resource = dynamic_cast<const MTL::Resource*>(all->object(i));
+        const auto* heap = dynamic_cast<const MTL::Heap*>(all->object(i));
+        use_resources(encoder, {&resource, 1});
+        use_heaps(encoder, {&heap, 1});
+      }
+    }
+  };
+  const Impl<MTL::CommandBuffer>& commands = impl(pass_of(encoder).commands.get());
+  use_all(commands.residency_sets);
+  const std::scoped_lock lock(impl(commands.queue.get()).mutex);
+  use_all(impl(commands.queue.get()).residency_sets);
+}
+
+}  // namespace anymetal::metal_cpp
+
+namespace MTL {
+
+using namespace anymetal::metal_cpp;
+using Batch = anymetal::CommandBuffer;
+
+void CommandEncoder::sampleCountersInBuffer(const CounterSampleBuffer* /*samples*/,
+                                            NS::UInteger /*index*/, bool /*barrier*/) {
+  if (!is_nil(this)) {
+    anymetal::stop_on_misuse(
+        "sampleCountersInBuffer is not supported on Apple silicon; give the pass's descriptor a "
+        "sample buffer attachment");
+  }
+}
+
+void CommandEncoder::insertDebugSignpost(const NS::String* text) {
+  if (is_nil(this) || text == nullptr || !pass_of(this).is_open) {
+    return;
+  }
+  Impl<CommandBuffer>& commands = impl(pass_of(this).commands.get());
+  const std::scoped_lock lock(commands.mutex);
+  if (EncoderRecord* record = commands.record()) {
+    record->signposts.push_back(string_of(text_of(text)));
+  }
+}
+
+void CommandEncoder::endEncoding() {
+  encode(this, [&](Batch& /*batch*/) {
+    Pass& pass = pass_of(this);
+    Impl<CommandBuffer>& commands = impl(pass.commands.get());
+    commands.attempt([&](Batch& batch) {
+      pass.finish(batch);
+      for (const auto& [samples, index] : pass.last_samples) {
+        encode_sample(batch, samples.get(), index);
+      }
+    });
+    pass.is_open = false;
+    if (commands.open_encoder == this) {
+      if (EncoderRecord* record = commands.record()) {
+        record->label = keep(label());
+      }
+      commands.open_encoder = nullptr;
+    }
+  });
+}
+
+void CommandEncoder::updateFence(const Fence* fence) {
+  encode(this, [&](Batch& batch) {
+    pass_of(this).follow(batch, [held = fence_of(fence)](Batch& to) { to.update(held); });
+  });
+}
+
+void CommandEncoder::waitForFence(const Fence* fence) {
+  encode(this, [&](Batch& batch) {
+    pass_of(this).precede(batch, [held = fence_of(fence)](Batch& to) { to.wait_for(held); });
+  });
+}
+
+}  // namespace MTL

@@ -1,4 +1,0 @@
-#pragma once
-
-#include <CoreGraphics/CGGeometry.h>
-#include <QuartzCore/CABase.h>

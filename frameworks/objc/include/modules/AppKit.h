@@ -1,0 +1,2 @@
+@import QuartzCore;
+#include <AppKit/AppKit.h>

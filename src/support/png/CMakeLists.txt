@@ -1,0 +1,10 @@
+# Linked into the faces that have pictures, so that the library itself needs no libpng.
+add_library(anymetal_png STATIC png_file.cpp)
+target_link_libraries(anymetal_png PRIVATE anymetal_internal)
+if(APPLE AND ANYMETAL_STATIC_LLVM)
+  find_library(png_archive libpng16.a NO_CACHE REQUIRED)
+  target_include_directories(anymetal_png SYSTEM PRIVATE ${PNG_INCLUDE_DIRS})
+  target_link_libraries(anymetal_png PRIVATE ${png_archive} ZLIB::ZLIB)
+else()
+  target_link_libraries(anymetal_png PRIVATE PNG::PNG)
+endif()

@@ -67,8 +67,7 @@ void RenderProfile::see_pass(const TraceEvent& event) {
     return each.at("name") == event.name && shape_of(each) == shape_of(given);
   });
   if (pass == passes_.end()) {
-    pass = passes_.insert(
-        pass, {{"name", event.name}, {"attachments", Json::array()}, {"counts", Json::object()}});
+    pass = passes_.insert(pass, Json{{"name", event.name}, {"attachments", Json::array()}, {"counts", Json::object()}});
     for (const char* key : {"samples", "tile", "sample_bytes", "tile_bytes"}) {
       (*pass)[key] = given.at(key);
     }

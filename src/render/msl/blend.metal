@@ -76,7 +76,7 @@ struct Color {
   uint4 read() const {
     if (pixel.lacks(1 << kIndex, sample)) {
       uint4 color_after_load_action_dont_care;
-      return color_after_load_action_dont_care;
+      return uint4(color_after_load_action_dont_care);
     }
     return __am::texels::decode(kTraits, words());
   }

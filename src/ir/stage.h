@@ -25,6 +25,7 @@ struct StageFacts {
   bool discards = false;
   bool writes_memory = false;  ///< Device or threadgroup memory, textures included.
   bool uses_quads = false;     ///< Derivatives, an implicit level of detail, or other lanes.
+  bool is_unordered = false;   ///< Whether it is known to have no raster order group.
 };
 
 StageFacts facts_of(const Kernel& function);

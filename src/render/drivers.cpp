@@ -45,7 +45,7 @@ class Source {
   std::string text_;
 };
 
-Source source_for(const Target& target) {
+Source source_for(const Target& target, bool is_unordered = false) {
   const Planes planes(target);
   std::vector<std::string> traits;
   for (const PixelFormat format : target.colors) {
@@ -74,6 +74,7 @@ Source source_for(const Target& target) {
       .constant("kStencilPlane", planes.stencil)
       .constant("kIdPlane", planes.ids)
       .constant("kWrittenPlane", planes.written)
+      .constant("kIsUnordered", is_unordered)
       .constant("kChecks", target.checks)
       .constant("kCounts", target.counts)
       .constant("kKeptWord", planes.kept)
@@ -136,7 +137,7 @@ Driver driver_for(Linked kind, const Pipeline& pipeline, const Target& target) {
   if (kind == Linked::Vertices) {
     return vertex_driver(pipeline);
   }
-  Source source = source_for(target);
+  Source source = source_for(target, pipeline.facts.is_unordered);
   if (kind == Linked::Shade) {
     return add_fragment(source, pipeline, target).file("shade").with_kernel("shade");
   }

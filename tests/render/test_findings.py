@@ -13,6 +13,12 @@ fragment float4 copied(Varyings in [[stage_in]], texture2d<float> image, constan
 struct Both { float4 first [[color(0)]]; float4 second [[color(1)]]; };
 fragment float4 from_first(Both in) { return in.first; }
 fragment float4 from_second(Both in) { return in.second; }
+fragment void racing(Varyings in [[stage_in]], device uint* counts) {
+  counts[uint(in.position.y) * 8 + uint(in.position.x)] += 1;
+}
+fragment void in_order(Varyings in [[stage_in]], device uint* sums [[raster_order_group(0)]]) {
+  sums[uint(in.position.y) * 8 + uint(in.position.x)] += 1;
+}
 """
 SIZE = (8, 8)
 OVER = am.ColorTarget("rgba8Unorm", am.Blend("sourceAlpha", "oneMinusSourceAlpha"))
@@ -112,3 +118,20 @@ def test_a_vertex_function_is_checked_like_a_kernel(checked):
     kind, message = findings(checked, render)[0]
     assert kind == "out-of-bounds"
     assert "shaders.metal:" in message
+    assert "vertex 3 of instance 0, in command 0" in message
+
+
+def test_fragments_of_a_pixel_race_outside_a_raster_order_group(checked):
+    def render(function, *scissors):
+        render, image = am.RenderPass(width=8, height=8), checked.device.buffer(np.zeros(64, "u4"))
+        for scissor in scissors:
+            cover(render, checked.pipeline("plain", function), fragment=[image], scissor=scissor)
+        return render
+
+    left, right, middle = (0, 0, 4, 8), (4, 0, 4, 8), (3, 5, 1, 1)
+    assert findings(checked, render("racing", left, right)) == []
+    assert findings(checked, render("in_order", left, right, middle)) == []
+    kind, message = findings(checked, render("racing", left, right, middle))[0]
+    assert kind == "race"
+    assert "read by pixel (3, 5) of primitive 0, in command 2" in message
+    assert "write by pixel (3, 5) of primitive 0, in command 0" in message

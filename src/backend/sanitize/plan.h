@@ -32,6 +32,7 @@ enum class Op : std::uint8_t {
   Barrier,
   SimdBarrier,
   Fence,         ///< (an Ordering)
+  Invoke,        ///< (an Invocation): a run of a vertex or fragment function begins.
   Declare,       ///< (address): a variable in memory starts its life.
   Undefined,     ///< Never run: where a variable in registers starts its life.
   Branch,        ///< (condition), which may be undefined.

@@ -21,6 +21,7 @@
 #include "frontend/msl/emit/transparent.h"
 #include "ir/contract.h"
 #include "ir/module.h"
+#include "ir/stages/calls.h"
 #include "support/fail.h"
 
 namespace anymetal::frontend {
@@ -63,6 +64,12 @@ void resolve_arguments(KernelInterface& interface,
 
 std::vector<EntryArgument> for_entry(const std::vector<Argument>& arguments) {
   return {arguments.begin(), arguments.end()};
+}
+
+bool has_name_among(llvm::StringRef name, const Type& type, const llvm::StringSet<>& names) {
+  return names.contains(name) || llvm::any_of(type.fields, [&](const Field& field) {
+           return has_name_among(field.name, field.type, names);
+         });
 }
 
 }  // namespace
@@ -273,6 +280,13 @@ std::optional<ir::Kernel> ParsedFile::emit(const KernelDecl& kernel, const Const
       breach && !session_.is_archived()) {
     problems.report(Problem::Unsupported, breach->location, breach->what + " is not supported");
     return std::nullopt;
+  }
+  const auto& ordered = session_.token_facts().raster_ordered;
+  if (signature.stage == Stage::Fragment && !ordered.contains("") &&
+      llvm::none_of(signature.parameters, [&](const Parameter& parameter) {
+        return has_name_among(parameter.name, parameter.type, ordered);
+      })) {
+    module.getOrInsertNamedMetadata(ir::kUnorderedMark);
   }
   gate_loop_exits(module);
   signature.static_threadgroup_memory = finish_variables(module);

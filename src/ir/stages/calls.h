@@ -15,6 +15,9 @@ inline constexpr std::string_view kContextName = "__am_stage_context";
 inline constexpr std::string_view kDiscardName = "__am_discard";
 inline constexpr std::array kStageCalls = {kStageName, kContextName, kDiscardName};
 
+/// Named metadata of a fragment function that is known to have no raster order group.
+inline constexpr std::string_view kUnorderedMark = "am.unordered";
+
 /// Whether the signature shows that it can run only in a render pass.
 inline bool needs_render_pass(const Signature& signature) {
   return signature.stage != Stage::Kernel || signature.takes_imageblock;

@@ -153,7 +153,8 @@ void replace_call(llvm::CallInst& call, llvm::Function& entry, const Signature& 
 }
 
 StageFacts facts_in(llvm::Function& entry) {
-  StageFacts facts;
+  StageFacts facts = {.is_unordered =
+                          entry.getParent()->getNamedMetadata(kUnorderedMark) != nullptr};
   for (llvm::Function* reached : callees_first(entry)) {
     for (const llvm::Instruction& instruction : llvm::instructions(*reached)) {
       const std::optional<Intrinsic> intrinsic = intrinsic_of(&instruction);

@@ -126,6 +126,14 @@ void for_each_primitive(thread const Scene& scene, thread const Strip& strip, Vi
   }
 }
 
+inline void announce(thread const Scene& scene, uint id, Pixel pixel) {
+  if (kChecks) {
+    __am_invoke(kIsUnordered ? kUnorderedFragment : kFragment,
+                scene.pieces[scene.owners[id / kCluster]].command, scene.surfaces[id].primitive_id,
+                pixel.at.x | pixel.at.y << 16);
+  }
+}
+
 // A primitive's edges across one tile. Samples of one number lie whole pixels apart, so the 8 low
 // bits of an edge decide nothing, and the rest fit a word.
 struct TileEdges {
@@ -188,6 +196,7 @@ void for_each_block(thread const Scene& scene, thread const Strip& strip, uint i
         continue;
       }
     }
+    announce(scene, id, pixel);
     visit(pixel, covered);
   }
 }

@@ -95,6 +95,7 @@ struct Piece {
   RENDER_POINTER(unsigned char) indices;
   RENDER_POINTER(unsigned) restarts;
 
+  unsigned command;  // Its number in the pass.
   unsigned topology;
   unsigned index_size;  // 0 without indices.
   unsigned base_vertex;

@@ -24,6 +24,10 @@ struct Scene {
   device atomic_uint* counts;
 };
 
+// Tells `sanitize` what the lane is at: a vertex and its instance, or a primitive and x | y << 16.
+enum Invocation { kVertex = 1, kFragment, kUnorderedFragment };
+extern "C" void __am_invoke(uint /*kind*/, uint /*command*/, uint /*number*/, uint /*place*/) {}
+
 inline uint lanes_where(bool holds) { return uint(simd_vote::vote_t(simd_ballot(holds))); }
 
 // Adds what the active lanes give.

@@ -40,6 +40,7 @@ kernel void shade(Scene scene, uint3 position [[threadgroup_position_in_grid]],
       }
       const Fragment run = {pixel, passed, passed, 0, strip.layer};
       id = is_due ? id : first;
+      announce(scene, id, pixel);
       uint in[kInputWords];
       uint out[kOutputWords];
       if (simd_all(id == first)) {

@@ -160,6 +160,7 @@ kernel void vertices(Scene scene, uint position [[threadgroup_position_in_grid]]
     if (done + lane < total) {
       const uint corner = corners.shaded[done + lane];
       const Vertex v = {piece, corners.ids[corner], locate(piece, first + corner % kVertexGroup).x};
+      __am_invoke(kVertex, piece.command, v.id, piece.base_instance + v.instance);
       uint in[kInputWords];
       uint out[kOutputWords];
       READ_INPUTS

@@ -78,6 +78,7 @@ class Lowering {
     if (total == 0) {
       return;
     }
+    piece.command = draw.number;
     piece.base_vertex = draw.indices ? range.base_vertex : range.first;
     piece.base_instance = range.base_instance;
     if (draw.indices) {

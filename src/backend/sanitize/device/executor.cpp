@@ -253,6 +253,17 @@ class Executor {
       case Op::Fence:
         return races_.order((*lanes).group,
                             {static_cast<std::uint32_t>((*lanes).slots()[0].value)});
+      case Op::Invoke:
+        races_.begin_writes();
+        for (Frame& frame : lanes) {
+          const auto word = [&](int i) {
+            return static_cast<std::uint32_t>(frame.slots()[i].value);
+          };
+          const Invocation invocation = {Invocation::Kind{word(0)}, word(1), word(2), word(3)};
+          races_.invoke(frame.thread, invocation);
+          reporter_.invoke(frame.thread, invocation);
+        }
+        return;
       case Op::Poll:
         for (Frame& frame : lanes) {
           frame.fuel = kFuel;

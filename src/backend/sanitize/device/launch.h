@@ -59,12 +59,23 @@ inline Shape::Axes position_in(const Shape::Axes& size, std::uint32_t thread) {
   return {thread % size[0], thread / size[0] % size[1], thread / size[0] / size[1]};
 }
 
+/// Which vertex or fragment a thread of a render pass is at, as `src/render/msl/scene.metal` says.
+struct Invocation {
+  enum class Kind : std::uint32_t { None, Vertex, Fragment, UnorderedFragment };
+
+  Kind kind = Kind::None;
+  std::uint32_t command = 0;
+  std::uint32_t number = 0;  ///< Of the vertex or the primitive.
+  std::uint32_t place = 0;   ///< The instance, or x | y << 16.
+};
+
 /// A thread at a site.
 struct Actor {
   const Launch* launch = nullptr;
   const Site* site = nullptr;  ///< Null if it is not known.
   std::uint64_t threadgroup = 0;
   std::uint32_t thread = 0;
+  Invocation invocation;
 };
 
 }  // namespace anymetal::backend::sanitize

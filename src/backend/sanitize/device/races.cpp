@@ -34,6 +34,8 @@ std::string_view explain(Problem problem, unsigned memory) {
                  : "two SIMD groups access {}, and the barrier between them lacks mem_threadgroup";
     case Problem::AcrossThreadgroups:
       return "two threadgroups access {}";
+    case Problem::AcrossFragments:
+      return "two fragments access {} in no order";
     case Problem::SameStatement:
       return "two lanes write different values to {} at once";
     case Problem::LockStep:
@@ -86,6 +88,7 @@ std::uint32_t Races::tick() {
 void Races::order_all() {
   history_.clear();
   epochs_.clear();
+  invocations_.clear();
   now_ = 1;
 }
 
@@ -106,9 +109,16 @@ void Races::begin_threadgroup(std::uint64_t index, std::size_t groups) {
   }
   repeats_.clear();
   last_barrier_ = 0;
+  fragment_start_ = 0;
   fences_ = {};
   simd_fences_.assign(groups, {});
   operations_.assign(groups, {});
+}
+
+void Races::invoke(std::uint32_t thread, const Invocation& invocation) {
+  invocations_.resize(std::max<std::size_t>(invocations_.size(), thread + 1));
+  invocations_[thread].emplace_back(now_, invocation);
+  fragment_start_ = invocation.kind == Invocation::Kind::UnorderedFragment ? now_ : 0;
 }
 
 void Races::barrier(unsigned flags) {
@@ -140,10 +150,16 @@ void Races::simd_barrier(unsigned group, unsigned flags) {
   simd_fences_[group].note(flags, tick());
 }
 
+/// Only for the user's memory, which a driver reaches by address. Its own is ordered by its
+/// threads.
+inline bool Races::is_of_other_fragment(Record earlier, const Access& access) const {
+  return earlier.time < fragment_start_ && access.object.is_found_by_address;
+}
+
 /// Whether program order or a barrier puts the earlier access before this one.
 inline bool Races::precedes(Record earlier, const Access& access) const {
   const unsigned memory = memory_of(access.object);
-  if (earlier.time < threadgroup_start_) {
+  if (earlier.time < threadgroup_start_ || is_of_other_fragment(earlier, access)) {
     return earlier.time < floor_[memory];
   }
   const unsigned group = access.thread >> lane_bits_;
@@ -164,6 +180,17 @@ const Races::Epoch& Races::epoch_of(Record record) const {
   return *--std::ranges::upper_bound(epochs_, std::uint32_t{record.time}, {}, &Epoch::start);
 }
 
+Invocation Races::invocation_of(Record record) const {
+  if (record.thread >= invocations_.size()) {
+    return {};
+  }
+  const auto& begun = invocations_[record.thread];
+  const auto next = std::ranges::upper_bound(begun, std::uint32_t{record.time}, {},
+                                             [](const auto& one) { return one.first; });
+  return next != begun.begin() && next[-1].first >= epoch_of(record).start ? next[-1].second
+                                                                           : Invocation();
+}
+
 /// What is wrong with a pair of accesses that `precedes` does not order, if anything.
 std::optional<Problem> Races::conflict(Record earlier, const Visit& visit, Plane plane) const {
   const unsigned group = visit.access.thread >> lane_bits_;
@@ -182,6 +209,9 @@ std::optional<Problem> Races::conflict(Record earlier, const Visit& visit, Plane
   if (messages_[memory_of(visit.access.object)].knows(group, start, other, earlier.time)) {
     return std::nullopt;
   }
+  if (is_of_other_fragment(earlier, visit.access)) {
+    return Problem::AcrossFragments;
+  }
   if (!is_local) {
     return Problem::AcrossThreadgroups;
   }
@@ -198,7 +228,7 @@ void Races::report(Problem problem, const Visit& visit, Plane plane) {
   const Access& access = visit.access;
   const Record record = visit.at(plane);
   const Epoch& epoch = record.time >= threadgroup_start_ ? epochs_.back() : epoch_of(record);
-  Actor earlier{epoch.launch, nullptr, epoch.threadgroup, record.thread};
+  Actor earlier{epoch.launch, nullptr, epoch.threadgroup, record.thread, invocation_of(record)};
   if (record.site != kUnknownRecord) {
     const Plan& plan = epoch.launch->pipeline->plan;
     earlier.site = &plan.sites[plan.recorded[record.site]];

@@ -26,6 +26,7 @@ constexpr std::array<Description, static_cast<int>(Problem::Timeout) + 1> kDescr
     {"race", kError, "put a threadgroup_barrier between the two, or use atomics"},
     {"race", kError, "add this memory to the barrier's mem_flags"},
     {"race", kError, "no barrier orders threadgroups: use atomics, or a second dispatch"},
+    {"race", kError, "use atomics or, if they are of one pixel, a raster_order_group"},
     {"race", kError, "let one lane write, or use atomics"},
     {"race", kWarning, "this works on Apple GPUs; a simdgroup_barrier would make it certain"},
     {"race", kWarning, "this works on Apple GPUs; name the memory in the barrier's mem_flags"},
@@ -147,6 +148,13 @@ std::string Reporter::text_of(const SanitizePipeline& pipeline, const SourceLoca
 }
 
 std::string Reporter::describe_thread(const Actor& actor) const {
+  if (const auto& [kind, command, number, place] = actor.invocation;
+      kind == Invocation::Kind::Vertex) {
+    return fmt::format("vertex {} of instance {}, in command {}", number, place, command);
+  } else if (kind != Invocation::Kind::None) {
+    return fmt::format("pixel ({}, {}) of primitive {}, in command {}", place & 0xffff, place >> 16,
+                       number, command);
+  }
   const Shape shape = actor.launch->shape_of(actor.threadgroup);
   return fmt::format("thread {} (SIMD group {}, lane {}) of threadgroup {}",
                      describe_position(position_in(shape.threadgroup_size, actor.thread),

@@ -19,6 +19,7 @@ enum class Problem : std::uint8_t {
   NoBarrier,
   WrongFence,
   AcrossThreadgroups,
+  AcrossFragments,
   SameStatement,
   LockStep,
   MemNone,
@@ -59,11 +60,17 @@ class Reporter {
 
   /// Says what runs from now on.
   void enter(const Launch& launch);
-  void enter_threadgroup(std::uint64_t threadgroup) { threadgroup_ = threadgroup; }
+  void enter_threadgroup(std::uint64_t threadgroup) {
+    threadgroup_ = threadgroup;
+    invocations_.clear();
+  }
+  void invoke(std::uint32_t thread, const Invocation& invocation) {
+    invocations_[thread] = invocation;
+  }
 
   /// A thread of the running threadgroup.
   Actor actor(const Site& site, std::uint32_t thread) const {
-    return {launch_, &site, threadgroup_, thread};
+    return {launch_, &site, threadgroup_, thread, invocations_.lookup(thread)};
   }
 
   /// Counts an occurrence. If it is the first for these source locations and this object, returns
@@ -109,6 +116,7 @@ class Reporter {
   unsigned simd_width_;
   const Launch* launch_ = nullptr;
   std::uint64_t threadgroup_ = 0;
+  llvm::DenseMap<std::uint32_t, Invocation> invocations_;
   std::vector<Entry> entries_;
   llvm::DenseMap<std::tuple<Where, Where, std::uint64_t>, std::size_t> seen_;
   std::vector<Origin> origins_;

@@ -6,16 +6,23 @@ namespace anymetal::backend::sanitize {
 namespace {
 
 constexpr llvm::StringLiteral kName = "__am_order";
+constexpr llvm::StringLiteral kInvokeName = "__am_invoke";
 
 }  // namespace
 
 void expose_orderings(llvm::Module& module) {
-  if (llvm::Function* function = module.getFunction(kName)) {
-    function->deleteBody();
-    function->setComdat(nullptr);
+  for (const llvm::StringRef name : {kName, kInvokeName}) {
+    if (llvm::Function* function = module.getFunction(name)) {
+      function->deleteBody();
+      function->setComdat(nullptr);
+    }
   }
 }
 
 bool is_ordering(const llvm::CallInst& call) { return call.getCalledOperand()->getName() == kName; }
+
+bool is_invocation(const llvm::CallInst& call) {
+  return call.getCalledOperand()->getName() == kInvokeName;
+}
 
 }  // namespace anymetal::backend::sanitize

@@ -11,4 +11,7 @@ void expose_orderings(llvm::Module& module);
 /// Whether the call's one argument is an `Ordering`.
 bool is_ordering(const llvm::CallInst& call);
 
+/// Whether it is the renderer's `__am_invoke`, which is exposed in the same way.
+bool is_invocation(const llvm::CallInst& call);
+
 }  // namespace anymetal::backend::sanitize

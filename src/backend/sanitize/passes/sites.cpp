@@ -201,6 +201,11 @@ class SiteLowering {
       order(call.getArgOperand(0));
       return true;
     }
+    if (is_invocation(call)) {
+      lowering_.operate(builder_, {.op = Op::Invoke, .suspends = true},
+                        SmallVector<Value*>(call.args()));
+      return true;
+    }
     if (is_finite_check(call)) {
       lowering_.operate(builder_, {.op = Op::CheckFinite}, SmallVector<Value*>(call.args()));
       return true;

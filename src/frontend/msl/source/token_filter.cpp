@@ -525,6 +525,9 @@ class Filter {
     }
     const std::size_t rest = next_;
     for (const auto& [start, end] : items) {
+      if (word_of(at(start)) == "raster_order_group") {
+        facts.raster_ordered.insert(subject.is(tok::identifier) ? word_of(subject) : "");
+      }
       if (!is_cpp(start) && !is_idle_attribute(word_of(at(start)), open_parentheses_.empty())) {
         check_placement(at(start), subject, at(rest));
         msl_attribute(start, end, subject);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <clang/Lex/Preprocessor.h>
+#include <llvm/ADT/StringSet.h>
 
 #include <vector>
 
@@ -16,6 +17,8 @@ struct TokenFacts {
   bool has_thread_argument = false;
   /// Each explicit instantiation of a kernel, which was made `extern` so that it waits to be used.
   std::vector<clang::SourceLocation> instantiations;
+  /// The names of what is in a raster order group. An empty one stands for any.
+  llvm::StringSet<> raster_ordered;
 };
 
 /// Rewrites MSL, after macro expansion, as C++ with Clang's attributes, and rejects the C++

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "render/stage_lists.h"
 #include "support/embedded.h"
@@ -150,6 +151,12 @@ Driver driver_for(Linked kind, const Pipeline& pipeline, const Target& target) {
   return add_fragment(source, pipeline, target)
       .file("ordered")
       .with_kernel(kind == Linked::Ordered ? "ordered" : "every_pixel");
+}
+
+Aspect Aspect::raw() const {
+  using enum PixelFormat;
+  constexpr std::array kBySize = {R8Uint, R16Uint, R32Uint, RG32Uint, RGBA32Uint};
+  return {kBySize.at(std::countr_zero(info_of(format).size)), texel_bytes, offset};
 }
 
 Aspect Aspect::color(PixelFormat format) {

@@ -34,6 +34,9 @@ struct Aspect {
   std::uint32_t texel_bytes = 0;
   std::uint32_t offset = 0;
 
+  /// The same bytes as integers, so that formats of one size share the kernels that only move them.
+  Aspect raw() const;
+
   static Aspect color(PixelFormat format);
   static Aspect depth(PixelFormat format);
   static Aspect stencil(PixelFormat format);

@@ -48,7 +48,8 @@ class Mover {
            const Surface& surface) const {
     const render::Target& target = framebuffer_.target;
     const render::records::Frame& frame = framebuffer_.frame;
-    const render::Aspect& aspect = attachment.aspect;
+    const bool converts = kernel == "clear" || kernel == "average";
+    const render::Aspect aspect = converts ? attachment.aspect : attachment.aspect.raw();
     const std::array first_planes = {planes_.colors[attachment.index], planes_.depth,
                                      planes_.stencil};
     render::records::Image image = {.image = surface.image,

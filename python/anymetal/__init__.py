@@ -1,4 +1,4 @@
-"""Compile and run Metal compute kernels on CPUs and NVIDIA GPUs, without a Mac."""
+"""Compile and run Metal kernels and shaders on CPUs and NVIDIA GPUs, without a Mac."""
 
 import importlib as _importlib
 import typing as _typing

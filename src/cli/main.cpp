@@ -78,7 +78,7 @@ void restore_brackets(CLI::App& command) {
 }
 
 void dispatch(const std::vector<std::string>& words, Output& output) {
-  CLI::App app("Compile and run Metal compute kernels on CPUs and NVIDIA GPUs.", "anymetal");
+  CLI::App app("Compile and run Metal kernels and shaders on CPUs and NVIDIA GPUs.", "anymetal");
   app.set_version_flag("--version", fmt::format("anymetal {}", version()));
   app.require_subcommand(1);
   app.footer("Exit status: 0 fine, 1 the kernel or input is at fault, 2 wrong usage, 3 our bug.");

@@ -24,7 +24,8 @@ struct Painter : MTK::ViewDelegate {
     view->setClearColor({++frame * 0.2, 0.4, 1, 0});
     auto* commands = queue->commandBuffer();
     auto* encoder = commands->renderCommandEncoder(view->currentRenderPassDescriptor());
-    if (std::getenv("MISTAKE")) encoder->drawPrimitives(MTL::PrimitiveTypePoint, 0, 1);
+    if (frame == atoi(std::getenv("MISTAKE") ?: "0"))
+      encoder->drawPrimitives(MTL::PrimitiveTypePoint, 0, 1);
     encoder->endEncoding();
     if (frame % 2 == 1) commands->presentDrawable(view->currentDrawable());
     commands->commit();
@@ -147,6 +148,8 @@ def test_each_presented_frame_is_saved(painter, tmp_path, count, variables):
     ("variables", "message"),
     [
         ({"MISTAKE": "1"}, "a draw needs a pipeline"),
+        ({"MISTAKE": "2"}, "a draw needs a pipeline"),
+        ({"FORMAT": "204"}, "ASTC_4x4_LDR is not supported"),
         ({"ANYMETAL_FRAMES": "-1"}, "ANYMETAL_FRAMES is '-1'"),
         ({"ANYMETAL_FRAMES_DIR": "file/frames"}, "file/frames"),
     ],

@@ -37,12 +37,19 @@
 #define ANYMETAL_SIMD_PACKED(T, name, count)                                                \
   ANYMETAL_SIMD_VECTOR(T, name, count)                                                      \
   typedef T simd_packed_##name __attribute__((ext_vector_type(count), aligned(sizeof(T)))); \
+  typedef simd_packed_##name packed_##name;                                                 \
   ANYMETAL_SIMD_IN_CPP(namespace packed { typedef ::simd_packed_##name name; })
 
 #define ANYMETAL_SIMD_MAKER(name, parameters, ...)                 \
   ANYMETAL_SIMD_FUNCTION simd_##name simd_make_##name parameters { \
     const simd_##name made = {__VA_ARGS__};                        \
     return made;                                                   \
+  }
+
+// An older spelling, which takes its type from its arguments.
+#define ANYMETAL_SIMD_JOINER(name, count, parameters, ...)             \
+  ANYMETAL_SIMD_FUNCTION simd_##name##count vector##count parameters { \
+    return simd_make_##name##count(__VA_ARGS__);                       \
   }
 
 #define ANYMETAL_SIMD_VECTORS(T, name)                                         \
@@ -67,6 +74,11 @@
   ANYMETAL_SIMD_MAKER(name##4, (T x), x, 0, 0, 0)                              \
   ANYMETAL_SIMD_MAKER(name##3, (simd_##name##2 v), v.x, v.y, 0)                \
   ANYMETAL_SIMD_MAKER(name##4, (simd_##name##3 v), v.x, v.y, v.z, 0)           \
+  ANYMETAL_SIMD_JOINER(name, 2, (T x, T y), x, y)                              \
+  ANYMETAL_SIMD_JOINER(name, 3, (T x, T y, T z), x, y, z)                      \
+  ANYMETAL_SIMD_JOINER(name, 3, (simd_##name##2 v, T z), v, z)                 \
+  ANYMETAL_SIMD_JOINER(name, 4, (T x, T y, T z, T w), x, y, z, w)              \
+  ANYMETAL_SIMD_JOINER(name, 4, (simd_##name##3 v, T w), v, w)                 \
   ANYMETAL_SIMD_ALIAS(make_##name##2)                                          \
   ANYMETAL_SIMD_ALIAS(make_##name##3)                                          \
   ANYMETAL_SIMD_ALIAS(make_##name##4)

@@ -29,6 +29,7 @@ void Impl<MTL::CommandBuffer>::reject(const Error& error) {
     encoder->has_mistake = true;
   }
   if (!failure && held.status() == Status::Encoding) {
+    impl(device()).has_rejected_work = true;
     failure = error_of(MTL::CommandBufferErrorDomain, MTL::CommandBufferErrorInvalidResource,
                        error.what());
   }

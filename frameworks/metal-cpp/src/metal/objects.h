@@ -30,7 +30,8 @@ struct Impl<MTL::Device> final : MTL::Device {
   NS::SharedPtr<NS::String> full_name;
   NS::SharedPtr<MTL::Architecture> design;
   std::atomic<std::size_t> allocated = 0;
-  std::mutex mutex;  ///< Guards the next.
+  std::atomic<bool> has_rejected_work = false;  ///< Whether a mistake has failed a command buffer.
+  std::mutex mutex;                             ///< Guards the next.
   std::set<const Queue*> queues;
 };
 

@@ -32,6 +32,10 @@ struct Impl<CA::MetalDrawable> final : CA::MetalDrawable {
     for (const auto& handler : due) {
       handler(this);
     }
+    // Any work may have been meant for the picture.
+    if (impl(picture->device()).has_rejected_work) {
+      screen::lose_frame();
+    }
     screen::show(has_failed ? nullptr : picture.get(), is_opaque);
   }
 
@@ -148,6 +152,7 @@ MetalDrawable* MetalLayer::nextDrawable() {
   }
   if (device() == nullptr) {
     complain("nextDrawable gives null, since the layer has no device; set its or its view's");
+    screen::lose_frame();
     return nullptr;
   }
   const auto descriptor = NS::TransferPtr(MTL::TextureDescriptor::alloc()->init());
@@ -159,6 +164,7 @@ MetalDrawable* MetalLayer::nextDrawable() {
       (framebufferOnly() ? 0 : MTL::TextureUsageShaderRead | MTL::TextureUsageShaderWrite));
   auto picture = NS::TransferPtr(device()->newTexture(descriptor.get()));
   if (!picture) {
+    screen::lose_frame();
     return nullptr;
   }
   picture->setLabel(string_of("drawable").get());

@@ -48,7 +48,7 @@ void show(const MTL::Texture* picture, bool is_opaque) {
   Frames& frames = Frames::get();
   const std::uint64_t number = ++frames.count;
   if (picture == nullptr || !save(impl(picture).held, is_opaque, number)) {
-    frames.has_lost = true;
+    lose_frame();
   }
   const std::scoped_lock lock(frames.mutex);
   --frames.expected;
@@ -60,6 +60,8 @@ bool wait_for_frames(std::chrono::milliseconds patience) {
   std::unique_lock lock(frames.mutex);
   return frames.on_show.wait_for(lock, patience, [&] { return frames.expected <= 0; });
 }
+
+void lose_frame() { Frames::get().has_lost = true; }
 
 bool has_lost_frames() { return Frames::get().has_lost; }
 

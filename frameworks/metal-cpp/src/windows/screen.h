@@ -22,6 +22,8 @@ void show(const MTL::Texture* picture, bool is_opaque);
 /// Whether every frame that is expected was shown in time.
 bool wait_for_frames(std::chrono::milliseconds patience);
 
+/// For a frame that could not be drawn as the program meant.
+void lose_frame();
 bool has_lost_frames();
 
 }  // namespace anymetal::metal_cpp::screen

@@ -1,4 +1,5 @@
 #include <array>
+#include <bit>
 #include <thread>
 
 #include "metal_cpp/textures_fixture.h"
@@ -43,6 +44,7 @@ constexpr const char* kFunctions = R"(
 constexpr std::uint32_t kBlue = 0xffff0000;
 constexpr std::uint32_t kRed = 0xff0000ff;
 constexpr std::uint32_t kGreen = 0xff00ff00;
+constexpr std::uint32_t kMixed = 0xbad;
 constexpr std::array<float, 8> kSquare = {0, 0, 1, 0, 0, 1, 1, 1};
 
 class Rendering : public Textures {
@@ -96,13 +98,13 @@ class Rendering : public Textures {
     return device_->newBuffer(values.data(), sizeof(values), 0)->autorelease();
   }
 
-  /// The colour of each third, or 0 if it has more than one.
+  /// The colour of each third, or kMixed if it has more than one.
   Texels columns() {
     const Texels all = texels(target_);
     Texels thirds = {all[0], all[4], all[8]};
     for (std::size_t i = 0; i < all.size(); ++i) {
       std::uint32_t& third = thirds[i % kWidth / 4];
-      third = third == all[i] ? third : 0;
+      third = third == all[i] ? third : kMixed;
     }
     return thirds;
   }
@@ -182,6 +184,27 @@ TEST_F(Rendering, DepthAndStencilDecideWhatIsDrawnAndCounted) {
   EXPECT_THAT(columns(), ElementsAre(kRed, kGreen, kBlue));
   EXPECT_EQ(static_cast<std::uint64_t*>(pass_->visibilityResultBuffer()->contents())[1],
             4 * kHeight);
+}
+
+TEST_F(Rendering, DepthsOfAViewportPastZeroAndOneAreClamped) {
+  MTL::Texture* depths = texture(shape(MTL::PixelFormatDepth32Float));
+  pass_->depthAttachment()->setTexture(depths);
+  pass_->depthAttachment()->setStoreAction(MTL::StoreActionStore);
+  descriptor_->setDepthAttachmentPixelFormat(depths->pixelFormat());
+  auto* writes = fresh<MTL::DepthStencilDescriptor>();
+  writes->setDepthWriteEnabled(true);
+  EXPECT_EQ(render([&](Encoder* encoder) {
+              encoder->setDepthStencilState(device_->newDepthStencilState(writes)->autorelease());
+              encoder->setViewport({0, 0, kWidth, kHeight, -1, 1});
+              draw(encoder, 0, 1, kRed, 0.25);
+              draw(encoder, 1, 1, kGreen, 0.75);
+              draw(encoder, 2, 1, 7, -0.25);
+            }),
+            "");
+  EXPECT_THAT(columns(), ElementsAre(kRed, kGreen, kBlue));
+  target_ = depths;
+  EXPECT_THAT(columns(), ElementsAre(0, std::bit_cast<std::uint32_t>(0.5F),
+                                     std::bit_cast<std::uint32_t>(1.0F)));
 }
 
 TEST_F(Rendering, BlendingAndMasksComeFromThePipelineAndABarrierKeepsThePixels) {

@@ -210,8 +210,9 @@ inline float unbiased_depth(thread const Shape& shape, int2 pixel, float2 within
 }
 
 inline float clamp_depth(float depth, constant Viewport& view) {
-  depth = depth > view.depths[0] ? depth : view.depths[0];
-  return depth < view.depths[1] ? depth : view.depths[1];
+  const float least = saturate(view.depths[0]), most = saturate(view.depths[1]);
+  depth = depth > least ? depth : least;
+  return depth < most ? depth : most;
 }
 
 // Gives each sample its depth, and returns those that the near and far planes leave.

@@ -224,11 +224,12 @@ struct Binder {
                                 ? Viewport{.width = 1.0 * frame.width, .height = 1.0 * frame.height}
                                 : raster.viewports[i];
       const auto is_near = [](double value) { return std::abs(value) <= kFarthestViewport; };
-      if (!std::ranges::all_of(std::array{view.x, view.y, view.width, view.height}, is_near) ||
-          !(std::min(view.near, view.far) >= 0 && view.near <= 1 && view.far <= 1)) {
+      // Shipped programs give OpenGL's depths, from -1 to 1.
+      if (!std::ranges::all_of(
+              std::array{view.x, view.y, view.width, view.height, view.near, view.far}, is_near)) {
         fail<BindingError>(
-            "a viewport is {}x{} at ({}, {}) with depths from {} to {}; the limits are {} for the "
-            "first four, and 0 and 1 for depths",
+            "a viewport is {}x{} at ({}, {}) with depths from {} to {}, and the limit of each is "
+            "{}",
             view.width, view.height, view.x, view.y, view.near, view.far, kFarthestViewport);
       }
       const Scissor scissor = i < raster.scissors.size() ? raster.scissors[i]

@@ -144,7 +144,10 @@ kernel void bin(Scene scene, constant Binning& binning,
   const uint2 low = simd_min(is_drawn ? first : uint2(kNothing));
   const uint2 high = simd_max(is_drawn ? last : uint2(0));
   const uint2 span = high - low + 1;
-  if (scene.frame->layers == 1 && span.x * span.y <= 12) {
+  const uint2 own = last - first + 1;
+  // A mark too many costs a tile a look at the cluster's boxes.
+  const uint apart = simd_sum(is_drawn ? own.x * own.y : 0);
+  if (scene.frame->layers == 1 && span.x * span.y <= max(apart / 2, 12U)) {
     mark(scene, cluster, low, high, 0, lane);
     return;
   }

@@ -156,6 +156,18 @@ struct TileEdges {
     }
   }
 
+  // Whether one of them has the whole tile outside it.
+  bool miss() const {
+    int signs = 0;
+#pragma unroll
+    for (uint k = 0; k < 3; ++k) {
+      // A pixel more on each side covers the other samples.
+      signs |= at_origin[0][k] + a[k] * (a[k] > 0 ? int(kTileWidth) : -1) +
+               b[k] * (b[k] > 0 ? int(kTileHeight) : -1);
+    }
+    return signs < 0;
+  }
+
   // A bit for each sample. The pixel is outside if `signs` is negative.
   uint cover(int2 in_tile, int signs) const {
     uint covered = 0;
@@ -181,6 +193,7 @@ void for_each_block(thread const Scene& scene, thread const Strip& strip, uint i
   TileEdges edges = {};
   if (shape.pixels == 0) {
     edges.set(Columns<Edges>(scene.edges, id / kCluster, id % kCluster).read(), strip.origin);
+    blocks = edges.miss() ? 0 : blocks;
   }
   while (blocks != 0) {
     const Pixel pixel(strip, pop(blocks));
@@ -296,7 +309,7 @@ inline uint test_samples(constant Piece& piece, uint flags, Pixel pixel, uint co
       passes &= agrees;
     }
     passes &= is_covered;
-    if (kDepthBits != 0 && updates && piece.writes_depth != 0) {
+    if (kDepthBits != 0 && updates && piece.writes_depth != 0 && simd_any(passes)) {
       pixel.plane(kDepthPlane + sample) = passes ? depth : stored_depth;
       pixel.wrote(kDepthBit, sample, passes);
     }

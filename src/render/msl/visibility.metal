@@ -15,7 +15,7 @@ kernel void visibility(Scene scene, uint3 position [[threadgroup_position_in_gri
           strip.count(scene, kCovered, covered != 0);
           const uint passed = test_samples(piece, shape.flags, pixel, covered, depths, true);
           count_visible(scene, piece, passed, lane);
-          if (piece.shader == kNoShader) {
+          if (piece.shader == kNoShader || !simd_any(passed != 0)) {
             return;
           }
           const uint stale = (blocks >> pixel.block & 1) != 0 ? 0 : kNothing;

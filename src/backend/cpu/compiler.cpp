@@ -35,10 +35,7 @@ Target vector_unit_of(const host::CodeGenerator& generator) {
 
 Target target_of(const host::CodeGenerator& generator) {
   Target target = vector_unit_of(generator);
-  const llvm::StringRef name = generator.machine().getTargetCPU();
-  target.follows_sweeps = name.starts_with("znver");
-  // LLVM does not say so, but its gathers beat separate loads.
-  target.has_fast_gather |= name == "znver5";
+  target.follows_sweeps = generator.machine().getTargetCPU().starts_with("znver");
   return target;
 }
 

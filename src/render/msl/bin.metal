@@ -131,7 +131,7 @@ kernel void bin(Scene scene, constant Binning& binning,
   if (drawn == 0) {
     return;
   }
-  Columns<Shape>(scene.shapes, cluster, lane).write(primitive.shape);
+  scene.shapes[ulong(cluster) * kCluster + lane] = primitive.shape;
   scene.surfaces[ulong(cluster) * kCluster + lane] = primitive.surface;
   if (simd_any(is_drawn && primitive.shape.pixels == 0)) {
     Columns<Edges>(scene.edges, cluster, lane).write(primitive.edges);

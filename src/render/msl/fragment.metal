@@ -32,7 +32,7 @@ struct Interpolator {
   const device uint* corners[3];
 
   Interpolator(thread const Scene& scene, constant Piece& piece, uint id, Fragment run)
-      : run(run), piece(piece), shape(shape_of(scene, id)), surface(scene.surfaces[id]) {
+      : run(run), piece(piece), shape(scene.shapes[id]), surface(scene.surfaces[id]) {
 #pragma unroll
     for (uint k = 0; k < 3; ++k) {
       corners[k] = scene.vertices + surface.corners[k];

@@ -86,16 +86,6 @@ inline uint blocks_of(thread const Shape& shape, thread const Strip& strip) {
   return meets ? in_row * (~0U / ((1U << kBlocksAcross) - 1)) & rows : 0;
 }
 
-// All lanes have loaded theirs at once, which spares a miss of the cache for each word.
-inline Shape broadcast(Shape shape, uint lane) {
-#pragma unroll
-  for (uint i = 0; i < Columns<Shape>::kWords; ++i) {
-    thread uint& word = reinterpret_cast<thread uint*>(&shape)[i];
-    word = simd_broadcast(word, lane);
-  }
-  return shape;
-}
-
 // Calls `visit(piece, id, shape, blocks)` for each primitive of the range whose box meets the
 // strip.
 template <typename Visit>
@@ -114,11 +104,11 @@ void for_each_primitive(thread const Scene& scene, thread const Strip& strip, Vi
           continue;
         }
         constant Piece& piece = scene.pieces[scene.owners[cluster]];
-        const Shape shape = Columns<Shape>(scene.shapes, cluster, strip.lane).read();
+        const Shape shape = scene.shapes[ulong(cluster) * kCluster + strip.lane];
         const uint blocks = blocks_of(shape, strip);
         for (uint lanes = lanes_where(blocks != 0); lanes != 0;) {
           const uint lane = pop(lanes);
-          visit(piece, cluster * kCluster + lane, broadcast(shape, lane),
+          visit(piece, cluster * kCluster + lane, Shape(scene.shapes[cluster * kCluster + lane]),
                 simd_broadcast(blocks, lane));
         }
       }
@@ -223,9 +213,9 @@ inline float unbiased_depth(thread const Shape& shape, int2 pixel, float2 within
 }
 
 inline float clamp_depth(float depth, constant Viewport& view) {
-  const float least = saturate(view.depths[0]), most = saturate(view.depths[1]);
-  depth = depth > least ? depth : least;
-  return depth < most ? depth : most;
+  // The bounds are not negative, so integers order them, and any depth against them.
+  const int2 bounds = as_type<int2>(float2(view.bounds[0], view.bounds[1]));
+  return as_type<float>(min(max(as_type<int>(depth), bounds.x), bounds.y));
 }
 
 // Gives each sample its depth, and returns those that the near and far planes leave.

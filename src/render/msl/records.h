@@ -75,6 +75,7 @@ struct Viewport {
   float scale[3];
   float offset[3];
   float depths[2];  // The least and the greatest.
+  float bounds[2];  // The same, within 0 and 1.
   int box[4];       // Pixels within the viewport, the scissor and the target: x0, y0, x1, y1.
 };
 

@@ -15,8 +15,8 @@ struct Scene {
   constant uint* owners;  // The piece of each vertex group, or of each cluster.
   device uint* vertices;
   device packed_uint3* corners;
-  device uint* shapes;  // These two are Columns.
-  device uint* edges;
+  device Shape* shapes;
+  device uint* edges;  // For `Columns`.
   device Surface* surfaces;
   device uint* masks;
   device uint* tiles;
@@ -72,10 +72,6 @@ struct Columns {
     }
   }
 };
-
-inline Shape shape_of(thread const Scene& scene, uint id) {
-  return Columns<Shape>(scene.shapes, id / kCluster, id % kCluster).read();
-}
 
 inline int4 box_of(thread const Shape& shape) {
   return int4(shape.box[0] & 0xffff, shape.box[0] >> 16, shape.box[1] & 0xffff, shape.box[1] >> 16);

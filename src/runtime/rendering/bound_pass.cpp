@@ -63,6 +63,7 @@ records::Piece state_for(const Draw& draw, const render::Pipeline& pipeline) {
 
 records::Viewport viewport_of(const Viewport& view, const Scissor& scissor) {
   const auto narrow = [](double value) { return static_cast<float>(value); };
+  const auto bound = [&](double depth) { return depth > 0 ? narrow(std::min(depth, 1.0)) : 0; };
   // The pixels whose centres lie within it.
   const auto edge = [](double at, std::uint32_t first, std::uint32_t length) {
     return std::clamp<int>(std::ceil(at - 0.5), first, first + length);
@@ -73,6 +74,7 @@ records::Viewport viewport_of(const Viewport& view, const Scissor& scissor) {
           .offset = {narrow(view.x + view.width / 2), narrow(view.y + view.height / 2),
                      narrow(view.near)},
           .depths = {narrow(std::min(view.near, view.far)), narrow(std::max(view.near, view.far))},
+          .bounds = {bound(std::min(view.near, view.far)), bound(std::max(view.near, view.far))},
           .box = {edge(left, scissor.x, scissor.width), edge(top, scissor.y, scissor.height),
                   edge(right, scissor.x, scissor.width), edge(bottom, scissor.y, scissor.height)}};
 }

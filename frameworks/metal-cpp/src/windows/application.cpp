@@ -1,4 +1,6 @@
 // The application, with its windows and menus.
+#include <fmt/format.h>
+
 #include <charconv>
 #include <cstdlib>
 

@@ -107,6 +107,7 @@ class ANYMETAL_NS_API Texture : public NS::Referencing<Texture, Resource> {
   bool isSparse() const { return false; }
   ResourceID gpuResourceID() const;
   /// Messages and profiles then have the name too.
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): a virtual one cannot take nil.
   void setLabel(const NS::String* label);
 
   ANYMETAL_NS_READ_ONLY_OBJECT(Texture, parentTexture)

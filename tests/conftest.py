@@ -62,6 +62,13 @@ def true_counters(device):
 
 
 @pytest.fixture
+def in_software(device):
+    """For tests of what our sampling and rasterising define, and Metal does not promise."""
+    if device.info.apple_gpu and not device.info.description.startswith("anymetal "):
+        pytest.skip("Metal promises neither these roundings nor results for what it leaves open")
+
+
+@pytest.fixture
 def not_simulated(device):
     """For tests that need more of a GPU than its instructions, such as PyTorch on it."""
     if device.info.description.startswith("PTX simulator"):

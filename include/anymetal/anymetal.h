@@ -14,5 +14,6 @@
 #include "anymetal/program.h"
 #include "anymetal/queue.h"
 #include "anymetal/render.h"
+#include "anymetal/resource_ids.h"
 #include "anymetal/signature.h"
 #include "anymetal/size.h"

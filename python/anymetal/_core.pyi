@@ -331,7 +331,9 @@ class Sampler:
     def __init__(self, fields: object, /) -> None: ...
     @property
     def id(self) -> int:
-        """What stands for it in an argument buffer."""
+        """What stands for it in an argument buffer, on every device but `apple`."""
+    def id_on(self, device: Device) -> int:
+        """What stands for it in an argument buffer on that device."""
 
 class RenderPipeline:
     """The base of `anymetal.RenderPipeline`."""

@@ -1,3 +1,4 @@
+#include "anymetal/resource_ids.h"
 #include "arguments.h"
 #include "buffer.h"
 #include "dlpack.h"
@@ -72,7 +73,7 @@ nb::object pipeline(const Kernel& kernel, nb::handle grid, nb::handle groups,
 nb::bytes pack_for(const Kernel& kernel, std::string_view name, nb::handle value) {
   Converter converter(kernel.device());
   const std::vector<std::byte> bytes =
-      pack(converter.value(value, "the value"), kernel.parameter(name).type);
+      pack(kernel.device(), converter.value(value, "the value"), kernel.parameter(name).type);
   return nb::bytes(bytes.data(), bytes.size());
 }
 

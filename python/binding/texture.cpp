@@ -1,3 +1,4 @@
+#include "anymetal/resource_ids.h"
 #include "dlpack.h"
 #include "reader.h"
 #include "records.h"
@@ -123,7 +124,10 @@ void bind_textures(nb::module_& module) {
              sampler.id();
              new (self) Sampler(sampler);
            })
-      .def_prop_ro("id", &Sampler::id);
+      .def_prop_ro("id", &Sampler::id)
+      .def(
+          "id_on", [](const Sampler& self, const Device& device) { return id_on(device, self); },
+          "device"_a);
   module.def("pixel_formats", formats);
   module.def("_texture", make_texture, "device"_a, "fields"_a, "buffer"_a.none(), "row"_a.none());
   module.def("_copy_texels", copy);

@@ -60,8 +60,6 @@ def copied(anymetal, source, format="rgba8Unorm", out="b.npy"):
 
 
 def test_images_in_and_out(anymetal, pixels, device_name, device, monkeypatch):
-    if device.info.apple_gpu:
-        pytest.skip("this device has no textures")
     monkeypatch.setenv("ANYMETAL_DEVICE", device_name)
     for format in ("rgba8Unorm", "bgra8Unorm", "rgba32Float"):
         np.testing.assert_array_equal(copied(anymetal, "a.png", format, "b.png"), pixels)

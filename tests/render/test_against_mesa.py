@@ -34,6 +34,7 @@ def within_view(rng, count, reach):
 
 
 @pytest.mark.parametrize(("count", "reach"), [(60, 60), (400, 12), (1500, 2)])
+@pytest.mark.usefixtures("in_software")
 def test_coverage_and_the_order_of_depths_are_equal(stage, mesa, rng, count, reach):
     points = points_of(within_view(rng, count, reach))
     options = {"depth": "depth32Float", "size": SIZE, **LESS}
@@ -58,6 +59,7 @@ def test_blended_colours(stage, mesa, rng):
     assert_allclose(image, mesa.draw("colored", points, SIZE, blends=True)[0].astype(int), atol=3)
 
 
+@pytest.mark.usefixtures("in_software")
 def test_four_samples(stage, mesa, rng):
     points = points_of(within_view(rng, 100, 30), np.repeat(rng.random((100, 4)), 3, 0))
     points[:, 0, 2] = points[:, 0, 3] * np.repeat(rng.permutation(100) / 100, 3)
@@ -74,6 +76,7 @@ def test_four_samples(stage, mesa, rng):
     )
 
 
+@pytest.mark.usefixtures("in_software")
 def test_a_floor_through_its_mip_levels(stage, mesa):
     y, x = np.mgrid[:64, :64] * 2 * np.pi / 64
     waves = np.stack([np.sin(x), np.cos(y), np.sin(x + y), np.cos(x - y)], -1)

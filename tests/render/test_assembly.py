@@ -148,7 +148,9 @@ def test_attributes_are_converted_and_stepped(stage, rng):
     expected[:, :37, 3, :2] = records["d"]
     expected[:, :, 4, :3] = np.repeat(steps / 32767, 2, 0)[:5, None]
     expected[:, :, 5, :2] = 1.5, -2
-    assert_allclose(out, expected, rtol=1e-6)
+    # A buffer of Metal's goes on behind the bytes that were asked for.
+    end = 37 if stage.device.info.apple_gpu else 40
+    assert_allclose(out[:, :end], expected[:, :end], rtol=1e-6)
 
 
 ENCODING = """
@@ -196,6 +198,10 @@ def test_indirect_arguments_come_from_a_kernel_in_the_same_batch(stage, rng, wor
 
 
 def test_draws_that_a_kernel_encodes(stage, rng):
+    if stage.device.info.apple_gpu:
+        with pytest.raises(am.Error, match="takes no draws that a kernel encodes"):
+            stage.device.encoded_draws(20)
+        return
     positions = scenes.scattered(rng, 20, reach=60)
     device, target = stage.device, stage.target("rgba32Uint")
     points, indices = device.buffer(points_of(positions)), device.buffer(np.uint16([1, 2, 0]))

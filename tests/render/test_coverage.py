@@ -10,11 +10,13 @@ from render.stage import COVER, LESS, SIZE, from_pixels, points_of
 
 
 @pytest.mark.parametrize("grid", [None, 0.5])
+@pytest.mark.usefixtures("in_software")
 def test_triangles_follow_the_top_left_rule(stage, rng, grid):
     positions = scenes.scattered(rng, 150, grid=grid)
     assert_array_equal(stage.count(positions), reference.counts(positions))
 
 
+@pytest.mark.usefixtures("in_software")
 def test_the_nearest_triangle_shows(stage, rng):
     positions = scenes.scattered(rng, 150)
     shown, depths = stage.draw(
@@ -136,6 +138,7 @@ def test_derivatives_never_mix_triangles(stage, rng, count):
     assert_allclose(image, expected, rtol=1e-3, atol=1e-4)
 
 
+@pytest.mark.usefixtures("in_software")
 def test_a_line_has_one_pixel_for_each_step_but_the_last(stage, rng):
     for _ in range(20):
         ends = rng.integers(1, 44, (2, 2)) + 0.5
@@ -148,6 +151,7 @@ def test_a_line_has_one_pixel_for_each_step_but_the_last(stage, rng):
         assert np.abs(drawn - on_line).max() <= 0.5 + 1e-9
 
 
+@pytest.mark.usefixtures("in_software")
 def test_a_line_between_rows_takes_the_upper(stage):
     counts = stage.count(from_pixels([(2, 4), (9, 4), (5, 9), (5, 9)]), primitive="line")
     assert np.argwhere(counts).tolist() == [[3, x] for x in range(2, 9)]
@@ -159,6 +163,7 @@ def test_a_line_from_behind_the_eye(stage):
     assert sorted(drawn[:, 1]) == list(range(SIZE[1] // 2, SIZE[1]))
 
 
+@pytest.mark.usefixtures("in_software")
 def test_a_wireframe_is_the_sides_of_its_triangles(stage, rng):
     positions = scenes.scattered(rng, 30, reach=40)
     positions = positions[

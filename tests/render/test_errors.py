@@ -106,6 +106,8 @@ def test_a_refused_pass_leaves_its_command_buffer_usable(stage):
 
 
 def test_indirect_arguments_past_the_indices_fail_the_command_buffer(stage):
+    if stage.device.info.apple_gpu:
+        pytest.skip("only the GPU reads them, and Metal does not promise to check them")
     render = am.RenderPass([stage.target("r32Float")]).draw(
         stage.pipeline("plain", "counted", "r32Float"),
         vertex=[points_of(COVER)],

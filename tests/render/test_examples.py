@@ -21,10 +21,17 @@ def example(stage, monkeypatch, not_simulated):
     if stage.device.info.finds_hazards:
         pytest.skip("too slow here")
     monkeypatch.syspath_prepend(EXAMPLES)
-    return lambda name, *words: importlib.import_module(name).render(stage.device, *words)
+
+    def render(name, *words):
+        if name == "culling" and stage.device.info.apple_gpu:
+            pytest.skip("this device refuses draws that a kernel encodes")
+        return importlib.import_module(name).render(stage.device, *words)
+
+    return render
 
 
 @pytest.mark.parametrize("name", ["deferred", "transparency", "culling"])
+@pytest.mark.usefixtures("in_software")
 def test_the_picture_is_the_manuals(example, name):
     expected = np.asarray(Image.open(ROOT / "docs" / "pictures" / f"{name}.png"), int)
     # Fast math may move a corner by a step, and with it a few samples.

@@ -113,6 +113,7 @@ def test_a_second_draw_finds_the_same_depths(stage, rng):
     assert target.read().any()
 
 
+@pytest.mark.usefixtures("in_software")
 def test_depth_bias(stage):
     positions = COVER.copy()
     positions[:, 2] = [0.25, 0.75, 0.25]
@@ -252,6 +253,7 @@ def draw_samples(stage, functions, samples, points, **state):
 
 
 @pytest.mark.parametrize("samples", [2, 4])
+@pytest.mark.usefixtures("in_software")
 def test_each_sample_is_covered_and_tested(stage, rng, samples):
     positions = scenes.scattered(rng, 80)
     stage = stage.having(SAMPLES)

@@ -1,6 +1,7 @@
 """The level of detail that a fragment function takes from its quad."""
 
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose
 
 import anymetal as am
@@ -23,6 +24,7 @@ def place(pixel):
     return (pixel + 0.5) * (pixel + 0.5 + (pixel[::-1] + 0.5) / 2) / 1024
 
 
+@pytest.mark.usefixtures("in_software")
 def test_each_pixel_has_the_gradients_to_its_neighbours(stage, rng):
     texture, levels = random_texture(stage.device, rng, "texture2d", "rgba8Unorm", (37, 64))
     state = DEFAULT | LINEAR | {"mip_filter": "linear", "address": ["repeat"] * 3, "max_lod": 3}

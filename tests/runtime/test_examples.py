@@ -13,8 +13,6 @@ ROOT = Path(__file__).parents[2]
     ("name", "output"), [("saxpy", "25 50 75"), ("replay", "10 10"), ("texture", "0 2 6 8")]
 )
 def test_example_prints_what_it_says(device, name, output):
-    if name == "texture" and device.info.apple_gpu:
-        pytest.skip("this device has no textures")
     program = Path(am.__file__).parents[2] / "bin" / f"example_{name}"
     environment = {**os.environ, "ANYMETAL_DEVICE": device.name}
     result = subprocess.run([program], capture_output=True, text=True, timeout=60, env=environment)

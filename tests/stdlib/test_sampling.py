@@ -5,8 +5,9 @@ import pytest
 
 import anymetal as am
 from stdlib.harness import kernel
-from stdlib.test_texels import in_software  # noqa: F401
 from stdlib.textures import BORDERS, COMPARISONS, Reference, decode
+
+pytestmark = pytest.mark.usefixtures("in_software")
 
 COUNT = 37
 LOOKUP = np.dtype(

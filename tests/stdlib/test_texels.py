@@ -17,12 +17,6 @@ SHAPE = (7, 75)
 COUNT = SHAPE[0] * SHAPE[1]
 
 
-@pytest.fixture(autouse=True)
-def in_software(request):
-    if "device" in request.fixturenames and request.getfixturevalue("device").info.apple_gpu:
-        pytest.skip("Metal does this itself")
-
-
 def texels_of(texture):
     return texture.read().view(np.uint8).reshape(COUNT, -1)
 
@@ -70,6 +64,7 @@ def check_format(device, rng, format, kernels, copies):
 
 @pytest.mark.parametrize("copies", [1, 2], ids=["specialised", "generic"])
 @pytest.mark.parametrize("element", ["float", "int", "uint"])
+@pytest.mark.usefixtures("in_software")
 def test_every_format_is_read_and_written(device, rng, element, copies):
     def parameter(access):
         one = f"texture2d<{element}, access::{access}>"
@@ -95,6 +90,7 @@ def traits_of(widths, numbers):
     return fields | numbers << 36 | (sum(widths) // 8 - 1).bit_length() << 39
 
 
+@pytest.mark.usefixtures("in_software")
 def test_attachments_round_small_floats_to_even(device, rng):
     codes = small_float(np.arange(31 << 6), 11)
     ties = rng.choice((codes[:-1] + codes[1:]) / 2, 200)
@@ -112,6 +108,7 @@ def test_attachments_round_small_floats_to_even(device, rng):
 
 
 @pytest.mark.parametrize("format", ["rgb8Snorm", "rgb16Unorm", "rgb32Sint", "rgb10a2Snorm"])
+@pytest.mark.usefixtures("in_software")
 def test_the_formats_of_vertex_attributes_are_decoded(device, rng, format):
     widths = ([width for _, width in channels_of(format)] + [0])[:4]
     traits = traits_of(widths, {"Unorm": 0, "Snorm": 1, "Sint": 6}[numbers_of(format)])
@@ -139,6 +136,7 @@ KINDS = [
 
 
 @pytest.mark.parametrize("name, type, shape, levels, indices", KINDS, ids=[k[0] for k in KINDS])
+@pytest.mark.usefixtures("in_software")
 def test_each_kind_ignores_what_is_out_of_range(device, rng, name, type, shape, levels, indices):
     texture = device.texture(format="r16Uint", shape=shape, type=type, levels=levels)
     contents = [
@@ -167,6 +165,7 @@ def test_each_kind_ignores_what_is_out_of_range(device, rng, name, type, shape, 
         np.testing.assert_array_equal(texture.read(level), texels + 1000)
 
 
+@pytest.mark.usefixtures("in_software")
 def test_sizes_swizzles_and_null_textures(device, rng):
     source = """
         uint widths(array_ref<texture2d<half>> all) { return all[1].get_width() * all.size(); }
@@ -196,6 +195,7 @@ def test_sizes_swizzles_and_null_textures(device, rng):
     np.testing.assert_array_equal(colors, np.float16([[alpha, 1, red, 0], [0] * 4]))
 
 
+@pytest.mark.usefixtures("in_software")
 def test_atomic_operations(device, rng):
     source = """
         kernel void test(texture2d_array<int, access::read_write> t, device int* values,

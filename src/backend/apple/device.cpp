@@ -6,7 +6,9 @@
 
 #include "backend/apple/memory.h"
 #include "backend/apple/pipeline.h"
+#include "backend/apple/render_pipeline.h"
 #include "backend/apple/stream.h"
+#include "backend/apple/texture.h"
 #include "backend/backend.h"
 #include "frontend/paste_includes.h"
 #include "support/fail.h"
@@ -63,7 +65,7 @@ std::vector<MatmulTile> matmul_tiles(MTL::Device& gpu) {
   return {{.type = DataType::Float16, .rows = 64, .columns = 64, .simdgroups = 4}};
 }
 
-class MetalDevice final : public Device {
+class MetalDevice final : public Device, public Graphics {
  public:
   DeviceInfo info() const override {
     const auto pool = scoped_pool();
@@ -112,13 +114,46 @@ class MetalDevice final : public Device {
     return buffer ? std::make_unique<MetalMemory>(residents_, std::move(buffer), start) : nullptr;
   }
 
-  std::unique_ptr<Stream> stream() override { return make_stream(*gpu_.get(), residents_); }
+  std::unique_ptr<Stream> stream() override {
+    return make_stream(*gpu_.get(), {residents_, states_});
+  }
+
+  std::unique_ptr<NativeTexture> texture(const TextureDescriptor& descriptor) override {
+    const auto pool = scoped_pool();
+    return adopt(new_texture(*gpu_.get(), descriptor), descriptor);
+  }
+
+  std::unique_ptr<NativeTexture> texture(const TextureDescriptor& descriptor, const View& texels,
+                                         std::size_t row) override {
+    const auto pool = scoped_pool();
+    return adopt(new_texture(*gpu_.get(), descriptor, texels, row), descriptor);
+  }
+
+  std::uint64_t sampler_id(const Sampler& sampler) override { return states_->id_of(sampler); }
+
+  std::unique_ptr<NativeRenderPipeline> render_pipeline(const RenderPrograms& programs) override {
+    const auto pool = scoped_pool();
+    const auto function_of = [&](const Program* program) {
+      return program != nullptr
+                 ? pipelines_.function_of(*program, compiler_.compile(*program, kGeneric))
+                 : MetalFunction();
+    };
+    return std::make_unique<MetalRenderPipeline>(
+        *gpu_.get(), programs, function_of(programs.vertex), function_of(programs.pixel));
+  }
 
  private:
+  std::unique_ptr<NativeTexture> adopt(NS::SharedPtr<MTL::Texture> texture,
+                                       const TextureDescriptor& descriptor) const {
+    return std::make_unique<MetalTexture>(residents_, MetalTexture::Owner{std::move(texture)},
+                                          descriptor, false);
+  }
+
   NS::SharedPtr<MTL::Device> gpu_ = first_gpu();
   SourceCompiler compiler_;
   PipelineBuilder pipelines_{gpu_};
   std::shared_ptr<Residents> residents_ = std::make_shared<Residents>();
+  std::shared_ptr<States> states_ = std::make_shared<States>(gpu_);
 };
 
 bool has_default_language() {

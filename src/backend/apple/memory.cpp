@@ -1,5 +1,6 @@
 #include "backend/apple/memory.h"
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
@@ -15,10 +16,57 @@ void Residents::remove(const MTL::Resource* buffer) {
   buffers_.erase(buffer);
 }
 
-void Residents::use_all(MTL::ComputeCommandEncoder& encoder) const {
+void Residents::add(std::uint64_t id, MTL::Texture* texture, bool is_writable) {
   const std::scoped_lock lock(mutex_);
-  const std::vector<const MTL::Resource*> all(buffers_.begin(), buffers_.end());
-  encoder.useResources(all.data(), all.size(), MTL::ResourceUsageRead | MTL::ResourceUsageWrite);
+  textures_.emplace(id, Reachable{texture, is_writable});
+}
+
+void Residents::remove(std::uint64_t id, const MTL::Texture* texture) {
+  const std::scoped_lock lock(mutex_);
+  const auto [first, end] = textures_.equal_range(id);
+  const auto found =
+      std::find_if(first, end, [&](const auto& entry) { return entry.second.texture == texture; });
+  if (found != end) {
+    textures_.erase(found);
+  }
+}
+
+MTL::Texture* Residents::texture(std::uint64_t id) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = textures_.find(id);
+  return found != textures_.end() ? found->second.texture : nullptr;
+}
+
+template <typename Use>
+void Residents::for_each_usage(std::span<const MTL::Resource* const> except, Use use) const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<const MTL::Resource*> written(buffers_.begin(), buffers_.end());
+  std::vector<const MTL::Resource*> read;
+  for (const auto& [id, one] : textures_) {
+    if (std::ranges::count(except, static_cast<const MTL::Resource*>(one.texture)) == 0) {
+      (one.is_writable ? written : read).push_back(one.texture);
+    }
+  }
+  if (!written.empty()) {
+    use(written, MTL::ResourceUsageRead | MTL::ResourceUsageWrite);
+  }
+  if (!read.empty()) {
+    use(read, MTL::ResourceUsageRead);
+  }
+}
+
+void Residents::use_all(MTL::ComputeCommandEncoder& encoder) const {
+  for_each_usage({}, [&](const auto& all, MTL::ResourceUsage usage) {
+    encoder.useResources(all.data(), all.size(), usage);
+  });
+}
+
+void Residents::use_all(MTL::RenderCommandEncoder& encoder,
+                        std::span<const MTL::Resource* const> attachments) const {
+  for_each_usage(attachments, [&](const auto& all, MTL::ResourceUsage usage) {
+    encoder.useResources(all.data(), all.size(), usage,
+                         MTL::RenderStageVertex | MTL::RenderStageFragment | MTL::RenderStageTile);
+  });
 }
 
 MetalMemory::MetalMemory(std::shared_ptr<Residents> residents, NS::SharedPtr<MTL::Buffer> buffer,

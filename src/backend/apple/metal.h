@@ -3,6 +3,8 @@
 #include <Metal/Metal.hpp>
 #include <string>
 
+#include "anymetal/size.h"
+
 /// \file
 /// This back end knows Metal only through metal-cpp: Apple's on a Mac, and our own stand-in where
 /// it is tested without one.
@@ -13,6 +15,13 @@ namespace anymetal::backend::apple {
 inline NS::SharedPtr<NS::AutoreleasePool> scoped_pool() {
   return NS::TransferPtr(NS::AutoreleasePool::alloc()->init());
 }
+
+template <typename Descriptor>
+NS::SharedPtr<Descriptor> create() {
+  return NS::TransferPtr(Descriptor::alloc()->init());
+}
+
+inline MTL::Size to_metal(const Size& size) { return {size.x, size.y, size.z}; }
 
 inline NS::String* to_metal(const std::string& text) {
   return NS::String::string(text.c_str(), NS::UTF8StringEncoding);

@@ -65,7 +65,8 @@ NS::SharedPtr<MTL::FunctionConstantValues> constants_of(const Program& program) 
 }
 
 bool can_hold_address(const Type& type) {
-  return type.kind == Type::Kind::Pointer || size_of(type.scalar) == sizeof(std::uint64_t) ||
+  return type.kind == Type::Kind::Pointer || type.kind == Type::Kind::Texture ||
+         size_of(type.scalar) == sizeof(std::uint64_t) ||
          std::ranges::any_of(type.fields, can_hold_address, &Field::type);
 }
 
@@ -88,6 +89,12 @@ void refuse_objects(const Signature& signature) {
           parameter.name, signature.name);
     }
   }
+}
+
+[[noreturn]] void refuse_to_build(const Signature& signature, const NS::Error* error) {
+  fail<CompileError>("Metal cannot build {} '{}': {}",
+                     signature.stage == Stage::Kernel ? "kernel" : "function", signature.name,
+                     message_of(error));
 }
 
 NS::SharedPtr<MTL::Library> library_of(MTL::Device& device, const std::string& bytes,
@@ -146,27 +153,35 @@ NS::SharedPtr<MTL::Library> PipelineBuilder::library_for(
   return library;
 }
 
+MetalFunction PipelineBuilder::function_of(const Program& program, const std::string& text) {
+  // Metal logs by its own means.
+  MetalFunction result = {.signature = ir::without_log_buffer(program.kernel.signature)};
+  refuse_objects(result.signature);
+  result.may_follow_addresses =
+      std::ranges::any_of(result.signature.parameters, [](const Parameter& parameter) {
+        return parameter.kind == Parameter::Kind::Buffer && can_hold_address(parameter.type);
+      });
+  NS::Error* error = nullptr;
+  const auto library = program.source->library != nullptr ? library_for(program.source->library)
+                                                          : library_for(text, program.options);
+  result.function = NS::TransferPtr(library->newFunction(apple::to_metal(result.signature.name),
+                                                         constants_of(program).get(), &error));
+  if (!result.function) {
+    refuse_to_build(result.signature, error);
+  }
+  return result;
+}
+
 std::unique_ptr<MetalPipeline> PipelineBuilder::build(const Program& program,
                                                       const std::string& text) {
   const auto pool = scoped_pool();
   auto pipeline = std::make_unique<MetalPipeline>();
-  // Metal logs by its own means.
-  pipeline->signature = ir::without_log_buffer(program.kernel.signature);
-  refuse_objects(pipeline->signature);
-  pipeline->may_follow_addresses =
-      std::ranges::any_of(pipeline->signature.parameters, can_hold_address, &Parameter::type);
-
+  pipeline->kernel = function_of(program, text);
   NS::Error* error = nullptr;
-  const auto library = program.source->library != nullptr ? library_for(program.source->library)
-                                                          : library_for(text, program.options);
-  const auto function = NS::TransferPtr(library->newFunction(
-      apple::to_metal(pipeline->signature.name), constants_of(program).get(), &error));
-  if (function) {
-    pipeline->state = NS::TransferPtr(device_->newComputePipelineState(function.get(), &error));
-  }
+  pipeline->state =
+      NS::TransferPtr(device_->newComputePipelineState(pipeline->kernel.function.get(), &error));
   if (!pipeline->state) {
-    fail<CompileError>("Metal cannot build kernel '{}': {}", pipeline->signature.name,
-                       message_of(error));
+    refuse_to_build(pipeline->kernel.signature, error);
   }
   return pipeline;
 }

@@ -9,15 +9,20 @@
 
 namespace anymetal::backend::apple {
 
+struct MetalFunction {
+  NS::SharedPtr<MTL::Function> function;
+  Signature signature;
+  /// Whether its arguments can lead to buffers or textures that are not bound.
+  bool may_follow_addresses = false;
+};
+
 struct MetalPipeline final : Pipeline {
   std::uint32_t max_threads_per_threadgroup() const override {
     return state->maxTotalThreadsPerThreadgroup();
   }
 
   NS::SharedPtr<MTL::ComputePipelineState> state;
-  Signature signature;
-  /// Whether its arguments can hold addresses of buffers that are not bound.
-  bool may_follow_addresses = false;
+  MetalFunction kernel;
 };
 
 /// Builds pipelines with Metal's own compiler, which takes a whole source at a time.
@@ -27,6 +32,9 @@ class PipelineBuilder {
 
   /// `text` is the program's source with its includes pasted in. Throws CompileError.
   std::unique_ptr<MetalPipeline> build(const Program& program, const std::string& text);
+
+  /// The same for a function of any stage. Call it within an autorelease pool.
+  MetalFunction function_of(const Program& program, const std::string& text);
 
  private:
   NS::SharedPtr<MTL::Library> library_for(const std::string& text, const CompileOptions& options);

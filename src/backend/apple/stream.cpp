@@ -4,6 +4,8 @@
 
 #include "backend/apple/byte_blits.h"
 #include "backend/apple/pipeline.h"
+#include "backend/apple/render_pass.h"
+#include "backend/apple/texture.h"
 
 namespace anymetal::backend::apple {
 namespace {
@@ -11,14 +13,12 @@ namespace {
 // The runtime bounds the command buffers in flight, but one of its own may make many of Metal's.
 constexpr NS::UInteger kMostCommandBuffers = 4096;
 
-MTL::Size to_metal(const Size& size) { return {size.x, size.y, size.z}; }
-
 // Visits commands, opening the kind of encoder that each needs. Metal itself orders one encoder
-// after another, since our buffers are tracked.
+// after another, since our resources are tracked.
 class Encoder {
  public:
-  Encoder(MTL::CommandBuffer& commands, const Residents& residents, ByteBlits& byte_blits)
-      : commands_(commands), residents_(residents), byte_blits_(byte_blits) {}
+  Encoder(MTL::CommandBuffer& commands, const Objects& objects, ByteBlits& byte_blits)
+      : commands_(commands), objects_(objects), byte_blits_(byte_blits) {}
   Encoder(const Encoder&) = delete;
   Encoder& operator=(const Encoder&) = delete;
   ~Encoder() { close(); }
@@ -27,11 +27,15 @@ class Encoder {
     const auto& pipeline = static_cast<const MetalPipeline&>(*dispatch.pipeline);
     MTL::ComputeCommandEncoder& encoder = compute();
     encoder.setComputePipelineState(pipeline.state.get());
-    if (pipeline.may_follow_addresses && !std::exchange(all_resident_, true)) {
-      residents_.use_all(encoder);
+    if (pipeline.kernel.may_follow_addresses && !std::exchange(all_resident_, true)) {
+      objects_.residents->use_all(encoder);
     }
-    for (std::size_t i = 0; i < pipeline.signature.parameters.size(); ++i) {
-      bind(dispatch.arguments[i], pipeline.signature.parameters[i].index);
+    const Signature& signature = pipeline.kernel.signature;
+    set_arguments(KernelSlots{encoder}, signature, dispatch.arguments, objects_);
+    for (std::size_t i = 0; i < signature.parameters.size(); ++i) {
+      if (const auto* length = std::get_if<ThreadgroupLength>(&dispatch.arguments[i])) {
+        encoder.setThreadgroupMemoryLength(length->bytes, signature.parameters[i].index);
+      }
     }
     const MTL::Size threadgroup = to_metal(dispatch.grid.threadgroup);
     if (const auto [counts, offset] = MetalMemory::place_of(dispatch.indirect); counts != nullptr) {
@@ -71,22 +75,20 @@ class Encoder {
 
   void operator()(Barrier /*barrier*/) {
     if (compute_ != nullptr) {
-      compute_->memoryBarrier(MTL::BarrierScopeBuffers);
+      compute_->memoryBarrier(MTL::BarrierScopeBuffers | MTL::BarrierScopeTextures);
     }
   }
 
-  void operator()(GraphicsCommand /*command*/) {}
+  void operator()(GraphicsCommand command) {
+    std::visit([this](const auto& work) { take(work); }, command.work->what);
+  }
 
  private:
-  void bind(const Argument& argument, NS::UInteger index) {
-    if (const auto* view = std::get_if<View>(&argument)) {
-      const auto [buffer, offset] = MetalMemory::place_of(*view);
-      compute_->setBuffer(buffer, offset, index);
-    } else if (const auto* bytes = std::get_if<InlineBytes>(&argument)) {
-      compute_->setBytes(bytes->data(), bytes->size(), index);
-    } else {
-      compute_->setThreadgroupMemoryLength(std::get<ThreadgroupLength>(argument).bytes, index);
-    }
+  void take(const auto& blit_of_texels) { encode(blit(), blit_of_texels); }
+
+  void take(const Pass& pass) {
+    close();
+    encode(commands_, pass, objects_);
   }
 
   MTL::ComputeCommandEncoder& compute() {
@@ -116,7 +118,7 @@ class Encoder {
   }
 
   MTL::CommandBuffer& commands_;
-  const Residents& residents_;
+  const Objects& objects_;
   ByteBlits& byte_blits_;
   MTL::ComputeCommandEncoder* compute_ = nullptr;
   MTL::BlitCommandEncoder* blit_ = nullptr;
@@ -147,16 +149,16 @@ class MetalWork final : public Work {
 
 class MetalStream final : public Stream {
  public:
-  MetalStream(MTL::Device& device, std::shared_ptr<const Residents> residents)
+  MetalStream(MTL::Device& device, Objects objects)
       : queue_(NS::TransferPtr(device.newCommandQueue(kMostCommandBuffers))),
-        residents_(std::move(residents)) {}
+        objects_(std::move(objects)) {}
 
   std::unique_ptr<Work> submit(std::span<const Command> commands,
                                const std::atomic<bool>& /*cancelled*/) override {
     const auto pool = scoped_pool();
     MTL::CommandBuffer* buffer = queue_->commandBuffer();
     {
-      Encoder encoder(*buffer, *residents_, byte_blits_);
+      Encoder encoder(*buffer, objects_, byte_blits_);
       for (const Command& command : commands) {
         std::visit(encoder, command);
       }
@@ -167,15 +169,14 @@ class MetalStream final : public Stream {
 
  private:
   NS::SharedPtr<MTL::CommandQueue> queue_;
-  std::shared_ptr<const Residents> residents_;
+  Objects objects_;
   ByteBlits byte_blits_;
 };
 
 }  // namespace
 
-std::unique_ptr<Stream> make_stream(MTL::Device& device,
-                                    std::shared_ptr<const Residents> residents) {
-  return std::make_unique<MetalStream>(device, std::move(residents));
+std::unique_ptr<Stream> make_stream(MTL::Device& device, Objects objects) {
+  return std::make_unique<MetalStream>(device, std::move(objects));
 }
 
 }  // namespace anymetal::backend::apple

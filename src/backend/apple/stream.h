@@ -1,12 +1,11 @@
 #pragma once
 
-#include "backend/apple/memory.h"
+#include "backend/apple/arguments.h"
 #include "backend/backend.h"
 
 namespace anymetal::backend::apple {
 
 /// A command queue, on which each submission is one command buffer.
-std::unique_ptr<Stream> make_stream(MTL::Device& device,
-                                    std::shared_ptr<const Residents> residents);
+std::unique_ptr<Stream> make_stream(MTL::Device& device, Objects objects);
 
 }  // namespace anymetal::backend::apple

@@ -107,7 +107,8 @@ struct Holder {
 
   void pack(const Value& value, const Type& type, const Place& place,
             std::span<std::byte> out) const {
-    runtime::pack(value, type, place, out, {std::cref(*this), std::cref(*this)});
+    runtime::pack(value, type, place, out,
+                  {std::cref(*this), std::cref(*this), kernel.device().get()});
   }
 };
 

@@ -12,6 +12,7 @@
 #include "runtime/programs/binding.h"
 #include "runtime/programs/compile_apart.h"
 #include "runtime/programs/linking.h"
+#include "runtime/textures/native.h"
 #include "support/files/files.h"
 #include "support/function_table.h"
 #include "support/near_names.h"
@@ -58,9 +59,10 @@ KernelState::KernelState(std::shared_ptr<DeviceState> device, Specialization spe
     : device_(std::move(device)),
       specialization_(std::move(specialization)),
       signature_(ir::without_log_buffer(full_signature())),
-      // A checker gains no speed, and an archive that fits is there to spare compilation.
+      // Neither a checker nor a device with its own textures gains speed, and an archive that fits
+      // is there to spare compilation.
       gains_from_known_resources_(std::ranges::any_of(signature_.parameters, takes_ids) &&
-                                  !device_->finds_hazards &&
+                                  !device_->finds_hazards && graphics_of(*device_) == nullptr &&
                                   archived_code(specialization_.precompiled.get(), *device_,
                                                 backend::kGeneric) == nullptr) {
   check_limits(signature(), device_->info.limits);

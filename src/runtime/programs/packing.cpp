@@ -201,7 +201,7 @@ struct Packer {
   void operator()(const Sampler& sampler) const {
     require(Kind::Sampler, "a sampler");
     try {
-      store(sampler.id());
+      store(sink.device != nullptr ? id_on(*sink.device, sampler) : sampler.id());
     } catch (const BindingError& error) {
       place.refuse("{}", error.what());
     }

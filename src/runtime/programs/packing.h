@@ -41,7 +41,11 @@ struct Place {
 struct Sink {
   std::function<void(const Buffer&, const Place&)> buffer;
   std::function<void(const Texture&, const Type&, const Place&)> texture;
+  const DeviceState* device = nullptr;  ///< That the bytes are for, if it is known.
 };
+
+/// What stands for the sampler on that device.
+std::uint64_t id_on(const DeviceState& device, const Sampler& sampler);
 
 /// Writes the value, in the layout of the type, over zeroed bytes. Throws BindingError.
 void pack(const Value& value, const Type& type, const Place& place, std::span<std::byte> out,

@@ -7,6 +7,7 @@
 #include "runtime/memory/allocation.h"
 #include "runtime/programs/parameters.h"
 #include "runtime/rendering/pipeline.h"
+#include "runtime/textures/native.h"
 
 namespace anymetal {
 namespace runtime {
@@ -102,6 +103,12 @@ Draw draw_of(const layout::DrawRecord& record, const Draw& inherited, const Resi
 }  // namespace runtime
 
 Buffer encoded_draw_buffer(const Device& device, std::uint32_t count) {
+  if (runtime::graphics_of(runtime::state_of(device)) != nullptr) {
+    fail(
+        "device '{}' passes rendering on to Metal, and takes no draws that a kernel encodes; use "
+        "indirect draws",
+        device.name());
+  }
   const layout::CommandHeader header = {count};
   Buffer commands = device.buffer(sizeof header + count * sizeof(layout::DrawRecord));
   commands.write(bytes_of(header).bytes);

@@ -112,6 +112,9 @@ void end_trace(const BoundPass& pass, CommandBuffer& commands, double start) {
                              target.kept_bytes},
           {"attachments", attachments},
           {"interruptions", interruptions_in(pass)}});
+  if (!pass.counts) {
+    return;
+  }
   commands.on_completed([name, counts = pass.counts](const CommandBuffer& /*commands*/) {
     constexpr std::array<const char*, records::kCountKinds> kNames = {
         "vertices", "vertex_words", "primitives", "binned",

@@ -5,6 +5,7 @@
 #include "ir/stage.h"
 #include "runtime/access.h"
 #include "runtime/device.h"
+#include "runtime/textures/native.h"
 
 namespace anymetal {
 namespace runtime {
@@ -94,9 +95,6 @@ RenderPipelineState::~RenderPipelineState() {
 }
 
 void check_renders(const DeviceInfo& device) {
-  if (device.apple_gpu) {
-    fail("the device '{}' does not take render passes", device.name);
-  }
   if (device.simd_width != ir::kLanes) {
     fail("a render pass needs SIMD groups of {} lanes, and this device has {}", ir::kLanes,
          device.simd_width);
@@ -129,6 +127,19 @@ std::shared_ptr<KernelState> RenderPipelineState::driver(render::Linked kind,
                     is_vertex ? descriptor.vertex : pixel_function(), known);
   lock.lock();
   return built.emplace(std::move(known), std::move(kernel)).first->second;
+}
+
+const backend::NativeRenderPipeline& RenderPipelineState::native(backend::Topology topology) {
+  const auto program_of = [](const Kernel& function) {
+    return function ? &state_of(function).specialization().program : nullptr;
+  };
+  const std::lock_guard lock(mutex_);
+  std::unique_ptr<backend::NativeRenderPipeline>& built = native_[topology];
+  if (built == nullptr) {
+    built = graphics_of(*device)->render_pipeline(
+        {descriptor, program_of(descriptor.vertex), program_of(pixel_function()), topology});
+  }
+  return *built;
 }
 
 }  // namespace runtime

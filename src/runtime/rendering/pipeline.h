@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "anymetal/render.h"
+#include "backend/graphics.h"
 #include "render/drivers.h"
 #include "runtime/rendering/drivers.h"
 #include "support/process/mutex.h"
@@ -28,6 +29,9 @@ class RenderPipelineState {
   std::shared_ptr<KernelState> driver(render::Linked kind, const render::Target& target,
                                       Known known);
 
+  /// On a device that takes passes whole. It is built at its first use too.
+  const backend::NativeRenderPipeline& native(backend::Topology topology);
+
   const std::shared_ptr<DeviceState> device;
   const RenderPipelineDescriptor descriptor;
   const render::Pipeline pipeline;
@@ -37,6 +41,7 @@ class RenderPipelineState {
   Mutex mutex_;
   std::map<std::pair<render::Linked, render::Target>, std::map<Known, std::shared_ptr<KernelState>>>
       drivers_;
+  std::map<backend::Topology, std::unique_ptr<backend::NativeRenderPipeline>> native_;
 };
 
 /// Throws Error if the device cannot run a render pass.

@@ -4,8 +4,10 @@
 #include "runtime/observing/trace.h"
 #include "runtime/rendering/late_pass.h"
 #include "runtime/rendering/lowering.h"
+#include "runtime/rendering/native_pass.h"
 #include "runtime/rendering/pass_trace.h"
 #include "runtime/submission/queue.h"
+#include "runtime/textures/native.h"
 
 namespace anymetal {
 
@@ -22,11 +24,15 @@ CommandBuffer& CommandBuffer::render(const RenderPass& pass) {
   }
   try {
     runtime::BoundPass bound(pass, submission.queue->device, recording);
-    if (is_traced) {
+    const bool is_native = runtime::graphics_of(bound.device) != nullptr;
+    if (is_traced && !is_native) {
       count_on_device(bound, encoder.device);
     }
     late.end_use = recording.uses.size();
-    if (is_late(bound)) {
+    if (is_native) {
+      runtime::add_graphics(*this, {native_pass(pass, bound, recording)});
+      ++recording.dispatches;  // Like a kernel, and unlike a blit, it may take any time.
+    } else if (is_late(bound)) {
       late.make_plan = defer(bound, encoder);
     } else {
       lower(bound, encoder);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "backend/graphics.h"
 #include "runtime/device.h"
 #include "runtime/memory/allocation.h"
 #include "runtime/observing/activity.h"
@@ -51,6 +52,12 @@ Activity describe(const Recording& recording, const backend::Command& command) {
   }
   if (const auto* fill = std::get_if<backend::Fill>(&command)) {
     return {.kind = Activity::Kind::Blit, .name = "fill", .bytes = fill->to.length};
+  }
+  if (const auto* graphics = std::get_if<backend::GraphicsCommand>(&command)) {
+    if (std::holds_alternative<backend::Pass>(graphics->work->what)) {
+      return {.kind = Activity::Kind::Dispatch, .name = "render pass"};
+    }
+    return {.kind = Activity::Kind::Blit, .name = "texels"};
   }
   return {.kind = Activity::Kind::Blit,
           .name = "synchronize",

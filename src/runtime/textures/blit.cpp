@@ -1,6 +1,7 @@
 #include "runtime/access.h"
 #include "runtime/device.h"
 #include "runtime/textures/kernels.h"
+#include "runtime/textures/native.h"
 #include "runtime/textures/view.h"
 
 namespace anymetal {
@@ -51,20 +52,52 @@ bool overlap(const Buffer& from, const Lattice& source, const Buffer& to, const 
   return false;
 }
 
-/// Returns whether there was anything to copy.
-bool blit(CommandBuffer& commands, const Buffer& from, const Lattice& source, const Buffer& to,
-          const Lattice& target) {
+/// Returns whether there is anything to copy.
+bool check_blit(const Buffer& from, const Lattice& source, const Buffer& to,
+                const Lattice& target) {
   if (!to.is_writable()) {
     fail<BindingError>("a blit cannot write to a read-only buffer");
   }
   if (source.count.volume() == 0) {
     return false;
   }
-  if (overlap(from, source, to, target)) {
+  if (may_overlap(from, to) && overlap(from, source, to, target)) {
     fail<BindingError>("the two regions of a copy of texels overlap, which Metal leaves undefined");
   }
-  encode_copy(commands, from, source, to, target);
   return true;
+}
+
+void blit(CommandBuffer& commands, const Box& from, const Box& to) {
+  const Buffer& source = from.texture.stored.buffer;
+  const Buffer& target = to.texture.stored.buffer;
+  if (!check_blit(source, from.stored(), target, to.stored())) {
+    return;
+  }
+  if (to.texture.native) {
+    encode_native_copy(commands, from, to);
+  } else {
+    encode_copy(commands, source, from.stored(), target, to.stored());
+    encode_decompression(commands, to);
+  }
+}
+
+void blit(CommandBuffer& commands, const Box& box, const Buffer& buffer, const TexelRows& rows,
+          bool to_texture) {
+  const Lattice plain = in_buffer(commands, buffer, rows, box);
+  const Buffer& texels = box.texture.stored.buffer;
+  const Lattice stored = box.stored(rows.aspect);
+  if (!(to_texture ? check_blit(buffer, plain, texels, stored)
+                   : check_blit(texels, stored, buffer, plain))) {
+    return;
+  }
+  if (box.texture.native) {
+    encode_native_transfer(commands, box, rows.aspect, buffer, plain, to_texture);
+  } else if (to_texture) {
+    encode_copy(commands, buffer, plain, texels, stored);
+    encode_decompression(commands, box);
+  } else {
+    encode_copy(commands, texels, stored, buffer, plain);
+  }
 }
 
 }  // namespace
@@ -90,28 +123,19 @@ CommandBuffer& CommandBuffer::copy(const Texture& from, const TextureRegion& sou
   }
   const Box written =
       runtime::box_of(*this, to, {target.level, target.slice, target.origin, read.size}, "copy to");
-  if (runtime::blit(*this, read.texture.stored.buffer, read.stored(), destination.stored.buffer,
-                    written.stored())) {
-    runtime::encode_decompression(*this, written);
-  }
+  runtime::blit(*this, read, written);
   return *this;
 }
 
 CommandBuffer& CommandBuffer::copy(const Buffer& from, const TexelRows& rows, const Texture& to,
                                    const TextureRegion& target) {
-  const Box box = runtime::box_of(*this, to, target, "copy to");
-  if (runtime::blit(*this, from, runtime::in_buffer(*this, from, rows, box),
-                    box.texture.stored.buffer, box.stored(rows.aspect))) {
-    runtime::encode_decompression(*this, box);
-  }
+  runtime::blit(*this, runtime::box_of(*this, to, target, "copy to"), from, rows, true);
   return *this;
 }
 
 CommandBuffer& CommandBuffer::copy(const Texture& from, const TextureRegion& source,
                                    const Buffer& to, const TexelRows& rows) {
-  const Box box = runtime::box_of(*this, from, source, "copy from");
-  runtime::blit(*this, box.texture.stored.buffer, box.stored(rows.aspect), to,
-                runtime::in_buffer(*this, to, rows, box));
+  runtime::blit(*this, runtime::box_of(*this, from, source, "copy from"), to, rows, false);
   return *this;
 }
 
@@ -126,6 +150,10 @@ CommandBuffer& CommandBuffer::generate_mipmaps(const Texture& texture) {
   }
   if (state.descriptor.levels == 1) {
     fail<BindingError>("cannot generate mipmaps for {}: it has only 1 level", state.describe());
+  }
+  if (state.native) {
+    runtime::encode_native_mipmaps(*this, state);
+    return *this;
   }
   for (std::uint32_t level = 1; level < state.descriptor.levels; ++level) {
     runtime::encode_reduction(level == 1 ? *this : barrier(), state, level);

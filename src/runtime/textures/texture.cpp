@@ -7,6 +7,7 @@
 #include "runtime/access.h"
 #include "runtime/device.h"
 #include "runtime/memory/allocation.h"
+#include "runtime/textures/native.h"
 #include "support/texel_traits.h"
 #include "support/texture_names.h"
 
@@ -24,6 +25,9 @@ Buffer record_of(const TextureState& texture) {
   const TextureDescriptor& descriptor = texture.descriptor;
   if (descriptor.is_memoryless) {
     return {};
+  }
+  if (texture.native) {
+    return texture.native;
   }
   layout::TextureRecord record = {.traits = texture.traits,
                                   .texels = texture.decoded.buffer.address(),
@@ -74,10 +78,7 @@ Texels allocate(const Device& device, const TextureDescriptor& descriptor,
   return texels;
 }
 
-void check_new(const Device& device, const TextureDescriptor& descriptor) {
-  if (device.info().apple_gpu) {
-    fail("device '{}' has no textures yet; use another device", device.name());
-  }
+void check_new(const TextureDescriptor& descriptor) {
   check(descriptor);
   if (descriptor.format == PixelFormat::X32_Stencil8) {
     fail<BindingError>("x32_stencil8 is only for views; make a texture of depth32Float_stencil8");
@@ -88,7 +89,27 @@ Texture make(const Device& device, const TextureDescriptor& descriptor, const Te
   const FormatInfo& format = info_of(descriptor.format);
   return Access::make<Texture>(std::make_shared<TextureState>(
       Access::shared(device), descriptor, stored,
-      format.block == 1 ? stored : allocate(device, descriptor, info_of(format.decoded))));
+      format.block == 1 ? stored : allocate(device, descriptor, info_of(format.decoded)),
+      Buffer()));
+}
+
+/// The device decodes compressed texels itself.
+Texture make_native(const Device& device, const TextureDescriptor& descriptor, const Texels& stored,
+                    const Buffer& native) {
+  return Access::make<Texture>(
+      std::make_shared<TextureState>(Access::shared(device), descriptor, stored, stored, native));
+}
+
+Texture allocate_native(const Device& device, backend::Graphics& graphics,
+                        const TextureDescriptor& descriptor) {
+  const Buffer native =
+      stand_in_for(Access::shared(device), graphics.texture(descriptor), size_of(descriptor));
+  Texture texture = make_native(device, descriptor,
+                                {descriptor.is_memoryless ? Buffer() : native,
+                                 dense_levels(descriptor, info_of(descriptor.format))},
+                                native);
+  clear_native(texture);
+  return texture;
 }
 
 LevelLayout linear_level(const TextureDescriptor& descriptor, std::size_t row) {
@@ -119,13 +140,15 @@ LevelLayout linear_level(const TextureDescriptor& descriptor, std::size_t row) {
 }
 
 bool overlap(const Buffer& a, const Buffer& b) {
-  return a.address() < b.address() + b.length() && b.address() < a.address() + a.length();
+  return may_overlap(a, b) && a.address() < b.address() + b.length() &&
+         b.address() < a.address() + a.length();
 }
 
 }  // namespace
 
 TextureState::TextureState(std::shared_ptr<DeviceState> device, const TextureDescriptor& descriptor,
-                           Texels stored, Texels decoded, std::shared_ptr<const TextureState> whole)
+                           Texels stored, Texels decoded, Buffer native,
+                           std::shared_ptr<const TextureState> whole)
     : device(std::move(device)),
       descriptor(descriptor),
       format(info_of(descriptor.format)),
@@ -134,6 +157,7 @@ TextureState::TextureState(std::shared_ptr<DeviceState> device, const TextureDes
       whole(std::move(whole)),
       traits(traits_of(info_of(format.decoded), descriptor.swizzles) |
              put(layout::trait::has_levels(), descriptor.levels > 1 ? 1 : 0)),
+      native(std::move(native)),
       record(record_of(*this)),
       reach(reach_of(this->decoded, this->whole != nullptr)) {
   set_label({});
@@ -151,6 +175,9 @@ void TextureState::set_label(std::string label) {
   }
   if (backend::CheckedMemory* memory = checked_memory_of(decoded)) {
     memory->set_name(describe());
+  }
+  if (backend::NativeTexture* texture = native_of(native)) {
+    texture->set_label(this->label());
   }
 }
 
@@ -191,14 +218,17 @@ using runtime::Access;
 using runtime::state_of;
 
 Texture Device::texture(const TextureDescriptor& descriptor) const {
-  runtime::check_new(*this, descriptor);
+  runtime::check_new(descriptor);
+  if (backend::Graphics* graphics = runtime::graphics_of(state_of(*this))) {
+    return runtime::allocate_native(*this, *graphics, descriptor);
+  }
   return runtime::make(*this, descriptor,
                        runtime::allocate(*this, descriptor, info_of(descriptor.format)));
 }
 
 Texture Device::texture(const TextureDescriptor& descriptor, const Buffer& buffer,
                         std::optional<std::size_t> row) const {
-  runtime::check_new(*this, descriptor);
+  runtime::check_new(descriptor);
   if (buffer.device() != *this) {
     fail<BindingError>("the buffer belongs to another device ('{}') than the texture ('{}')",
                        buffer.device().name(), name());
@@ -221,7 +251,17 @@ Texture Device::texture(const TextureDescriptor& descriptor, const Buffer& buffe
   }
   TextureDescriptor placed = descriptor;
   placed.storage = buffer.storage();
-  return runtime::make(*this, placed, {buffer.view(0, length).as(std::nullopt), levels});
+  const runtime::Texels texels = {buffer.view(0, length).as(std::nullopt), levels};
+  backend::Graphics* graphics = runtime::graphics_of(state_of(*this));
+  if (graphics == nullptr) {
+    return runtime::make(*this, placed, texels);
+  }
+  // Without rows the layout is the device's secret, so nothing can tell where the texels are.
+  return row ? runtime::make_native(
+                   *this, placed, texels,
+                   runtime::stand_in_for(Access::shared(*this),
+                                         graphics->texture(placed, runtime::view_of(buffer), *row)))
+             : runtime::allocate_native(*this, *graphics, placed);
 }
 
 Device Texture::device() const { return Access::make<Device>(state_of(*this).device); }

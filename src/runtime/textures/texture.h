@@ -23,7 +23,8 @@ class TextureState {
  public:
   /// `whole` is null unless this is a view.
   TextureState(std::shared_ptr<DeviceState> device, const TextureDescriptor& descriptor,
-               Texels stored, Texels decoded, std::shared_ptr<const TextureState> whole = nullptr);
+               Texels stored, Texels decoded, Buffer native,
+               std::shared_ptr<const TextureState> whole = nullptr);
 
   const std::shared_ptr<DeviceState> device;
   const TextureDescriptor descriptor;
@@ -32,7 +33,8 @@ class TextureState {
   const Texels decoded;  ///< What kernels read. The same unless the format is compressed.
   const std::shared_ptr<const TextureState> whole;
   const std::uint64_t traits;  ///< As the record has them.
-  const Buffer record;         ///< Empty if it is memoryless.
+  const Buffer native;  ///< Stands for the device's own texture, if it has such; see native.h.
+  const Buffer record;  ///< Its address is the id. Empty if it is memoryless.
   /// The parts of the decoded buffer that belong to it.
   const std::vector<Buffer> reach;
 

@@ -7,6 +7,7 @@
 #include "runtime/memory/allocation.h"
 #include "runtime/observing/sanitizer_session.h"
 #include "runtime/textures/kernels.h"
+#include "runtime/textures/native.h"
 
 /// \file
 /// The host's reads and writes of texels.
@@ -46,6 +47,10 @@ void for_each_run(const Buffer& buffer, const Lattice& lattice, Move move) {
 /// Moves whole texels between the box and memory without gaps.
 void transfer(const Box& box, std::span<std::byte> host, bool to_host) {
   const Buffer& texels = box.texture.stored.buffer;
+  if (native_of(texels) != nullptr) {
+    transfer_native(box, host, to_host);
+    return;
+  }
   const Lattice lattice = box.stored();
   if (lattice.is_dense() || texels.storage() == Storage::Shared) {
     for_each_run(texels, lattice, [&](const Buffer& run, std::size_t at) {
@@ -147,7 +152,7 @@ void Texture::write(std::span<const std::byte> from, const TextureRegion& region
     runtime::rearrange(from.data(), source, staging.bytes.data(), staging.aspect);
     runtime::transfer(box, staging.bytes, false);
   }
-  if (box.texture.format.block != 1) {
+  if (box.texture.format.block != 1 && !box.texture.native) {
     CommandBuffer commands = device().queue().commands();
     runtime::encode_decompression(commands, box);
     runtime::run_now(commands);

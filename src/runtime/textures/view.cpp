@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/access.h"
+#include "runtime/textures/native.h"
 #include "runtime/textures/texture.h"
 #include "support/texture_names.h"
 
@@ -115,9 +116,14 @@ Texture Texture::view(const TextureView& view) const {
   using runtime::Access;
   const std::shared_ptr<runtime::TextureState>& texture = Access::shared(*this);
   const TextureDescriptor descriptor = runtime::descriptor_of(*texture, view);
+  Buffer native;
+  if (const backend::NativeTexture* own = runtime::native_of(texture->native)) {
+    native = runtime::stand_in_for(texture->device,
+                                   own->view(descriptor, view.first_level, view.first_slice));
+  }
   return Access::make<Texture>(std::make_shared<runtime::TextureState>(
       texture->device, descriptor, runtime::part_of(texture->stored, view, descriptor),
-      runtime::part_of(texture->decoded, view, descriptor),
+      runtime::part_of(texture->decoded, view, descriptor), native,
       texture->whole ? texture->whole : texture));
 }
 

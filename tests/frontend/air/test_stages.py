@@ -107,8 +107,6 @@ SHADE = """
 
 
 def test_they_draw(device, saved):
-    if device.info.apple_gpu:
-        pytest.skip("this device takes no render passes")
     inputs = [
         named('!"air.position", !"air.center", !"air.no_perspective"', "float4", "p"),
         named('!"air.fragment_input", !"user(which)", !"air.flat"', "short", "n"),

@@ -68,12 +68,6 @@ CASES = {
 }
 
 
-@pytest.fixture(autouse=True)
-def in_software(device):
-    if device.info.apple_gpu:
-        pytest.skip("it passes whole libraries on to Metal")
-
-
 def described(kind, type, access=""):
     access = access and f'!"air.{access}", '
     return (

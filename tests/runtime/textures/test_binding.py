@@ -79,6 +79,7 @@ def test_argument_buffers(device, rng):
     commands = device.queue().commands().use(fields.pop("image"))
     commands.dispatch(function, [packed, result], grid=1, threadgroup=1).commit().wait()
     assert result.read()[0] == 2 * texels[0, 3]
+    assert am.Sampler().id_on(device) in packed.read().view(np.uint64)
 
 
 def test_a_few_kinds_of_binding_get_code_of_their_own(device, rng, true_counters):

@@ -27,6 +27,8 @@ def test_every_format_round_trips(device, rng, storage):
         assert not any(texture.read(1).tobytes())
         written = [fill(rng, texture, level) for level in range(4)]
         for level, texels in enumerate(written):
+            if name == "depth32Float_stencil8" and device.info.apple_gpu:
+                texels.view(np.uint8).reshape(-1, 8)[:, 5:] = 0  # Metal keeps no padding.
             same_bytes(texture.read(level).view(np.uint8), texels.view(np.uint8))
 
 

@@ -109,10 +109,36 @@ std::string format_element(DataType type, const std::byte* element) {
                          : std::to_string(bits);
 }
 
+template <typename Copy>
+void copy_slices(const DeviceArray& array, Copy copy) {
+  if (!array.texture) {
+    return;
+  }
+  CommandBuffer commands = array.texture.device().queue().commands();
+  const std::size_t length = array.buffer.length() / array.texture.slices();
+  for (std::uint32_t slice = 0; slice < array.texture.slices(); ++slice) {
+    copy(commands, array.buffer.view(slice * length, length), slice);
+  }
+  commands.commit().wait();
+}
+
 }  // namespace
 
+void DeviceArray::store() const {
+  copy_slices(*this, [&](CommandBuffer& commands, const Buffer& bytes, std::uint32_t slice) {
+    commands.copy(bytes, {}, texture, {.slice = slice});
+  });
+}
+
+const Buffer& DeviceArray::fetch() const {
+  copy_slices(*this, [&](CommandBuffer& commands, const Buffer& bytes, std::uint32_t slice) {
+    commands.copy(texture, {.slice = slice}, bytes, {});
+  });
+  return buffer;
+}
+
 HostTensor DeviceArray::read() const {
-  return {buffer.type().value_or(DataType::UInt8), shape, buffer.read<std::byte>()};
+  return {buffer.type().value_or(DataType::UInt8), shape, fetch().read<std::byte>()};
 }
 
 Storage fastest_storage(const Device& device) {
@@ -162,7 +188,7 @@ std::string preview(const DeviceArray& array) {
   constexpr std::size_t kShown = 8;
   const DataType type = array.buffer.type().value_or(DataType::UInt8);
   std::vector<std::byte> start(std::min(array.buffer.length(), kShown * size_of(type)));
-  array.buffer.read(start);
+  array.fetch().read(start);
   std::string text = fmt::format("{}[{}]", name_of(type), fmt::join(array.shape, ", "));
   for (std::size_t offset = 0; offset < start.size(); offset += size_of(type)) {
     text += " " + format_element(type, &start[offset]);

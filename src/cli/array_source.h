@@ -14,7 +14,13 @@ namespace anymetal::cli {
 struct DeviceArray {
   Buffer buffer;  ///< Untyped if it came from a .bin file.
   std::vector<std::size_t> shape;
-  Texture texture;  ///< If it is the first level of one.
+  Texture texture;  ///< If it stands for one. The buffer then has a copy of its first level.
+
+  /// Brings the texture, if there is one, up to date with the buffer.
+  void store() const;
+
+  /// The buffer, brought up to date with the texture.
+  const Buffer& fetch() const;
 
   HostTensor read() const;
 };

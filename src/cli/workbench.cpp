@@ -58,7 +58,7 @@ Workbench::Workbench(const PreparedLaunch& prepared, const std::vector<Kernel>& 
   CommandBuffer commands = device.queue().commands();
   for (const auto& entry : prepared.arrays()) {
     if (std::ranges::any_of(kernels, [&](const Kernel& k) { return may_write(k, entry.first); })) {
-      const Buffer& buffer = entry.second.buffer;
+      const Buffer& buffer = entry.second.fetch();
       outputs_.push_back(
           {entry.first, buffer, device.uninitialized_buffer(buffer.length(), Storage::Private)});
       commands.copy(buffer, outputs_.back().original);
@@ -73,13 +73,16 @@ Report Workbench::run(const Contender& contender) const {
     restore.copy(output.original, output.buffer);
   }
   restore.commit().wait();
+  for (const Written& output : outputs_) {
+    prepared_.arrays().at(output.name).store();
+  }
   return contender.kernel.run(contender.launch, prepared_.arguments());
 }
 
 Report Workbench::set_expected(const Contender& contender) {
   Report report = run(contender);
   for (Written& output : outputs_) {
-    output.expected = output.buffer.read<std::byte>();
+    output.expected = prepared_.arrays().at(output.name).fetch().read<std::byte>();
   }
   return report;
 }
@@ -88,7 +91,8 @@ std::string Workbench::differences(const Contender& contender, const Tolerance& 
   run(contender);
   std::string text;
   for (const Written& output : outputs_) {
-    const std::vector<std::byte> bytes = output.buffer.read<std::byte>();
+    const std::vector<std::byte> bytes =
+        prepared_.arrays().at(output.name).fetch().read<std::byte>();
     HostArray actual = HostArray::of(std::span(bytes));
     HostArray expected = HostArray::of(std::span(output.expected));
     actual.type = expected.type = output.buffer.type();

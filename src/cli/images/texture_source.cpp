@@ -105,15 +105,13 @@ DeviceArray allocate(const Device& device, const std::string& name, const Type& 
   descriptor.levels = source.has_mipmaps ? std::bit_width(std::ranges::max(size)) : 1;
   const FormatInfo& format = info_of(descriptor.format);
   const Element element = element_of(format);
-  const auto memory = device.buffer(size_of(descriptor), fastest_storage(device));
-  const Texture texture = device.texture(descriptor, memory);
+  const Texture texture = device.texture(descriptor);
   texture.set_label(name);
   if (element.channels != 1) {
     shape.push_back(element.channels);
   }
-  // Such a texture starts with its first level, which has no gaps.
   const std::size_t length = descriptor.size.volume() * texture.slices() * format.size;
-  return {memory.view(0, length).as(element.type), shape, texture};
+  return {device.buffer(length, fastest_storage(device)).as(element.type), shape, texture};
 }
 
 DeviceArray from_png(const Device& device, const std::string& name, const Type& type,
@@ -150,6 +148,7 @@ DeviceArray from_array(const Device& device, const std::string& name, const Type
   texels.shape.resize(rank);
   DeviceArray array = allocate(device, name, type, source, texels.shape);
   array.buffer.write(texels.data);
+  array.store();
   return array;
 }
 
@@ -176,6 +175,7 @@ DeviceArray generate(const Device& device, const std::string& name, const Type& 
                                          fmt::join(array.shape, "x"));
     array.buffer.write(load_array(device, name, text).read().data);
   }
+  array.store();
   return array;
 }
 

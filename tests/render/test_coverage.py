@@ -234,3 +234,15 @@ def test_layers_viewports_and_clip_distances(stage):
     expected[1, :20, :10], expected[2, :10, 30:], expected[3, :20, :10] = 1, 12, 21
     expected[1, :10, 30:] = 2  # A layer that is out of range is the first.
     assert_array_equal(target.read(), expected)
+
+
+def test_samples_in_one_place_are_covered_together(stage):
+    points = points_of(from_pixels([1, 1, 4, 1, 1, 4.25]))
+    samples, target = stage.target("r32Float", samples=4), stage.target("r32Float")
+    render = am.RenderPass(
+        [am.Attachment(samples, resolve=target)], sample_positions=[(0.5, 0.5)] * 4
+    )
+    render.draw(stage.pipeline("plain", "counted", "r32Float", samples=4), 3, vertex=[points])
+    stage.device.render(render)
+    assert_array_equal(target.read(), stage.count(points[:, 0]))
+    assert target.read().sum() == 6

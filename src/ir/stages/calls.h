@@ -15,6 +15,9 @@ inline constexpr std::string_view kContextName = "__am_stage_context";
 inline constexpr std::string_view kDiscardName = "__am_discard";
 inline constexpr std::array kStageCalls = {kStageName, kContextName, kDiscardName};
 
+/// A driver may define this, to hear of each discard and say whether the lane leaves the function.
+inline constexpr std::string_view kHelperName = "__am_become_helper";
+
 /// Named metadata of a fragment function that is known to have no raster order group.
 inline constexpr std::string_view kUnorderedMark = "am.unordered";
 

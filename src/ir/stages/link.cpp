@@ -46,6 +46,8 @@ bool calls(const llvm::Instruction& instruction, llvm::StringRef name) {
   return call != nullptr && call->getCalledOperand()->getName() == name;
 }
 
+bool is_discard(const llvm::Instruction& instruction) { return calls(instruction, kDiscardName); }
+
 llvm::Value* is_live_address(llvm::IRBuilder<>& builder, llvm::Function& context) {
   return builder.CreateConstInBoundsGEP1_64(builder.getInt8Ty(), builder.CreateCall(&context),
                                             kIsLiveOffset);
@@ -83,30 +85,60 @@ void demote_helper_lanes(llvm::Module& module, llvm::Function& context) {
   std::vector<llvm::Instruction*> effects;
   for (llvm::Function& function : module) {
     for (llvm::Instruction& instruction : llvm::instructions(function)) {
-      if (writes_memory(instruction) || calls(instruction, kDiscardName) ||
-          intrinsic_of(&instruction) == Intrinsic::Exit) {
+      if (writes_memory(instruction) || intrinsic_of(&instruction) == Intrinsic::Exit) {
         effects.push_back(&instruction);
       }
     }
   }
   for (llvm::Instruction* effect : effects) {
-    if (calls(*effect, kDiscardName)) {
-      llvm::IRBuilder<> builder(effect);
-      builder.CreateStore(builder.getInt8(0), is_live_address(builder, context));
-      effect->eraseFromParent();
-    } else {
-      guard(*effect, context);
+    guard(*effect, context);
+  }
+}
+
+// Only from the entry does a return end the lane's run.
+void hoist_discards(llvm::Function& entry) {
+  for (llvm::Function* function : callees_first(entry)) {
+    if (function == &entry || llvm::none_of(llvm::instructions(*function), is_discard)) {
+      continue;
+    }
+    unify_returns(*function);
+    for (llvm::CallInst* call : direct_calls_of(*function)) {
+      inline_in_place(*call);
     }
   }
 }
 
+// A lane that helps no other leaves, since a discard often guards a read or ends a loop.
+void lower_discards(llvm::Module& module, llvm::Function& context, const llvm::Module& driver) {
+  llvm::Function* discard = module.getFunction(kDiscardName);
+  if (discard == nullptr) {
+    return;
+  }
+  llvm::Function& entry = *module.getFunction(kEntryName);
+  hoist_discards(entry);
+  const llvm::Function* asked = driver.getFunction(kHelperName);
+  for (llvm::CallInst* call : direct_calls_of(*discard)) {
+    llvm::IRBuilder<> builder(call);
+    builder.CreateStore(builder.getInt8(0), is_live_address(builder, context));
+    if (asked != nullptr && call->getFunction() == &entry) {
+      llvm::Value* leaves =
+          builder.CreateCall(module.getOrInsertFunction(kHelperName, asked->getFunctionType()));
+      llvm::Instruction* end = llvm::SplitBlockAndInsertIfThen(leaves, call->getIterator(), true);
+      llvm::IRBuilder<>(end).CreateRetVoid();
+      end->eraseFromParent();
+    }
+    call->eraseFromParent();
+  }
+}
+
 // Leaves the entry under the name of the call that it is to replace, with the context first.
-void prepare(llvm::Module& module, Stage stage) {
+void prepare(llvm::Module& module, Stage stage, const llvm::Module& driver) {
   auto* context = llvm::cast<llvm::Function>(
       module.getOrInsertFunction(kContextName, llvm::PointerType::get(module.getContext(), 0))
           .getCallee());
   if (stage == Stage::Fragment) {
     demote_helper_lanes(module, *context);
+    lower_discards(module, *context, driver);
   }
   llvm::Function* entry = hand_down(*context, 0);
   entry->setName("am.stage");
@@ -118,7 +150,7 @@ void share_known_functions(llvm::Module& driver, llvm::Module& stage) {
   for (llvm::Function& function : stage) {
     llvm::Function* twin = driver.getFunction(function.getName());
     if (function.getName().starts_with("__am_") && twin != nullptr && !twin->isDeclaration() &&
-        !function.isDeclaration() && twin->getFunctionType() == function.getFunctionType()) {
+        twin->getFunctionType() == function.getFunctionType()) {
       twin->setLinkage(llvm::GlobalValue::ExternalLinkage);
       function.deleteBody();
     }
@@ -158,7 +190,7 @@ StageFacts facts_in(llvm::Function& entry) {
   for (llvm::Function* reached : callees_first(entry)) {
     for (const llvm::Instruction& instruction : llvm::instructions(*reached)) {
       const std::optional<Intrinsic> intrinsic = intrinsic_of(&instruction);
-      facts.discards |= calls(instruction, kDiscardName);
+      facts.discards |= is_discard(instruction);
       facts.writes_memory |= writes_memory(instruction);
       facts.uses_quads |= intrinsic && is_cross_lane(*intrinsic);
     }
@@ -198,7 +230,7 @@ Kernel link_stage(const Kernel& driver, const Kernel& function) {
   if (stage->getFunction(kStageName) != nullptr) {
     require_linked(function);
   }
-  prepare(*stage, function.signature.stage);
+  prepare(*stage, function.signature.stage, module);
   share_known_functions(module, *stage);
   // Apple's modules have flags of their own, which mean nothing from here on.
   if (llvm::NamedMDNode* flags = stage->getModuleFlagsMetadata()) {

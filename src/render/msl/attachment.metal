@@ -110,6 +110,7 @@ kernel void store(Row row, device uchar* texels) {
 }
 
 kernel void average(Row row, device uchar* texels) {
+  __am_take_duty(kRenderer);
   row.for_each([&](Place place, bool is_inside) {
     float4 sum = 0;
 #pragma unroll

@@ -117,6 +117,7 @@ inline void mark(thread const Scene& scene, uint cluster, uint2 first, uint2 las
 kernel void bin(Scene scene, constant Binning& binning,
                 uint cluster [[threadgroup_position_in_grid]],
                 uint lane [[thread_index_in_simdgroup]]) {
+  __am_take_duty(kRenderer);
   constant Piece& piece = scene.pieces[scene.owners[cluster]];
   const uint slot = (cluster - piece.first_cluster) * kCluster + lane;
   const Primitive primitive = set_up(scene, piece, binning, slot);

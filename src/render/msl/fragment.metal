@@ -116,7 +116,9 @@ struct Cell {
 
 inline void read_inputs([[maybe_unused]] thread uint* in,
                         [[maybe_unused]] thread const Interpolator& from) {
-  [[maybe_unused]] const Pixel pixel = from.run.pixel;
+  Pixel pixel = from.run.pixel;
+  // A helper lane's pixel need never have been drawn.
+  pixel.undefined = from.run.passed != 0 ? pixel.undefined : 0;
   [[maybe_unused]] const uint sample = from.run.sample;
   READ_INPUTS
 }
@@ -129,13 +131,24 @@ inline void count_lanes(thread const Scene& scene, thread const Strip& strip, ui
   strip.count(scene, kHelpers, passed == 0);
 }
 
+// A discard calls this too. True if no lane is left for this one to help.
+extern "C" bool __am_become_helper() {
+  __am_take_duty(kHelper);
+  return !kUsesQuads || quad_vote::vote_t(quad_active_threads_mask()) == 15;
+}
+
 // Returns whether the lane is still live.
 inline bool run_function(thread const Strip& strip, constant Piece& piece, bool is_live,
                          thread uint* in, thread uint* out, threadgroup uint4* memory) {
 #if HAS_FUNCTION
   __am::StageContext context = {&kLayout, strip.tile, is_live};
+  __am_take_duty(kFunction);
+  if (!is_live) {
+    __am_become_helper();
+  }
   __am_stage(&context, piece.fragment_bindings, in, out,
              reinterpret_cast<threadgroup uchar*>(memory));
+  __am_take_duty(kRenderer);
   return context.is_live;
 #else
   return is_live;

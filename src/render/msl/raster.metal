@@ -121,6 +121,7 @@ inline void announce(thread const Scene& scene, uint id, Pixel pixel) {
     __am_invoke(kIsUnordered ? kUnorderedFragment : kFragment,
                 scene.pieces[scene.owners[id / kCluster]].command, scene.surfaces[id].primitive_id,
                 pixel.at.x | pixel.at.y << 16);
+    __am_take_duty(kRenderer);
   }
 }
 
@@ -190,8 +191,9 @@ void for_each_block(thread const Scene& scene, thread const Strip& strip, uint i
     const int2 in_box = pixel.at - box.xy;
     uint covered = 0;
     if (shape.pixels != 0) {
-      covered =
-          uint(in_box.x | in_box.y) < 4 ? shape.pixels >> ((in_box.x + 4 * in_box.y) & 15) & 1 : 0;
+      // All samples of a pixel lie in one place.
+      const uint bit = shape.pixels >> ((in_box.x + 4 * in_box.y) & 15) & 1;
+      covered = uint(in_box.x | in_box.y) < 4 ? bit * kAllSamples : 0;
     } else {
       const int2 signs = in_box | (box.zw - 1 - pixel.at);
       covered = edges.cover(pixel.at - strip.origin, signs.x | signs.y);

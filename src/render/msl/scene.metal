@@ -28,6 +28,10 @@ struct Scene {
 enum Invocation { kVertex = 1, kFragment, kUnorderedFragment };
 extern "C" void __am_invoke(uint /*kind*/, uint /*command*/, uint /*number*/, uint /*place*/) {}
 
+// Tells it whose work the lane does from here on.
+enum Duty { kFunction, kHelper, kRenderer };
+extern "C" void __am_take_duty(uint /*duty*/) {}
+
 inline uint lanes_where(bool holds) { return uint(simd_vote::vote_t(simd_ballot(holds))); }
 
 // Adds what the active lanes give.

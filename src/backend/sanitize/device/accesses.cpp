@@ -199,7 +199,9 @@ inline void Accesses::note_read(const Site& site, std::uint32_t thread, Target t
   if (target.object->unwritten != nullptr) [[unlikely]] {
     check_written(site, thread, target);
   }
-  if (target.object->is_watched) {
+  // A helper lane repeats the reads of a pixel that another primitive owns.
+  if (target.object->is_watched &&
+      !(target.object->is_found_by_address && reporter_.duty_of(thread) == Duty::Helper)) {
     races_.read({*target.object, site, target.data, size, thread});
   }
 }

@@ -221,6 +221,7 @@ void CrossLane::check_finite(const Site& site, std::uint32_t thread, float resul
   // All count as one finding, since the later ones mostly follow from the first.
   const Actor actor = reporter_.actor(site, thread);
   if (std::isfinite(result) || std::ranges::any_of(inputs, explains) ||
+      actor.invocation.duty != Duty::Function ||
       !reporter_.is_first(Problem::NonFinite, {actor.launch}, {actor.launch})) {
     return;
   }

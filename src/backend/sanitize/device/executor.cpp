@@ -299,6 +299,9 @@ class Executor {
         return accesses_.copy(site, lanes_of(frame.thread, 1));
       case Op::Declare:
         return accesses_.declare(frame);
+      case Op::TakeDuty:
+        return reporter_.take_duty(frame.thread,
+                                   Duty{static_cast<std::uint32_t>(frame.slots()[0].value)});
       case Op::Branch:
         if (const Slot condition = operand(frame.slots()[0], *plan_.pieces_of(site));
             condition.origin != 0) {

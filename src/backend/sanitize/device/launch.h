@@ -59,6 +59,9 @@ inline Shape::Axes position_in(const Shape::Axes& size, std::uint32_t thread) {
   return {thread % size[0], thread / size[0] % size[1], thread / size[0] / size[1]};
 }
 
+/// Whose work a thread of a render pass does, as `src/render/msl/scene.metal` says.
+enum class Duty : std::uint32_t { Function, Helper, Renderer };
+
 /// Which vertex or fragment a thread of a render pass is at, as `src/render/msl/scene.metal` says.
 struct Invocation {
   enum class Kind : std::uint32_t { None, Vertex, Fragment, UnorderedFragment };
@@ -67,6 +70,7 @@ struct Invocation {
   std::uint32_t command = 0;
   std::uint32_t number = 0;  ///< Of the vertex or the primitive.
   std::uint32_t place = 0;   ///< The instance, or x | y << 16.
+  Duty duty = Duty::Function;
 };
 
 /// A thread at a site.

@@ -148,11 +148,12 @@ std::string Reporter::text_of(const SanitizePipeline& pipeline, const SourceLoca
 }
 
 std::string Reporter::describe_thread(const Actor& actor) const {
-  if (const auto& [kind, command, number, place] = actor.invocation;
+  if (const auto& [kind, command, number, place, duty] = actor.invocation;
       kind == Invocation::Kind::Vertex) {
     return fmt::format("vertex {} of instance {}, in command {}", number, place, command);
   } else if (kind != Invocation::Kind::None) {
-    return fmt::format("pixel ({}, {}) of primitive {}, in command {}", place & 0xffff, place >> 16,
+    return fmt::format("{}pixel ({}, {}) of primitive {}, in command {}",
+                       duty == Duty::Helper ? "a helper lane at " : "", place & 0xffff, place >> 16,
                        number, command);
   }
   const Shape shape = actor.launch->shape_of(actor.threadgroup);

@@ -67,6 +67,8 @@ class Reporter {
   void invoke(std::uint32_t thread, const Invocation& invocation) {
     invocations_[thread] = invocation;
   }
+  void take_duty(std::uint32_t thread, Duty duty) { invocations_[thread].duty = duty; }
+  Duty duty_of(std::uint32_t thread) const { return invocations_.lookup(thread).duty; }
 
   /// A thread of the running threadgroup.
   Actor actor(const Site& site, std::uint32_t thread) const {

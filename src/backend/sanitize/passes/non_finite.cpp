@@ -31,6 +31,11 @@ bool crosses_lanes(const Function& function) {
   });
 }
 
+/// The codecs of pixel formats pass through infinities on their way to a clamped value.
+bool converts_texels(const Function& function) {
+  return function.getName().starts_with("_ZN4__am6texels");
+}
+
 /// Whether the instruction computes a number from the numbers that it is given.
 bool is_operation(const Instruction& instruction) {
   if (!is_real(&instruction)) {
@@ -61,7 +66,8 @@ void add_finite_checks(Function& kernel) {
         IRBuilder<>(instruction.getNextNode())
             .CreateCall(check, values)
             ->setDebugLoc(instruction.getDebugLoc());
-      } else if (Function* callee = callee_of(instruction)) {
+      } else if (Function* callee = callee_of(instruction);
+                 callee != nullptr && !converts_texels(*callee)) {
         reached.insert(callee);
       }
     }

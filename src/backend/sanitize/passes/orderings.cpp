@@ -7,11 +7,12 @@ namespace {
 
 constexpr llvm::StringLiteral kName = "__am_order";
 constexpr llvm::StringLiteral kInvokeName = "__am_invoke";
+constexpr llvm::StringLiteral kDutyName = "__am_take_duty";
 
 }  // namespace
 
 void expose_orderings(llvm::Module& module) {
-  for (const llvm::StringRef name : {kName, kInvokeName}) {
+  for (const llvm::StringRef name : {kName, kInvokeName, kDutyName}) {
     if (llvm::Function* function = module.getFunction(name)) {
       function->deleteBody();
       function->setComdat(nullptr);
@@ -23,6 +24,10 @@ bool is_ordering(const llvm::CallInst& call) { return call.getCalledOperand()->g
 
 bool is_invocation(const llvm::CallInst& call) {
   return call.getCalledOperand()->getName() == kInvokeName;
+}
+
+bool is_change_of_duty(const llvm::CallInst& call) {
+  return call.getCalledOperand()->getName() == kDutyName;
 }
 
 }  // namespace anymetal::backend::sanitize

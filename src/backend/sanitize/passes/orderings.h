@@ -14,4 +14,7 @@ bool is_ordering(const llvm::CallInst& call);
 /// Whether it is the renderer's `__am_invoke`, which is exposed in the same way.
 bool is_invocation(const llvm::CallInst& call);
 
+/// The same for its `__am_take_duty`.
+bool is_change_of_duty(const llvm::CallInst& call);
+
 }  // namespace anymetal::backend::sanitize

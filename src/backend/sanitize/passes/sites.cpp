@@ -206,6 +206,10 @@ class SiteLowering {
                         SmallVector<Value*>(call.args()));
       return true;
     }
+    if (is_change_of_duty(call)) {
+      lowering_.operate(builder_, {.op = Op::TakeDuty}, call.getArgOperand(0));
+      return true;
+    }
     if (is_finite_check(call)) {
       lowering_.operate(builder_, {.op = Op::CheckFinite}, SmallVector<Value*>(call.args()));
       return true;

@@ -228,7 +228,10 @@ std::string fragment_outputs(const Pipeline& pipeline, const Target& target) {
     for (unsigned i = 0; i < 4; ++i) {
       channels |= color.writes[i] ? 1U << i : 0;
     }
-    text += fmt::format("{}.write<{}>({}, is_covered); ", sample, channels, value);
+    FormatInfo integers = info_of(color.format);
+    integers.numbers = Numbers::Uint;
+    text += fmt::format("{}.write<{}, {}UL>({}, is_covered); ", sample, channels,
+                        traits_of(integers), value);
   }
   return text;
 }

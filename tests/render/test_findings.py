@@ -13,6 +13,14 @@ fragment float4 copied(Varyings in [[stage_in]], texture2d<float> image, constan
 struct Both { float4 first [[color(0)]]; float4 second [[color(1)]]; };
 fragment float4 from_first(Both in) { return in.first; }
 fragment float4 from_second(Both in) { return in.second; }
+vertex void storing(device uint* ids, constant uint& slots, uint id [[vertex_id]]) {
+  ids[id % slots] = id + 1;
+}
+fragment float4 branching(float4 at [[position]], texture2d<float> image, constant float& edge) {
+  constexpr sampler state(mip_filter::linear);
+  return at.x < edge ? image.sample(state, at.xy / 8) : 0;
+}
+fragment float4 forgetful() { float4 color; color.rgb = 1; return color; }
 fragment void racing(Varyings in [[stage_in]], device uint* counts) {
   counts[uint(in.position.y) * 8 + uint(in.position.x)] += 1;
 }
@@ -135,3 +143,40 @@ def test_fragments_of_a_pixel_race_outside_a_raster_order_group(checked):
     assert kind == "race"
     assert "read by pixel (3, 5) of primitive 0, in command 2" in message
     assert "write by pixel (3, 5) of primitive 0, in command 0" in message
+
+
+def test_vertices_race_although_one_lane_runs_both(checked):
+    def render(slots):
+        pipeline = checked.pipeline("storing", None, rasterizes=False)
+        arguments = [np.zeros(64, np.uint32), slots]
+        return am.RenderPass(width=1, height=1).draw(
+            pipeline, 64, primitive="point", vertex=arguments
+        )
+
+    assert findings(checked, render(64)) == []
+    ((kind, message),) = findings(checked, render(32))
+    assert kind == "race"
+    assert "write by vertex 32 of instance 0" in message
+    assert "write by vertex 0 of instance 0" in message
+
+
+def test_a_level_of_detail_in_a_divergent_quad_is_a_warning(checked):
+    image = checked.device.texture(np.ones((*SIZE, 4), np.uint8), levels="all")
+    image.generate_mipmaps()
+    pipeline = checked.pipeline("plain", "branching", "rgba8Unorm")
+
+    def found(edge, **options):
+        render = cover(
+            am.RenderPass([uncared(checked)]), pipeline, fragment=[image, edge], **options
+        )
+        return set(findings(checked, render))
+
+    assert found(3.0) == {("inactive-lane", "warning")}
+    assert found(4.0) == set()
+    assert found(3.0, scissor=(3, 0, 5, 8)) == set()
+
+
+def test_an_output_that_was_never_set(checked):
+    pipeline = checked.pipeline("plain", "forgetful", "rgba8Unorm")
+    ((_, message),) = findings(checked, cover(am.RenderPass([uncared(checked)]), pipeline))
+    assert "an uninitialized value is stored to an attachment" in message

@@ -326,3 +326,16 @@ def test_a_function_gives_the_depth(stage):
     )
     assert_allclose(depths[7], np.minimum((np.arange(70) + 0.5) / 50, 1), atol=1e-6)
     assert_array_equal(drawn, depths < 1)
+
+
+@pytest.mark.parametrize("format", ["rgba8Snorm", "rgba16Float", "bgra8Unorm_srgb"])
+def test_a_masked_channel_keeps_its_bits(stage, rng, format):
+    target = stage.target(format)
+    like = target.read()
+    before = np.frombuffer(rng.bytes(like.nbytes), like.dtype).reshape(like.shape)
+    target.write(before)
+    pipeline = stage.pipeline("plain", "colored", am.ColorTarget(format, writes="ga"))
+    render = am.RenderPass([loaded(target)]).draw(pipeline, 3, vertex=[points_of(COVER)])
+    stage.device.render(render)
+    assert target.read()[..., ::2].tobytes() == before[..., ::2].tobytes()
+    assert not target.read()[..., 1::2].any()

@@ -81,14 +81,21 @@ struct Color {
     return __am::texels::decode(kTraits, words());
   }
 
-  template <uint kChannels>
+  // kIntegers are the traits of the same fields as unsigned integers.
+  template <uint kChannels, ulong kIntegers>
   void write(uint4 value, bool is_covered) const {
-    if (kChannels != 15) {
-      value = select(__am::texels::decode(kTraits, words()), value,
-                     (uint4(1, 2, 4, 8) & kChannels) != 0);
-    }
-    const uint4 encoded = __am::texels::encode(kTraits, value, false);
     const uint4 before = words();
+    const bool4 is_written = (uint4(1, 2, 4, 8) & kChannels) != 0;
+    constexpr bool kShares = __am::get(kTraits, __am::trait::numbers()) == __am::kSharedExponent;
+    if (kChannels != 15 && kShares) {
+      value = select(__am::texels::decode(kTraits, before), value, is_written);
+    }
+    uint4 encoded = __am::texels::encode(kTraits, value, false);
+    if (kChannels != 15 && !kShares) {
+      const uint4 kept =
+          __am::texels::encode(kIntegers, select(uint4(~0U), uint4(0), is_written), false);
+      encoded = (encoded & ~kept) | (before & kept);
+    }
 #pragma unroll
     for (uint i = 0; i < kWords; ++i) {
       pixel.plane(kFirstPlane + sample * kWords + i) = is_covered ? encoded[i] : before[i];

@@ -36,6 +36,8 @@ std::string_view explain(Problem problem, unsigned memory) {
       return "two threadgroups access {}";
     case Problem::AcrossFragments:
       return "two fragments access {} in no order";
+    case Problem::AcrossVertices:
+      return "two runs of a vertex function access {} in no order";
     case Problem::SameStatement:
       return "two lanes write different values to {} at once";
     case Problem::LockStep:
@@ -109,7 +111,7 @@ void Races::begin_threadgroup(std::uint64_t index, std::size_t groups) {
   }
   repeats_.clear();
   last_barrier_ = 0;
-  fragment_start_ = 0;
+  invocation_start_ = 0;
   fences_ = {};
   simd_fences_.assign(groups, {});
   operations_.assign(groups, {});
@@ -118,7 +120,8 @@ void Races::begin_threadgroup(std::uint64_t index, std::size_t groups) {
 void Races::invoke(std::uint32_t thread, const Invocation& invocation) {
   invocations_.resize(std::max<std::size_t>(invocations_.size(), thread + 1));
   invocations_[thread].emplace_back(now_, invocation);
-  fragment_start_ = invocation.kind == Invocation::Kind::UnorderedFragment ? now_ : 0;
+  is_at_vertices_ = invocation.kind == Invocation::Kind::Vertex;
+  invocation_start_ = invocation.kind != Invocation::Kind::Fragment ? now_ : 0;
 }
 
 void Races::barrier(unsigned flags) {
@@ -152,14 +155,14 @@ void Races::simd_barrier(unsigned group, unsigned flags) {
 
 /// Only for the user's memory, which a driver reaches by address. Its own is ordered by its
 /// threads.
-inline bool Races::is_of_other_fragment(Record earlier, const Access& access) const {
-  return earlier.time < fragment_start_ && access.object.is_found_by_address;
+inline bool Races::is_of_other_invocation(Record earlier, const Access& access) const {
+  return earlier.time < invocation_start_ && access.object.is_found_by_address;
 }
 
 /// Whether program order or a barrier puts the earlier access before this one.
 inline bool Races::precedes(Record earlier, const Access& access) const {
   const unsigned memory = memory_of(access.object);
-  if (earlier.time < threadgroup_start_ || is_of_other_fragment(earlier, access)) {
+  if (earlier.time < threadgroup_start_ || is_of_other_invocation(earlier, access)) {
     return earlier.time < floor_[memory];
   }
   const unsigned group = access.thread >> lane_bits_;
@@ -209,8 +212,8 @@ std::optional<Problem> Races::conflict(Record earlier, const Visit& visit, Plane
   if (messages_[memory_of(visit.access.object)].knows(group, start, other, earlier.time)) {
     return std::nullopt;
   }
-  if (is_of_other_fragment(earlier, visit.access)) {
-    return Problem::AcrossFragments;
+  if (is_of_other_invocation(earlier, visit.access)) {
+    return is_at_vertices_ ? Problem::AcrossVertices : Problem::AcrossFragments;
   }
   if (!is_local) {
     return Problem::AcrossThreadgroups;

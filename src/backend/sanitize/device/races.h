@@ -36,7 +36,7 @@ class Races {
   void begin_command(const Launch& launch);
   void begin_threadgroup(std::uint64_t index, std::size_t groups);
 
-  /// Metal orders a fragment after no other, unless it is in a raster order group.
+  /// Metal orders a vertex after no other, nor a fragment outside a raster order group.
   void invoke(std::uint32_t thread, const Invocation& invocation);
 
   void barrier(unsigned flags);
@@ -88,7 +88,7 @@ class Races {
   void each_granule(const Access& access, bool writes, F visit);
   bool precedes(Record earlier, const Access& access) const;
   bool is_in_scope(Record earlier, unsigned group) const;
-  bool is_of_other_fragment(Record earlier, const Access& access) const;
+  bool is_of_other_invocation(Record earlier, const Access& access) const;
   const Epoch& epoch_of(Record record) const;
   Invocation invocation_of(Record record) const;
   std::optional<Problem> conflict(Record earlier, const Visit& visit, Plane plane) const;
@@ -105,7 +105,8 @@ class Races {
   std::vector<Epoch> epochs_;
   /// For each thread, when each of its invocations began.
   std::vector<std::vector<std::pair<std::uint32_t, Invocation>>> invocations_;
-  std::uint32_t fragment_start_ = 0;  ///< Of the unordered fragments that are running, if any.
+  std::uint32_t invocation_start_ = 0;  ///< Of the running vertices or unordered fragments, if any.
+  bool is_at_vertices_ = false;
   const Launch* launch_ = nullptr;
   std::uint32_t now_ = 1;
   std::uint32_t command_start_ = 1;

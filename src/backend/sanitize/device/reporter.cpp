@@ -27,6 +27,7 @@ constexpr std::array<Description, static_cast<int>(Problem::Timeout) + 1> kDescr
     {"race", kError, "add this memory to the barrier's mem_flags"},
     {"race", kError, "no barrier orders threadgroups: use atomics, or a second dispatch"},
     {"race", kError, "use atomics or, if they are of one pixel, a raster_order_group"},
+    {"race", kError, "use atomics, or give each vertex bytes of its own"},
     {"race", kError, "let one lane write, or use atomics"},
     {"race", kWarning, "this works on Apple GPUs; a simdgroup_barrier would make it certain"},
     {"race", kWarning, "this works on Apple GPUs; name the memory in the barrier's mem_flags"},
@@ -44,6 +45,7 @@ constexpr std::array<Description, static_cast<int>(Problem::Timeout) + 1> kDescr
     {"feedback", kError, "read it as a [[color(n)]] input, or render to another texture"},
     {"inactive-lane", kError, "move the operation out of the branch, or mask its result"},
     {"inactive-lane", kWarning, "this works on Apple GPUs, where an inactive lane gives zeros too"},
+    {"inactive-lane", kWarning, "sample or take derivatives before the branch, or give a level"},
     {"inactive-lane", kError, "all 32 lanes must run a simdgroup_matrix operation together"},
     {"inactive-lane", kError, "give the threadgroup 32 threads for each of execution_simdgroups"},
     {"divergent-barrier", kError, "every thread that has not ended must enter the same barrier"},
@@ -239,9 +241,14 @@ void Reporter::misuse(std::uint32_t origin, const Site& site, std::uint32_t thre
   const bool is_lane = !is_variable && source.object == nullptr;
   const Actor user = actor(site, thread);
   const bool is_null = source.object != nullptr && source.object->id == 0;
-  const Problem problem =
-      is_lane ? Problem::InactiveLane : (is_null ? Problem::OutOfBounds : Problem::Uninitialized);
-  if (!is_first(problem, user, source.actor, source.object)) {
+  Problem problem = is_null ? Problem::OutOfBounds : Problem::Uninitialized;
+  if (is_lane) {
+    const bool is_fragment = user.invocation.kind >= Invocation::Kind::Fragment;
+    problem = is_fragment ? Problem::DivergentQuad : Problem::InactiveLane;
+  }
+  // A helper lane may take a branch that no pixel of the primitive takes.
+  if ((is_lane && user.invocation.duty == Duty::Helper) ||
+      !is_first(problem, user, source.actor, source.object)) {
     return;
   }
   std::string cause;
@@ -257,8 +264,12 @@ void Reporter::misuse(std::uint32_t origin, const Site& site, std::uint32_t thre
   } else {
     cause = fmt::format("it comes from variable '{}', which was given no value after", name);
   }
-  add(fmt::format("{} {}{}", is_lane ? "a value from an inactive lane" : "an uninitialized value",
-                  use, object != nullptr ? " " + object->name : ""),
+  std::string effect(use);
+  if (object != nullptr) {
+    effect += " " + (user.invocation.duty == Duty::Renderer ? "an attachment" : object->name);
+  }
+  add(fmt::format("{} {}", is_lane ? "a value from an inactive lane" : "an uninitialized value",
+                  effect),
       {{"used by", user}, {cause, source.actor, false}});
 }
 

@@ -67,7 +67,13 @@ struct Copy {
 
 /// Why bytes mean nothing until they are next written.
 struct Loss {
-  bool is_feedback = false;  ///< A pass is rendering to them. Otherwise one has discarded them.
+  enum class Kind {
+    Discarded,
+    Feedback,  ///< A pass is rendering to them.
+    Undrawn,   ///< Only those to which the renderer then stores an undefined value.
+  };
+
+  Kind kind = Kind::Discarded;
   const char* cause = nullptr;
 };
 

@@ -67,7 +67,9 @@ void RenderProfile::see_pass(const TraceEvent& event) {
     return each.at("name") == event.name && shape_of(each) == shape_of(given);
   });
   if (pass == passes_.end()) {
-    pass = passes_.insert(pass, Json{{"name", event.name}, {"attachments", Json::array()}, {"counts", Json::object()}});
+    pass = passes_.insert(
+        pass,
+        Json{{"name", event.name}, {"attachments", Json::array()}, {"counts", Json::object()}});
     for (const char* key : {"samples", "tile", "sample_bytes", "tile_bytes"}) {
       (*pass)[key] = given.at(key);
     }
@@ -159,6 +161,16 @@ std::vector<Finding> RenderProfile::findings() const {
           "could-be-memoryless",
           fmt::format("{} is neither loaded nor stored, so it needs no memory; make it memoryless",
                       use.where));
+    }
+  }
+  for (const Json& pass : passes_) {
+    for (const Json& each : pass.at("attachments")) {
+      if (pass.at("counts").value("needs " + each.at("name").get<std::string>(), 1) == 0) {
+        advice.emplace("needless-load",
+                       fmt::format("{} of {} is loaded, and then drawn over everywhere; use the "
+                                   "load action dontCare",
+                                   name_of(each), pass.at("name").get<std::string>()));
+      }
     }
   }
   std::vector<Finding> findings;

@@ -103,6 +103,7 @@ Source& add_fragment(Source& source, const Pipeline& pipeline, const Target& tar
     const Words::Entry* output = outputs.find(role);
     return output != nullptr ? output->word : UINT32_MAX;
   };
+  const Words::Entry* depth = outputs.find(Role::Depth);
   const Words::Entry* first = outputs.find(Role::Color, 0);
   const bool has_alpha = first != nullptr && first->variable.type.length == 4;
   return source.constant("kInputWords", Words(pipeline.fragment.inputs).length())
@@ -112,6 +113,7 @@ Source& add_fragment(Source& source, const Pipeline& pipeline, const Target& tar
       .constant("kTestsEarly", pipeline.tests_early)
       .constant("kRejectsEarly", pipeline.rejects_early)
       .constant("kDepthWord", word_of(Role::Depth))
+      .constant("kDepthPromise", depth != nullptr ? depth->variable.index : 0)
       .constant("kStencilWord", word_of(Role::Stencil))
       .constant("kMaskWord", word_of(Role::SampleMask))
       .constant("kAlphaWord",
@@ -173,7 +175,8 @@ Aspect Aspect::stencil(PixelFormat format) {
   return {PixelFormat::R8Uint, bytes, bytes / 2};
 }
 
-Driver attachment_driver(std::string_view kernel, const Aspect& aspect, std::uint32_t samples) {
+Driver attachment_driver(std::string_view kernel, const Aspect& aspect, std::uint32_t samples,
+                         bool follows_undrawn) {
   const FormatInfo& format = info_of(aspect.format);
   return Source()
       .line(fmt::format("using Unit = {};", unit_of(format.size)))
@@ -182,6 +185,7 @@ Driver attachment_driver(std::string_view kernel, const Aspect& aspect, std::uin
       .constant("kTexelBytes", aspect.texel_bytes)
       .constant("kOffset", aspect.offset)
       .constant("kSamples", samples)
+      .constant("kFollowsUndrawn", follows_undrawn)
       .file("attachment")
       .with_kernel(kernel);
 }

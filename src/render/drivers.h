@@ -43,6 +43,7 @@ struct Aspect {
 };
 
 /// `kernel` is one of attachment.metal.
-Driver attachment_driver(std::string_view kernel, const Aspect& aspect, std::uint32_t samples);
+Driver attachment_driver(std::string_view kernel, const Aspect& aspect, std::uint32_t samples,
+                         bool follows_undrawn);
 
 }  // namespace anymetal::render

@@ -29,7 +29,7 @@ Planes::Planes(const Target& target) {
   depth = take(target.depth != PixelFormat::Invalid ? 1 : 0);
   stencil = take(target.stencil != PixelFormat::Invalid ? 1 : 0);
   ids = take(1);
-  written = take(target.checks ? 1 : 0);
+  written = take(target.checks ? 3 : target.counts);
   const std::uint32_t pixels = target.tile_width * target.tile_height;
   imageblock = planes * pixels;
   kept = imageblock + pixels * target.samples * target.sample_length / 4;

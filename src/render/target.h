@@ -46,7 +46,8 @@ struct Planes {
   std::uint32_t depth = 0;
   std::uint32_t stencil = 0;
   std::uint32_t ids = 0;
-  std::uint32_t written = 0;
+  std::uint32_t written =
+      0;  ///< Which attachments were; then, twice, which bytes of the imageblock.
 
   // In words.
   std::uint32_t imageblock = 0;

@@ -138,7 +138,9 @@ def test_attributes_are_converted_and_stepped(stage, rng):
     out = np.zeros((5, 40, 6, 4), np.float32)
     vertex = {0: records.view(np.uint8), 1: steps, 2: np.float16([1.5, -2]), "out": out}
     render = am.RenderPass(width=1, height=1)
-    stage.device.render(render.draw(pipeline, 40, instances=5, primitive="point", vertex=vertex))
+    # Past the buffer, `sanitize` has a finding, and one of Metal's goes on behind its bytes.
+    end = 37 if stage.device.info.finds_hazards or stage.device.info.apple_gpu else 40
+    stage.device.render(render.draw(pipeline, end, instances=5, primitive="point", vertex=vertex))
 
     expected = np.zeros((5, 40, 6, 4))
     expected[..., [0, 2, 3, 4, 5], 3] = 1  # Past the end of their buffer, the rest are zeros.
@@ -148,8 +150,6 @@ def test_attributes_are_converted_and_stepped(stage, rng):
     expected[:, :37, 3, :2] = records["d"]
     expected[:, :, 4, :3] = np.repeat(steps / 32767, 2, 0)[:5, None]
     expected[:, :, 5, :2] = 1.5, -2
-    # A buffer of Metal's goes on behind the bytes that were asked for.
-    end = 37 if stage.device.info.apple_gpu else 40
     assert_allclose(out[:, :end], expected[:, :end], rtol=1e-6)
 
 

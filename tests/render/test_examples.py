@@ -95,6 +95,34 @@ stage.device.render(render)
 """
 
 
+LOADING = """
+import sys
+sys.path.insert(0, sys.argv[1])
+import anymetal as am
+from render.stage import *
+stage = Stage(am.Device())
+target = am.Attachment(stage.target("rg16Float"), load="load")
+color, scissor = eval(sys.argv[2])
+pipeline = stage.pipeline("plain", "colored", color)
+render = am.RenderPass([target]).draw(pipeline, 3, vertex=[points_of(COVER)], scissor=scissor)
+stage.device.render(render)
+"""
+
+
+@pytest.mark.parametrize(
+    ("draw", "is_needless"),
+    [
+        ("'rg16Float', ()", True),
+        ("'rg16Float', (0, 0, 69, 45)", False),
+        ("am.ColorTarget('rg16Float', ADD), ()", False),
+        ("am.ColorTarget('rg16Float', writes='r'), ()", False),
+    ],
+)
+def test_a_load_is_needless_if_all_of_it_is_drawn_over(draw, is_needless):
+    warnings = profile("-c", LOADING, ROOT / "tests", draw)["warnings"]
+    assert [one["kind"] for one in warnings] == ["needless-load"] * is_needless
+
+
 def test_advice_on_passes():
     advice = {
         one["kind"]: one["message"] for one in profile("-c", WASTEFUL, ROOT / "tests")["warnings"]

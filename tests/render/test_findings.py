@@ -21,6 +21,14 @@ fragment float4 branching(float4 at [[position]], texture2d<float> image, consta
   return at.x < edge ? image.sample(state, at.xy / 8) : 0;
 }
 fragment float4 forgetful() { float4 color; color.rgb = 1; return color; }
+struct Sunken { float4 color [[color(0)]]; float depth [[depth(greater)]]; };
+fragment Sunken moved(float4 at [[position]], constant float& by) { return {1, at.z + by}; }
+struct Layers { half near [[raster_order_group(0)]]; uchar count [[raster_order_group(0)]]; };
+struct Kept { Layers layers [[imageblock_data]]; };
+fragment Kept start() { return {{0.5h, 3}}; }
+fragment float4 finish(Layers layers [[imageblock_data]]) { return layers.near * layers.count; }
+struct Corner { float4 place [[attribute(0)]]; };
+vertex float4 fetched(Corner in [[stage_in]]) { return in.place; }
 fragment void racing(Varyings in [[stage_in]], device uint* counts) {
   counts[uint(in.position.y) * 8 + uint(in.position.x)] += 1;
 }
@@ -180,3 +188,74 @@ def test_an_output_that_was_never_set(checked):
     pipeline = checked.pipeline("plain", "forgetful", "rgba8Unorm")
     ((_, message),) = findings(checked, cover(am.RenderPass([uncared(checked)]), pipeline))
     assert "an uninitialized value is stored to an attachment" in message
+
+
+@pytest.mark.parametrize("samples", [1, 4])
+def test_what_was_stored_undrawn_may_be_kept_but_not_used(checked, samples):
+    image = checked.target("rgba8Unorm", SIZE)
+    target = am.Attachment(image, load="dontCare")
+    if samples > 1:
+        many = checked.device.texture(format="rgba8Unorm", shape=SIZE, samples=samples)
+        target = am.Attachment(many, load="dontCare", resolve=image)
+    pipeline = checked.pipeline("plain", "colored", "rgba8Unorm", samples=samples)
+    drawn = (0, 0, 5, 8)
+    render = cover(am.RenderPass([target], label="partial"), pipeline, scissor=drawn)
+    assert findings(checked, render) == []
+
+    def found(**options):
+        copying = checked.pipeline("plain", "copied", "rgba8Unorm")
+        reader = cover(am.RenderPass([uncared(checked)]), copying, fragment=[image, 0], **options)
+        return findings(checked, reader)
+
+    assert found(scissor=drawn) == []
+    assert image.read(size=(5, 8)).all()
+    ((kind, message),) = found(scissor=(0, 0, 6, 1))
+    assert kind == "discarded"
+    assert "'partial', and not drawn after the load action dontCare" in message
+    assert "pixel (5, 0)" in message
+    with pytest.raises(am.KernelFault, match="the host reads .* not drawn"):
+        image.read()
+    image.write(np.ones((8, 2, 4), np.uint8), origin=(5, 0))
+    assert found(scissor=(0, 0, 7, 8)) == []
+    assert [kind for kind, _ in found()] == ["discarded"]
+
+
+def test_a_member_of_an_imageblock_that_nothing_wrote(checked):
+    def found(started):
+        render = am.RenderPass([uncared(checked)], imageblock_sample_length=4)
+        cover(render, checked.pipeline("plain", "start", "rgba8Unorm"), scissor=started)
+        cover(render, checked.pipeline("plain", "finish", "rgba8Unorm"), scissor=(0, 0, 3, 3))
+        return findings(checked, render)
+
+    assert found((0, 0, 3, 3)) == []
+    kind, message = found((0, 0, 3, 2))[0]
+    assert kind == "uninitialized"
+    assert "member_of_imageblock" in message
+
+
+def test_an_attribute_past_its_buffer(checked):
+    pipeline = checked.pipeline("fetched", None, attributes=[("float4", 0)], layouts=[16])
+
+    def found(corners):
+        buffer = checked.device.buffer(np.ones((corners, 4), np.float32))
+        return findings(
+            checked, am.RenderPass(width=8, height=8).draw(pipeline, 3, vertex={0: buffer})
+        )
+
+    assert found(3) == []
+    kind, message = found(2)[0]
+    assert kind == "out-of-bounds"
+    assert "an attribute is read from bytes 32 to 35" in message
+    assert "vertex 2 of instance 0" in message
+
+
+def test_a_depth_that_breaks_its_promise_is_a_warning(checked):
+    pipeline = checked.pipeline("plain", "moved", "rgba8Unorm", depth="depth32Float")
+
+    def found(by):
+        depth = am.Attachment(checked.target("depth32Float", SIZE), clear=1)
+        render = am.RenderPass([checked.target("rgba8Unorm", SIZE)], depth)
+        return findings(checked, cover(render, pipeline, fragment=[by], **LESS))
+
+    assert found(0.0) == found(0.1) == []
+    assert found(-0.1) == [("validation", "warning")]

@@ -82,7 +82,7 @@ def test_a_helper_lane_may_read_a_pixel_that_was_never_drawn(helped):
         pipeline = helped.pipeline("plain", function, "r32Float")
         render.draw(pipeline, 3, vertex=[POINTS], fragment=arguments, scissor=(1, 1, 4, 4))
     assert helped.device.render(render).findings == []
-    assert_array_equal(target.read()[1:5, 1:5], 3)
+    assert_array_equal(target.read(origin=(1, 1), size=(4, 4)), 3)
 
 
 def test_only_the_users_own_infinities_are_reported():

@@ -34,6 +34,7 @@ enum class Op : std::uint8_t {
   Fence,         ///< (an Ordering)
   Invoke,        ///< (an Invocation): a run of a vertex or fragment function begins.
   TakeDuty,      ///< (a Duty)
+  Remark,        ///< (a Remark, a texel's address)
   Declare,       ///< (address): a variable in memory starts its life.
   Undefined,     ///< Never run: where a variable in registers starts its life.
   Branch,        ///< (condition), which may be undefined.

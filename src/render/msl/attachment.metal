@@ -4,12 +4,29 @@
 // As `ResolveFilter`.
 enum Filter { kSampleZero, kLeast, kGreatest };
 
+constant constexpr uint kAllSamples = (1U << kSamples) - 1;
+
 struct Place {
   device uint* word;  // The pixel's, in the first plane of the tile.
   uint plane_words;
   uint first_plane;
   ulong offset;  // Of the pixel in an image.
   uint layer;
+  uint written_plane;
+  uint bit;
+
+  uint written(uint sample) const { return word[(written_plane + sample) * plane_words]; }
+
+  // On `sanitize` they are undefined, with the same value, if one of the samples is undrawn.
+  uint4 as_drawn(uint samples, uint4 words) const {
+    while (kFollowsUndrawn && samples != 0) {
+      if ((written(pop(samples)) & bit) == 0) {
+        uint4 undrawn;
+        return words ^ undrawn;
+      }
+    }
+    return words;
+  }
 
   device uint& at(uint sample, uint i) const {
     return word[(first_plane + sample * kWords + i) * plane_words];
@@ -42,7 +59,7 @@ struct Row {
       const ulong offset = (corner.y + ulong(place.y)) * image->row +
                            (corner.x + ulong(place.x)) * kTexelBytes + kOffset;
       visit(Place{first + block * kLanes + lane, image->tile_width * image->tile_height,
-                  image->first_plane, offset, position.z},
+                  image->first_plane, offset, position.z, image->written_plane, image->bit},
             all(corner + place < uint2(frame->width, frame->height)));
     }
   }
@@ -98,10 +115,11 @@ inline void put(device Unit* units, uint4 words) {
 }
 
 kernel void store(Row row, device uchar* texels) {
+  __am_take_duty(kRenderer);
   row.for_each([&](Place place, bool is_inside) {
 #pragma unroll
     for (uint sample = 0; sample < kSamples; ++sample) {
-      const uint4 words = words_of(place, sample);
+      const uint4 words = place.as_drawn(1U << sample, words_of(place, sample));
       if (is_inside) {
         put(place.in(texels, *row.image, place.layer * kSamples + sample), words);
       }
@@ -123,13 +141,14 @@ kernel void average(Row row, device uchar* texels) {
     }
     if (is_inside) {
       put(place.in(texels, *row.image, place.layer),
-          __am::texels::encode(kTraits, as_type<uint4>(sum), false));
+          place.as_drawn(kAllSamples, __am::texels::encode(kTraits, as_type<uint4>(sum), false)));
     }
   });
 }
 
 // Depths are not negative, so their words are ordered as they are.
 kernel void pick(Row row, device uchar* texels) {
+  __am_take_duty(kRenderer);
   constant Image& image = *row.image;
   row.for_each([&](Place place, bool is_inside) {
     Place keys = place;
@@ -146,7 +165,19 @@ kernel void pick(Row row, device uchar* texels) {
       picked = is_better ? value : picked;
     }
     if (is_inside) {
-      put(place.in(texels, image, place.layer), uint4(picked));
+      put(place.in(texels, image, place.layer), place.as_drawn(kAllSamples, picked));
+    }
+  });
+}
+
+// Sets one word if a sample was read before it was written, or never written.
+kernel void find_need(Row row, device atomic_uint* texels) {
+  row.for_each([&](Place place, bool is_inside) {
+    for (uint sample = 0; sample < kSamples; ++sample) {
+      const uint written = place.written(sample);
+      if (is_inside && ((~written | written >> kNeededShift) & place.bit) != 0) {
+        atomic_store_explicit(texels, 1, memory_order_relaxed);
+      }
     }
   });
 }

@@ -74,6 +74,7 @@ struct Color {
   }
 
   uint4 read() const {
+    pixel.needs(1 << kIndex, sample);
     if (pixel.lacks(1 << kIndex, sample)) {
       uint4 color_after_load_action_dont_care;
       return uint4(color_after_load_action_dont_care);
@@ -85,6 +86,7 @@ struct Color {
   template <uint kChannels, ulong kIntegers>
   void write(uint4 value, bool is_covered) const {
     const uint4 before = words();
+    pixel.needs(kChannels != 15 ? 1 << kIndex : 0, sample);
     const bool4 is_written = (uint4(1, 2, 4, 8) & kChannels) != 0;
     constexpr bool kShares = __am::get(kTraits, __am::trait::numbers()) == __am::kSharedExponent;
     if (kChannels != 15 && kShares) {

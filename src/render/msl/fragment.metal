@@ -88,18 +88,36 @@ struct Interpolator {
 // A member of a sample's explicit imageblock, to or from the words of a variable.
 template <typename Unit, uint kOffset, uint kBytes>
 struct Cell {
+  Pixel pixel;
+  uint sample;
   device Unit* units;
 
-  Cell(Pixel pixel, uint sample) {
+  Cell(Pixel pixel, uint sample) : pixel(pixel), sample(sample) {
     device uchar* tile = reinterpret_cast<device uchar*>(pixel.word - pixel.in_tile);
     const uint cell = (pixel.in_tile * kSamples + sample) * kLayout.sample_length;
     units = reinterpret_cast<device Unit*>(tile + kLayout.imageblock + cell + kOffset);
   }
 
+  // The word that says, with a bit for each, whether 32 bytes around this one were written.
+  device uint& written(uint byte) const {
+    return pixel.plane(kWrittenPlane + (1 + (kOffset + byte) / 32) * kSamples + sample);
+  }
+
+  static uint bits_of(uint byte) { return ((1U << sizeof(Unit)) - 1) << (kOffset + byte) % 32; }
+
+  Unit at(uint byte) const {
+    if (kChecks && (pixel.undefined & kImageblockBit) != 0 &&
+        (written(byte) & bits_of(byte)) == 0) {
+      Unit member_of_imageblock;
+      return member_of_imageblock;
+    }
+    return units[byte / sizeof(Unit)];
+  }
+
   void read(thread uint* words) const {
 #pragma unroll
     for (uint byte = 0; byte < kBytes; byte += sizeof(Unit)) {
-      const uint part = uint(units[byte / sizeof(Unit)]) << (byte % 4 * 8);
+      const uint part = uint(at(byte)) << (byte % 4 * 8);
       words[byte / 4] = byte % 4 == 0 ? part : words[byte / 4] | part;
     }
   }
@@ -109,6 +127,9 @@ struct Cell {
 #pragma unroll
       for (uint byte = 0; byte < kBytes; byte += sizeof(Unit)) {
         units[byte / sizeof(Unit)] = Unit(words[byte / 4] >> (byte % 4 * 8));
+        if (kChecks) {
+          written(byte) |= bits_of(byte);
+        }
       }
     }
   }

@@ -1,6 +1,9 @@
 // Covers, tests, shades and blends, primitive by primitive: for the draws whose result depends on
 // more than the last fragment that passes.
 
+// As in `StageVariable`.
+enum DepthPromise { kAny, kOnlyGreater, kOnlyLess };
+
 // Returns the samples that the function leaves of those that it is run for.
 inline uint shade(thread const Strip& strip, thread const Interpolator& from, thread uint* out,
                   threadgroup uint4* memory) {
@@ -9,6 +12,12 @@ inline uint shade(thread const Strip& strip, thread const Interpolator& from, th
   read_inputs(in, from);
   if (!run_function(strip, from.piece, passed != 0, in, out, memory)) {
     return 0;
+  }
+  if (kChecks && kDepthPromise != kAny) {
+    const float own = as_type<float>(from.position<kShadesSamples ? kSample : kCenter>().z);
+    const float given = as_type<float>(out[kDepthWord % kOutputWords]);
+    const bool is_broken = kDepthPromise == kOnlyGreater ? given < own : given > own;
+    __am_remark(is_broken ? __am::kBreaksDepthPromise : __am::kNoRemark, 0);
   }
   passed &= kMaskWord != kNothing ? out[kMaskWord % kOutputWords] : kAllSamples;
   passed &=

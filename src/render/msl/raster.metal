@@ -64,8 +64,15 @@ struct Pixel {
   }
 
   void wrote(uint attachment, uint sample, bool did) const {
-    if (kChecks && did) {
+    if ((kChecks || kCounts) && did) {
       plane(kWrittenPlane + sample) |= attachment;
+    }
+  }
+
+  void needs(uint attachment, uint sample) const {
+    if (kCounts) {
+      device uint& written = plane(kWrittenPlane + sample);
+      written |= (attachment & ~written) << kNeededShift;
     }
   }
 };

@@ -41,9 +41,14 @@ struct Frame {
 };
 
 /// After those of the colours.
-enum AttachmentBit { kDepthBit = 1 << 8, kStencilBit = 1 << 9 };
+enum AttachmentBit { kDepthBit = 1 << 8, kStencilBit = 1 << 9, kImageblockBit = 1 << 10 };
 
-/// Threadgroups spread their counts over slots, each in a cache line of its own.
+/// A sample has a set of the attachments that were written, and this far above it of those that
+/// were read before that.
+RENDER_CONSTANT unsigned kNeededShift = 16;
+
+/// Threadgroups spread their counts over slots, each in a cache line of its own. After these, the
+/// first slot says for each colour whether the pass needs what it loads.
 enum Count {
   kVertices,
   kVertexOutputs,
@@ -186,6 +191,8 @@ struct Image {
   unsigned first_plane;
   unsigned depth_plane;  // For a stencil that follows the resolved depth.
   unsigned filter;       // As `ResolveFilter`.
+  unsigned written_plane;
+  unsigned bit;  // Of the attachment, in that plane.
   unsigned follows_depth;
   unsigned clear[4];
 };

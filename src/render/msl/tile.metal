@@ -9,8 +9,9 @@ kernel void tile(Scene scene, uint3 position [[threadgroup_position_in_grid]],
   __am::StageContext context = {&kLayout, strip.tile, true};
   __am_stage(&context, scene.pieces[scene.range->first].fragment_bindings, nullptr, nullptr,
              reinterpret_cast<threadgroup uchar*>(memory));
-  // Which samples it has written is not known.
-  for (uint i = index; kChecks && i < kTilePixels * kSamples; i += size.x * size.y * size.z) {
+  // Which samples it has read and written is not known.
+  for (uint i = index; i < kTilePixels * kSamples * (kChecks ? 3 : kCounts);
+       i += size.x * size.y * size.z) {
     strip.tile[kWrittenPlane * kTilePixels + i] = ~0U;
   }
   move_kept_memory(memory, kept_memory(strip), index, size.x * size.y * size.z);

@@ -163,7 +163,9 @@ kernel void vertices(Scene scene, uint position [[threadgroup_position_in_grid]]
       __am_invoke(kVertex, piece.command, v.id, piece.base_instance + v.instance);
       uint in[kInputWords];
       uint out[kOutputWords];
+      __am_take_duty(kRenderer);
       READ_INPUTS
+      __am_take_duty(kFunction);
       __am::StageContext context = {nullptr, nullptr, true};
       __am_stage(&context, piece.vertex_bindings, in, out, nullptr);
       [[maybe_unused]] device uint* kept =

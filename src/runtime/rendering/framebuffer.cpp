@@ -211,6 +211,12 @@ void set_tiles(Framebuffer& framebuffer, const RenderPass& pass) {
 
 }  // namespace
 
+unsigned CheckedAttachment::bit() const {
+  const std::array<unsigned, 3> bits = {1U << index, render::records::kDepthBit,
+                                        render::records::kStencilBit};
+  return bits[static_cast<int>(role)];
+}
+
 std::string CheckedAttachment::name() const {
   if (role == Role::Color) {
     return fmt::format("colour attachment {}", index);
@@ -225,6 +231,7 @@ Framebuffer::Framebuffer(const RenderPass& pass)
                           pass.colors.size(), pass.layers, render::kMaxColors, kMostLayers);
   }
   frame.layers = std::max(pass.layers, 1U);
+  frame.undefined = render::records::kImageblockBit;
   const auto add = [&](const anymetal::Attachment& given, Role role, std::uint32_t index,
                        PixelFormat& format) {
     if (!given.texture) {
@@ -242,9 +249,7 @@ Framebuffer::Framebuffer(const RenderPass& pass)
       }
     }
     if (given.load == LoadAction::DontCare) {
-      const std::array<unsigned, 3> bits = {1U << index, render::records::kDepthBit,
-                                            render::records::kStencilBit};
-      frame.undefined |= bits[static_cast<int>(role)];
+      frame.undefined |= attachment.bit();
     }
     format = given.texture.descriptor().format;
     attachments.push_back(std::move(attachment));

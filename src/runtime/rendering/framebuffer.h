@@ -7,6 +7,7 @@
 #include "render/drivers.h"
 #include "render/msl/records.h"
 #include "render/target.h"
+#include "runtime/textures/texture.h"
 #include "support/fail.h"
 
 namespace anymetal::runtime {
@@ -26,9 +27,14 @@ struct CheckedAttachment : anymetal::Attachment {
   render::Aspect aspect;
 
   std::string name() const;
+  /// In the renderer's sets of attachments.
+  unsigned bit() const;
+  Surface surface() const { return surface_of(texture, level, slice); }
+  Surface resolved_surface() const { return surface_of(resolve, resolve_level, resolve_slice); }
   bool stores() const {
     return store == StoreAction::Store || store == StoreAction::StoreAndResolve;
   }
+  bool is_loaded_color() const { return role == Role::Color && load == LoadAction::Load; }
   bool resolves() const { return store >= StoreAction::Resolve; }
 };
 

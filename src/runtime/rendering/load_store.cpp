@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "runtime/rendering/drivers.h"
-#include "runtime/textures/texture.h"
+#include "runtime/rendering/losses.h"
 
 namespace anymetal::runtime {
 namespace {
@@ -44,8 +44,8 @@ class Mover {
         tiles_(std::move(tiles)) {}
 
   /// `surface` has no texels for a kernel that takes none.
-  void run(std::string_view kernel, const CheckedAttachment& attachment,
-           const Surface& surface) const {
+  void run(std::string_view kernel, const CheckedAttachment& attachment, const Surface& surface,
+           bool follows_undrawn = false) const {
     const render::Target& target = framebuffer_.target;
     const render::records::Frame& frame = framebuffer_.frame;
     const bool converts = kernel == "clear" || kernel == "average";
@@ -59,7 +59,9 @@ class Mover {
                                     .tile_words = planes_.end,
                                     .first_plane = first_planes[static_cast<int>(attachment.role)],
                                     .depth_plane = planes_.depth,
-                                    .filter = static_cast<unsigned>(attachment.resolve_filter)};
+                                    .filter = static_cast<unsigned>(attachment.resolve_filter),
+                                    .written_plane = planes_.written,
+                                    .bit = attachment.bit()};
     if (attachment.resolve_filter == ResolveFilter::DepthResolved) {
       const auto depth =
           std::ranges::find(framebuffer_.attachments, Role::Depth, &CheckedAttachment::role);
@@ -68,11 +70,13 @@ class Mover {
     }
     std::ranges::transform(first_value(attachment), image.clear,
                            [&](double value) { return bits_of(value, info_of(aspect.format)); });
-    const std::string key = fmt::format("{} {} {} {} {}", kernel, static_cast<int>(aspect.format),
-                                        aspect.texel_bytes, aspect.offset, target.samples);
+    const std::string key =
+        fmt::format("{} {} {} {} {} {}", kernel, static_cast<int>(aspect.format),
+                    aspect.texel_bytes, aspect.offset, target.samples, follows_undrawn);
     encoder_.dispatch(
-        plain_driver(encoder_.device, key,
-                     [&] { return attachment_driver(kernel, aspect, target.samples); }),
+        plain_driver(
+            encoder_.device, key,
+            [&] { return attachment_driver(kernel, aspect, target.samples, follows_undrawn); }),
         {frame.columns, std::uint64_t{frame.rows} * target.tile_height / 4, frame.layers},
         {ir::kLanes},
         {{"frame", bytes_of(frame)},
@@ -88,10 +92,6 @@ class Mover {
   Buffer tiles_;
 };
 
-Surface surface_of(const CheckedAttachment& attachment) {
-  return runtime::surface_of(attachment.texture, attachment.level, attachment.slice);
-}
-
 }  // namespace
 
 Buffer begin_tiles(const PassEncoder& encoder, const Framebuffer& framebuffer) {
@@ -101,29 +101,35 @@ Buffer begin_tiles(const PassEncoder& encoder, const Framebuffer& framebuffer) {
                                  sizeof(std::uint32_t) * render::Planes(target).end *
                                      frame.columns * frame.rows * frame.layers);
   encoder.barrier();
-  if (target.sample_length != 0 || target.kept_bytes != 0 || target.checks) {
+  if (target.sample_length != 0 || target.kept_bytes != 0 || target.checks || target.counts) {
     encoder.clear(tiles);
     encoder.barrier();
   }
   const Mover mover(encoder, framebuffer, tiles);
   for (const CheckedAttachment& attachment : framebuffer.attachments) {
     const bool loads = attachment.load == LoadAction::Load;
-    mover.run(loads ? "load" : "clear", attachment, loads ? surface_of(attachment) : Surface());
+    mover.run(loads ? "load" : "clear", attachment, loads ? attachment.surface() : Surface());
   }
   return tiles;
 }
 
-void end_tiles(const PassEncoder& encoder, const Framebuffer& framebuffer, const Buffer& tiles) {
+void end_tiles(const PassEncoder& encoder, const BoundPass& pass, const Buffer& tiles) {
+  const Framebuffer& framebuffer = pass.framebuffer;
   const Mover mover(encoder, framebuffer, tiles);
   for (const CheckedAttachment& attachment : framebuffer.attachments) {
     encoder.barrier();
     if (attachment.stores()) {
-      mover.run("store", attachment, surface_of(attachment));
+      mover.run("store", attachment, attachment.surface(),
+                follow_undrawn(framebuffer, attachment, false, encoder));
     }
     if (attachment.resolves()) {
       mover.run(attachment.role == Role::Color ? "average" : "pick", attachment,
-                runtime::surface_of(attachment.resolve, attachment.resolve_level,
-                                    attachment.resolve_slice));
+                attachment.resolved_surface(),
+                follow_undrawn(framebuffer, attachment, true, encoder));
+    }
+    if (pass.counts && attachment.is_loaded_color()) {
+      const std::size_t word = render::records::kCountKinds + attachment.index;
+      mover.run("find_need", attachment, {pass.counts.view(word * sizeof(std::uint32_t))});
     }
   }
   encoder.barrier();

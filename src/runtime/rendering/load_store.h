@@ -1,7 +1,7 @@
 #pragma once
 
+#include "runtime/rendering/bound_pass.h"
 #include "runtime/rendering/encoder.h"
-#include "runtime/rendering/framebuffer.h"
 
 namespace anymetal::runtime {
 
@@ -9,6 +9,6 @@ namespace anymetal::runtime {
 Buffer begin_tiles(const PassEncoder& encoder, const Framebuffer& framebuffer);
 
 /// Encodes the store actions.
-void end_tiles(const PassEncoder& encoder, const Framebuffer& framebuffer, const Buffer& tiles);
+void end_tiles(const PassEncoder& encoder, const BoundPass& pass, const Buffer& tiles);
 
 }  // namespace anymetal::runtime

@@ -9,6 +9,13 @@ namespace anymetal::runtime {
 namespace {
 
 using Role = CheckedAttachment::Role;
+using Kind = backend::Loss::Kind;
+
+/// Otherwise they lie in a buffer or a heap, where the host's writes are not seen.
+bool has_own_texels(const Texture& given) {
+  const TextureState& texture = state_of(given);
+  return (texture.whole ? *texture.whole : texture).stored.is_own;
+}
 
 /// A depth that is only tested may be sampled meanwhile.
 bool is_changed(const BoundPass& pass, const CheckedAttachment& attachment) {
@@ -24,8 +31,8 @@ bool holds_for_all_bytes(const Framebuffer& framebuffer, const CheckedAttachment
                          Property holds) {
   const TextureState& texture = state_of(attachment.texture);
   const Size size = attachment.texture.size(attachment.level);
-  if (!(texture.whole ? *texture.whole : texture).stored.is_own ||
-      size.x != framebuffer.frame.width || size.y != framebuffer.frame.height) {
+  if (!has_own_texels(attachment.texture) || size.x != framebuffer.frame.width ||
+      size.y != framebuffer.frame.height) {
     return false;
   }
   const auto aspects =
@@ -36,16 +43,20 @@ bool holds_for_all_bytes(const Framebuffer& framebuffer, const CheckedAttachment
   return aspects == (texture.format.order == FormatInfo::Order::DepthStencil ? 2 : 1);
 }
 
-void lose(const Framebuffer& framebuffer, const CheckedAttachment& attachment, bool is_feedback,
-          const PassEncoder& encoder) {
-  const std::string cause = fmt::format("{} of {}", attachment.name(), framebuffer.name);
+void lose(const Framebuffer& framebuffer, const CheckedAttachment& attachment, Kind kind,
+          const PassEncoder& encoder, bool is_resolved = false) {
+  constexpr std::array kReasons = {", with the store action dontCare", "",
+                                   ", and not drawn after the load action dontCare"};
+  const std::string cause = fmt::format("{} of {}{}", attachment.name(), framebuffer.name,
+                                        kReasons[static_cast<int>(kind)]);
   char* kept = reinterpret_cast<char*>(encoder.recording.arena.allocate(cause.size() + 1).data());
   std::copy_n(cause.c_str(), cause.size() + 1, kept);
-  const Surface surface = surface_of(attachment.texture, attachment.level, attachment.slice);
-  const std::size_t length = surface.image * framebuffer.target.samples * framebuffer.frame.layers;
+  const Surface surface = is_resolved ? attachment.resolved_surface() : attachment.surface();
+  const std::size_t length =
+      surface.image * (is_resolved ? 1 : framebuffer.target.samples) * framebuffer.frame.layers;
   encoder.recording.add(
       backend::Fill{.to = encoder.recording.use(surface.texels.view(0, length), Effect::Read),
-                    .loss = {is_feedback, kept}});
+                    .loss = {kind, kept}});
 }
 
 }  // namespace
@@ -55,16 +66,28 @@ void forbid_feedback(const BoundPass& pass, const PassEncoder& encoder) {
     if (attachment.role != Role::Stencil && is_changed(pass, attachment) &&
         holds_for_all_bytes(pass.framebuffer, attachment,
                             [](const CheckedAttachment&) { return true; })) {
-      lose(pass.framebuffer, attachment, true, encoder);
+      lose(pass.framebuffer, attachment, Kind::Feedback, encoder);
     }
   }
+}
+
+bool follow_undrawn(const Framebuffer& framebuffer, const CheckedAttachment& attachment,
+                    bool is_resolved, const PassEncoder& encoder) {
+  const Texture& texture = is_resolved ? attachment.resolve : attachment.texture;
+  const bool follows = framebuffer.target.checks && attachment.load == LoadAction::DontCare &&
+                       has_own_texels(texture) &&
+                       state_of(texture).format.order != FormatInfo::Order::DepthStencil;
+  if (follows) {
+    lose(framebuffer, attachment, Kind::Undrawn, encoder, is_resolved);
+  }
+  return follows;
 }
 
 void forbid_discarded(const BoundPass& pass, const PassEncoder& encoder) {
   for (const CheckedAttachment& attachment : pass.framebuffer.attachments) {
     if (holds_for_all_bytes(pass.framebuffer, attachment,
                             [](const CheckedAttachment& each) { return !each.stores(); })) {
-      lose(pass.framebuffer, attachment, false, encoder);
+      lose(pass.framebuffer, attachment, Kind::Discarded, encoder);
     }
   }
 }

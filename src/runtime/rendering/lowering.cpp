@@ -194,7 +194,8 @@ class Lowering {
         words.push_back(std::get<backend::ThreadgroupLength>(function.arguments[i]).bytes);
       }
       if (i >= with_lengths) {
-        words.push_back(length);
+        // Other devices give zeros past it. This one checks the read, and then does too.
+        words.push_back(encoder_.device.info().finds_hazards ? UINT64_MAX : length);
       }
     }
     const std::size_t start = table_.append(words);
@@ -338,7 +339,7 @@ void lower(const BoundPass& pass, const PassEncoder& encoder) {
     }
   }
   lowering.flush();
-  end_tiles(encoder, pass.framebuffer, tiles);
+  end_tiles(encoder, pass, tiles);
   if (checks) {
     forbid_discarded(pass, encoder);
     encoder.barrier();

@@ -1,6 +1,7 @@
 #include "runtime/rendering/pass_trace.h"
 
 #include <algorithm>
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "runtime/access.h"
@@ -115,7 +116,13 @@ void end_trace(const BoundPass& pass, CommandBuffer& commands, double start) {
   if (!pass.counts) {
     return;
   }
-  commands.on_completed([name, counts = pass.counts](const CommandBuffer& /*commands*/) {
+  std::map<std::uint32_t, std::string> loads;
+  for (const CheckedAttachment& attachment : framebuffer.attachments) {
+    if (attachment.is_loaded_color()) {
+      loads[attachment.index] = attachment.name();
+    }
+  }
+  commands.on_completed([name, loads, counts = pass.counts](const CommandBuffer& /*commands*/) {
     constexpr std::array<const char*, records::kCountKinds> kNames = {
         "vertices", "vertex_words", "primitives", "binned",
         "clipped",  "covered",      "shaded",     "helpers"};
@@ -129,6 +136,9 @@ void end_trace(const BoundPass& pass, CommandBuffer& commands, double start) {
         sum += words[at];
       }
       sums[kNames[kind]] = sum;
+    }
+    for (const auto& [index, attachment] : loads) {
+      sums["needs " + attachment] = words[records::kCountKinds + index];
     }
     record("rendered", name, state_of(counts).device()->info.name, now(), sums);
   });

@@ -76,18 +76,23 @@ void transfer(const Box& box, std::span<std::byte> host, bool to_host) {
 }
 
 void check_not_discarded(const Box& box) {
-  const Lattice lattice = box.stored();
-  const backend::View view =
-      view_of(box.texture.stored.buffer.view(lattice.offset, lattice.span()));
-  const auto* memory = dynamic_cast<const backend::CheckedMemory*>(view.memory);
-  const std::string cause = memory != nullptr ? memory->discarded_in(view.offset, view.length) : "";
+  const Buffer& texels = box.texture.stored.buffer;
+  const auto* memory = dynamic_cast<const backend::CheckedMemory*>(view_of(texels).memory);
+  if (memory == nullptr) {
+    return;
+  }
+  std::string cause;
+  for_each_run(texels, box.stored(), [&](const Buffer& run, std::size_t /*at*/) {
+    if (cause.empty()) {
+      cause = memory->discarded_in(view_of(run).offset, run.length());
+    }
+  });
   if (cause.empty()) {
     return;
   }
   const Finding finding = {
       .kind = "discarded",
-      .message = fmt::format("the host reads {}, which was {}, with the store action dontCare",
-                             box.texture.describe(), cause)};
+      .message = fmt::format("the host reads {}, which was {}", box.texture.describe(), cause)};
   if (!sanitizer_session::takes(finding)) {
     throw KernelFault("discarded: " + finding.message, {finding});
   }

@@ -1,6 +1,7 @@
 // Finds, reads and writes a texture's texels by their indices, for every kind of texture.
 #pragma once
 
+#include "../remarks.h"
 #include "../texels.h"
 
 namespace __am::textures {
@@ -18,9 +19,12 @@ enum Form : ulong {
   kHasSamples = 1 << 4,
   kIsDepth = 1 << 5,
   kIsBuffer = 1 << 6,
+  kShape = (1 << 7) - 1,
   kCompares = 1 << 7,
   kAtLevel = 1 << 8,
   kHasGradients = 1 << 9,
+  kReadsAndWrites = 1 << 10,
+  kClips = 1 << 11,  // A texel outside the texture is no mistake.
 
   k1d = 0,
   k1dArray = kIsArray,
@@ -102,19 +106,27 @@ __AM_LATE Place place_of(ulong traits, ulong form, Record* record, Index index) 
 }
 
 // Zeros, if there is no such texel.
-__AM_TRANSPARENT uint4 words_at(ulong traits, ulong form, Record* record, Index index) {
-  const Place place = place_of(traits, form, record, index);
+__AM_TRANSPARENT uint4 words_at(ulong traits, Place place) {
   return place.exists ? load_aligned(log2_size_of(traits), place.at) : uint4(0);
+}
+
+__AM_TRANSPARENT void remark(ulong traits, ulong form, Place place, Remark inside, Remark outside) {
+  const Remark there = form & kReadsAndWrites ? inside : kNoRemark;
+  const Remark missing = (traits != 0) & !(form & kClips) ? outside : kNoRemark;
+  __am_remark(place.exists ? there : missing, ulong(place.at));
 }
 
 __AM_TRANSPARENT uint4 read(ulong form, Record* record, Index index) {
   const ulong traits = __am_traits_of(record);
-  return decode(traits, words_at(traits, form, record, index));
+  const Place place = place_of(traits, form & kShape, record, index);
+  remark(traits, form, place, kReadsTexel, kReadsNoTexel);
+  return decode(traits, words_at(traits, place));
 }
 
 __AM_TRANSPARENT void write(ulong form, Record* record, Index index, uint4 value) {
   const ulong traits = __am_traits_of(record);
-  const Place place = place_of(traits, form, record, index);
+  const Place place = place_of(traits, form & kShape, record, index);
+  remark(traits, form, place, kWritesTexel, kWritesNoTexel);
   if (place.exists) {
     store(traits, place.at, encode(traits, value, true));
   }

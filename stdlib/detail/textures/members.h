@@ -105,6 +105,7 @@ struct members<F, T, A, list<Layer...>, list<Slice...>> {
   static constexpr bool kOnCube = (F & kIsCube) != 0;
   static constexpr bool kIsSampled = (F & (kHasSamples | kIsBuffer)) == 0;
   static constexpr bool kHasLevels = kIsSampled && (F & kHasY) != 0;
+  static constexpr ulong kForm = F | (A == access::read_write) * kReadsAndWrites;
   static constexpr int kAxes = F & kHasZ ? 3 : F & kHasY ? 2 : 1;
 
   static_assert(kDepth || __is_same(T, float) || __is_same(T, half) || __is_same(T, int) ||
@@ -167,6 +168,11 @@ struct members<F, T, A, list<Layer...>, list<Slice...>> {
     static_assert(kDepth || !Compares, "only a depth texture can be compared with");
   }
 
+  static __AM_TRANSPARENT void remark_on(Coord at) {
+    const uint3 bits = as_type<uint3>(float3(part<0>(at), part<1>(at), part<2>(at))) & 0x7fffffff;
+    __am_remark(most(most(bits.x, bits.y), bits.z) > 0x7f800000 ? kNanCoordinate : kNoRemark, 0);
+  }
+
 #define __AM_OPERANDS(Extra)                                                                   \
   __am_traits_of(record), s.__state, F | Extra, record, part<0>(at), part<1>(at), part<2>(at), \
       layer, packed_offset(part<0>(offset), part<1>(offset), part<2>(offset)), reference
@@ -177,6 +183,7 @@ struct members<F, T, A, list<Layer...>, list<Slice...>> {
     check_sampling<Compares>();
     constexpr ulong kExtra = Compares | (__is_same(Option, metal::level) || ...) * kAtLevel |
                              (__is_same(Option, Gradient) || ...) * kHasGradients;
+    remark_on(at);
     Options all;
     (all.add(option), ...);
     return value_of(
@@ -188,9 +195,20 @@ struct members<F, T, A, list<Layer...>, list<Slice...>> {
                                         Offset offset, float reference, Component which) {
     check_sampling<Compares>();
     static_assert(kAxes == 2, "only a 2D or cube texture can be gathered from");
+    remark_on(at);
     return from_words<T>(textures::gather(__AM_OPERANDS(Compares), uint(part<0>(which))));
   }
 #undef __AM_OPERANDS
+
+  // Takes a tile, of which a part may lie outside.
+  struct Clipped {
+    Record* record;
+
+    template <class At>
+    __AM_TRANSPARENT void write(Four color, At coord, Slice... slice, uint level = 0) const {
+      textures::write(kForm | kClips, record, index_of(coord, level, slice...), to_words(color));
+    }
+  };
 
   template <class Self>
   static __AM_TRANSPARENT device T* atomic_at(Self self, Index index) {
@@ -263,33 +281,35 @@ struct members<F, T, A, list<Layer...>, list<Slice...>> {
 #define __AM_ATOMIC_FETCH(I, op) \
   __AM_ATOMIC_UPDATE(I, Four, 4, atomic_fetch_##op, __atomic_fetch_##op)
 
-#define __AM_BY_INDEX(I)                                                                         \
-  __AM_MEMBER Value read(this Self self, __AM_TEXEL(I), Lod<I> lod = Lod<I>(0)) {                \
-    static_assert(A != access::write, "a texture with access::write cannot be read");            \
-    return value_of(textures::read(F, self.__record, index_of(coord, part<0>(lod), slice...)));  \
-  }                                                                                              \
-  __AM_MEMBER void write(this Self self, Four color, __AM_TEXEL(I), Lod<I> lod = Lod<I>(0)) {    \
-    static_assert(A == access::write || A == access::read_write,                                 \
-                  "writing needs access::write or access::read_write");                          \
-    textures::write(F, self.__record, index_of(coord, part<0>(lod), slice...), to_words(color)); \
-  }                                                                                              \
-  __AM_ATOMIC(Four, 4, atomic_load, (this Self self, __AM_TEXEL(I)),                             \
-              __atomic_load_n(at, __ATOMIC_RELAXED))                                             \
-  __AM_ATOMIC(void, 4, atomic_store, (this Self self, Four color, __AM_TEXEL(I)),                \
-              __atomic_store_n(at, color.x, __ATOMIC_RELAXED))                                   \
-  __AM_ATOMIC(bool, 4, atomic_compare_exchange_weak,                                             \
-              (this Self self, __AM_TEXEL(I), thread Four * expected, Four desired),             \
-              __atomic_compare_exchange_n(at, &expected->x, desired.x, false, __ATOMIC_RELAXED,  \
-                                          __ATOMIC_RELAXED))                                     \
-  __AM_ATOMIC_UPDATE(I, Four, 4, atomic_exchange, __atomic_exchange_n)                           \
-  __AM_ATOMIC_UPDATE(I, void, 8, atomic_min, __atomic_fetch_min)                                 \
-  __AM_ATOMIC_UPDATE(I, void, 8, atomic_max, __atomic_fetch_max)                                 \
-  __AM_ATOMIC_FETCH(I, add)                                                                      \
-  __AM_ATOMIC_FETCH(I, sub)                                                                      \
-  __AM_ATOMIC_FETCH(I, and)                                                                      \
-  __AM_ATOMIC_FETCH(I, or)                                                                       \
-  __AM_ATOMIC_FETCH(I, xor)                                                                      \
-  __AM_ATOMIC_FETCH(I, min)                                                                      \
+#define __AM_BY_INDEX(I)                                                                        \
+  __AM_MEMBER Value read(this Self self, __AM_TEXEL(I), Lod<I> lod = Lod<I>(0)) {               \
+    static_assert(A != access::write, "a texture with access::write cannot be read");           \
+    return value_of(                                                                            \
+        textures::read(kForm, self.__record, index_of(coord, part<0>(lod), slice...)));         \
+  }                                                                                             \
+  __AM_MEMBER void write(this Self self, Four color, __AM_TEXEL(I), Lod<I> lod = Lod<I>(0)) {   \
+    static_assert(A == access::write || A == access::read_write,                                \
+                  "writing needs access::write or access::read_write");                         \
+    textures::write(kForm, self.__record, index_of(coord, part<0>(lod), slice...),              \
+                    to_words(color));                                                           \
+  }                                                                                             \
+  __AM_ATOMIC(Four, 4, atomic_load, (this Self self, __AM_TEXEL(I)),                            \
+              __atomic_load_n(at, __ATOMIC_RELAXED))                                            \
+  __AM_ATOMIC(void, 4, atomic_store, (this Self self, Four color, __AM_TEXEL(I)),               \
+              __atomic_store_n(at, color.x, __ATOMIC_RELAXED))                                  \
+  __AM_ATOMIC(bool, 4, atomic_compare_exchange_weak,                                            \
+              (this Self self, __AM_TEXEL(I), thread Four * expected, Four desired),            \
+              __atomic_compare_exchange_n(at, &expected->x, desired.x, false, __ATOMIC_RELAXED, \
+                                          __ATOMIC_RELAXED))                                    \
+  __AM_ATOMIC_UPDATE(I, Four, 4, atomic_exchange, __atomic_exchange_n)                          \
+  __AM_ATOMIC_UPDATE(I, void, 8, atomic_min, __atomic_fetch_min)                                \
+  __AM_ATOMIC_UPDATE(I, void, 8, atomic_max, __atomic_fetch_max)                                \
+  __AM_ATOMIC_FETCH(I, add)                                                                     \
+  __AM_ATOMIC_FETCH(I, sub)                                                                     \
+  __AM_ATOMIC_FETCH(I, and)                                                                     \
+  __AM_ATOMIC_FETCH(I, or)                                                                      \
+  __AM_ATOMIC_FETCH(I, xor)                                                                     \
+  __AM_ATOMIC_FETCH(I, min)                                                                     \
   __AM_ATOMIC_FETCH(I, max)
   __AM_BY_INDEX(uint)
   __AM_BY_INDEX(ushort)
@@ -308,12 +328,15 @@ struct members<F, T, A, list<Layer...>, list<Slice...>> {
   template <class Self, class E, class Layout, class... Place>
   __AM_TRANSPARENT void write(this Self self, metal::imageblock_slice<E, Layout> slice,
                               Place... place) {
-    slice.template __write<Four>(self, place...);
+    static_assert(A == access::write || A == access::read_write,
+                  "writing needs access::write or access::read_write");
+    slice.template __write<Four>(Clipped{self.__record}, place...);
   }
 
-  // Texels are plain memory, in which a thread sees its own writes.
+  // Texels are plain memory, in which a thread sees its own writes anyway.
   __AM_MEMBER void fence(this Self) {
     static_assert(A == access::read_write, "a fence needs access::read_write");
+    __am_remark(kFencesTexels, 0);
   }
 
 #define __AM_QUERY(name, exists, member, level, ...)             \

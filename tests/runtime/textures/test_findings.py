@@ -14,6 +14,19 @@ kernel void poke(texture2d<float, access::write> image, uint i [[thread_position
   image.write(i + 1, uint2(0));
 }
 kernel void narrow(texture2d<half> image, device half* out) { *out = image.read(uint2(0)).x; }
+kernel void shifted(texture2d<float> image, texture2d<float, access::write> to,
+                    constant uint2& by) {
+  to.write(image.read(uint2(by.x, 0)), uint2(0, by.y));
+}
+kernel void sampled(texture2d<float> image, constant float& at, device float* out) {
+  *out = image.sample(sampler(), float2(0, at)).x;
+}
+kernel void read_back(texture2d<float, access::read_write> image, constant uint2& how) {
+  image.write(image.read(uint2(0)) + 1, uint2(0));
+  if (how.y == 1) image.fence();
+  if (how.y == 2) threadgroup_barrier(mem_flags::mem_texture);
+  image.write(image.read(uint2(how.x, 0)), uint2(2, 0));
+}
 """
 
 
@@ -63,3 +76,31 @@ def test_half_on_a_format_of_32_bits(checker):
     assert (finding.kind, finding.severity, out[0]) == ("validation", "warning", 5)
     assert "parameter 'image' of kernel 'narrow'" in finding.message
     assert finding.locations[0].line == 10
+
+
+def test_a_texel_outside_the_texture_is_a_warning(checker):
+    def found(*by):
+        images = [checker.texture(np.ones((2, 3), np.float32)) for _ in range(2)]
+        return findings("shifted", *images, np.uint32(by))
+
+    assert found(2, 1) == []
+    for by, verb in [((3, 1), "reads"), ((2, 2), "writes")]:
+        (finding,) = found(*by)
+        assert (finding.kind, finding.severity) == ("out-of-bounds", "warning")
+        assert f"{verb} outside a texture" in finding.message
+        assert "to.write(image.read" in finding.message
+
+
+def test_sampling_at_a_nan_is_a_warning(checker):
+    image, out = checker.texture(np.ones((2, 3), np.float32)), np.zeros(1, np.float32)
+    assert findings("sampled", image, np.inf, out) == []
+    (finding,) = findings("sampled", image, np.nan, out)
+    assert (finding.kind, finding.severity) == ("non-finite", "warning")
+
+
+def test_reading_back_a_texel_needs_a_fence(checker):
+    image = checker.texture(np.ones((1, 3), np.float32))
+    for how in [(1, 0), (0, 1), (0, 2)]:
+        assert findings("read_back", image, np.uint32(how)) == []
+    with pytest.raises(am.KernelFault, match="reads back a texel that it wrote, with no fence"):
+        findings("read_back", image, np.uint32((0, 0)))

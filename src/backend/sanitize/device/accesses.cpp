@@ -108,6 +108,10 @@ void Accesses::complain(const Site& site, std::uint32_t thread, Request request,
     return;
   }
   std::string summary = request.writes ? "a thread writes " : "a thread reads ";
+  if (actor.invocation.kind == Invocation::Kind::Vertex &&
+      actor.invocation.duty == Duty::Renderer) {
+    summary = "an attribute is read from ";
+  }
   const std::int64_t offset = offset_of(request.pointer);
   if (problem == Problem::OutOfBounds) {
     summary += describe_stray(object, request.pointer, request.size);
@@ -171,22 +175,21 @@ inline Slot Accesses::read(const Site& site, std::uint32_t thread, Target target
 }
 
 void Accesses::check_written(const Site& site, std::uint32_t thread, Target target) {
-  using Cause = SanitizeMemory::Unwritten::Cause;
   const Object& object = *target.object;
   const auto part = object.unwritten->unwritten_in(target.data, 1);
   // The user's functions find texels by address. Blits and loads are given them, and only move
   // them.
-  if (!part || (!object.is_found_by_address && part->cause != Cause::Discarded)) {
+  if (!part || (!object.is_found_by_address && !part->is_discarded())) {
     return;
   }
   Problem problem = Problem::NeverWritten;
   std::string what = fmt::format("{} of {}, which nothing has written", part->name, object.name);
-  if (part->cause == Cause::Feedback) {
+  if (part->loss == Loss::Kind::Feedback) {
     problem = Problem::Feedback;
     what = fmt::format("{} while it is {}", object.name, part->name);
-  } else if (part->cause == Cause::Discarded) {
+  } else if (part->is_discarded()) {
     problem = object.is_found_by_address ? Problem::Discarded : Problem::DiscardedMoved;
-    what = fmt::format("what was {}, with the store action dontCare", part->name);
+    what = "what was " + part->name;
   }
   if (const Actor actor = reporter_.actor(site, thread);
       reporter_.is_first(problem, actor, actor)) {
@@ -218,7 +221,12 @@ inline void Accesses::write(const Site& site, std::uint32_t thread, Target targe
         get(target.data, size) == (value.value & mask) && undefined == (value.undefined & mask));
   }
   if (object.unwritten != nullptr) [[unlikely]] {
-    object.unwritten->note_write(target.data, size);
+    if (value.origin != 0 && reporter_.duty_of(thread) == Duty::Renderer &&
+        object.unwritten->note_undrawn(target.data, size)) {
+      value.origin = 0;
+    } else {
+      object.unwritten->note_write(target.data, size);
+    }
   }
   put(target.data, size, value.value);
   if (object.is_shadowed) {

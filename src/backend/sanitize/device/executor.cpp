@@ -10,6 +10,7 @@
 
 #include "backend/sanitize/device/accesses.h"
 #include "backend/sanitize/device/cross_lane.h"
+#include "backend/sanitize/device/remarks.h"
 
 namespace anymetal::backend::sanitize {
 namespace {
@@ -44,6 +45,7 @@ class Executor {
         objects_(objects),
         accesses_(plan_, objects, races_, reporter_),
         cross_lane_(plan_, reporter_, submission.options.sanitize),
+        remarks_(reporter_),
         width_(submission.options.sanitize.simd_width),
         // An odd number of cache lines spreads the same field of all frames over the cache.
         stride_(llvm::alignTo(plan_.frame_size, 128) + 64),
@@ -106,6 +108,7 @@ class Executor {
     start_threads(launch_.shape_of(index));
     objects_.forget_threadgroup_memory();
     reporter_.enter_threadgroup(index);
+    remarks_.begin_threadgroup();
     races_.begin_threadgroup(index, groups_.size());
     while (!is_stopped_ && release_barrier()) {
       for (std::size_t next = 0; !is_stopped_ && !runnable_.empty();) {
@@ -215,6 +218,12 @@ class Executor {
 
   void perform(SimdGroup& group, const Site& site) {
     const Lanes lanes = lanes_of(group.first_thread, group.ready);
+    if (site.op == Op::Barrier || site.op == Op::SimdBarrier || site.op == Op::Fence ||
+        site.op == Op::Invoke) {
+      for (const Frame& frame : lanes) {
+        remarks_.fence(frame.thread);
+      }
+    }
     switch (site.op) {
       case Op::Load:
         for (Frame& frame : lanes) {
@@ -302,6 +311,10 @@ class Executor {
       case Op::TakeDuty:
         return reporter_.take_duty(frame.thread,
                                    Duty{static_cast<std::uint32_t>(frame.slots()[0].value)});
+      case Op::Remark:
+        return remarks_.hear(site, frame.thread,
+                             Remark{static_cast<std::uint8_t>(frame.slots()[0].value)},
+                             frame.slots()[1].value);
       case Op::Branch:
         if (const Slot condition = operand(frame.slots()[0], *plan_.pieces_of(site));
             condition.origin != 0) {
@@ -381,6 +394,7 @@ class Executor {
   Objects& objects_;
   Accesses accesses_;
   CrossLane cross_lane_;
+  Remarks remarks_;
   std::uint32_t width_;
   std::size_t stride_;
   std::vector<std::uint64_t> frames_;

@@ -141,13 +141,14 @@ void SanitizeMemory::expect_write(std::size_t offset, std::size_t length, std::s
 
 std::string SanitizeMemory::discarded_in(std::size_t offset, std::size_t length) const {
   const std::optional<Unwritten> part = unwritten_in(data_ + offset, length);
-  return part && part->cause == Unwritten::Cause::Discarded ? part->name : "";
+  return part && part->is_discarded() ? part->name : "";
 }
 
 void SanitizeMemory::lose(Unwritten part) const {
   note_write(part.begin, part.end - part.begin);
   const std::scoped_lock lock(mutex_);
-  unwritten_.push_back(std::move(part));
+  const std::size_t bits = part.loss == Loss::Kind::Undrawn ? part.end - part.begin : 0;
+  unwritten_.push_back({std::move(part), llvm::BitVector(bits)});
 }
 
 bool SanitizeMemory::expects_writes() const {
@@ -157,18 +158,40 @@ bool SanitizeMemory::expects_writes() const {
 
 void SanitizeMemory::note_write(const std::byte* first, std::size_t length) const {
   const std::scoped_lock lock(mutex_);
-  std::erase_if(unwritten_, [&](const Unwritten& part) {
-    return first < part.end && part.begin < first + length;
-  });
+  for (auto part = unwritten_.begin(); part != unwritten_.end();) {
+    const auto [from, to] = part->among(first, length);
+    if (to - from < part->undrawn.size()) {
+      part->undrawn.reset(from, to);
+    } else if (from < to) {
+      part = unwritten_.erase(part);
+      continue;
+    }
+    ++part;
+  }
+}
+
+bool SanitizeMemory::note_undrawn(const std::byte* first, std::size_t length) const {
+  const std::scoped_lock lock(mutex_);
+  for (Part& part : unwritten_) {
+    if (const auto [from, to] = part.among(first, length); from < to && !part.undrawn.empty()) {
+      part.undrawn.set(from, to);
+      return true;
+    }
+  }
+  return false;
 }
 
 std::optional<SanitizeMemory::Unwritten> SanitizeMemory::unwritten_in(const std::byte* first,
                                                                       std::size_t length) const {
   const std::scoped_lock lock(mutex_);
-  const auto found = std::ranges::find_if(unwritten_, [&](const Unwritten& part) {
-    return first < part.end && part.begin < first + length;
+  const auto found = std::ranges::find_if(unwritten_, [&](const Part& part) {
+    const auto [from, to] = part.among(first, length);
+    return from < to && (part.undrawn.empty() || part.undrawn.find_first_in(from, to) >= 0);
   });
-  return found != unwritten_.end() ? std::optional(*found) : std::nullopt;
+  if (found == unwritten_.end()) {
+    return std::nullopt;
+  }
+  return static_cast<const Unwritten&>(*found);
 }
 
 Objects::Objects(const SanitizePipeline& pipeline, std::span<const Argument> arguments,

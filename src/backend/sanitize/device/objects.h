@@ -1,5 +1,8 @@
 #pragma once
 
+#include <llvm/ADT/BitVector.h>
+
+#include <algorithm>
 #include <array>
 #include <deque>
 #include <optional>
@@ -36,26 +39,39 @@ class SanitizeMemory final : public Memory, public CheckedMemory {
 
   std::string discarded_in(std::size_t offset, std::size_t length) const override;
 
-  /// Bytes that mean nothing until one of them is written.
+  /// Bytes that mean nothing until one of them is written. Undrawn ones count one by one.
   struct Unwritten {
-    enum class Cause { New, Discarded, Feedback };
-
     const std::byte* begin = nullptr;
     const std::byte* end = nullptr;
-    std::string name;  ///< Of a new part; else of the attachment that it was.
-    Cause cause = Cause::New;
+    std::string name;                ///< Of a new part; else of the attachment that it was.
+    std::optional<Loss::Kind> loss;  ///< None for a new part.
+
+    bool is_discarded() const { return loss && *loss != Loss::Kind::Feedback; }
   };
 
   void lose(Unwritten part) const;
   bool expects_writes() const;
   void note_write(const std::byte* first, std::size_t length) const;
 
+  /// Returns whether these bytes are in a part that may be undrawn.
+  bool note_undrawn(const std::byte* first, std::size_t length) const;
+
   /// The part that has some of these bytes.
   std::optional<Unwritten> unwritten_in(const std::byte* first, std::size_t length) const;
 
  private:
+  struct Part : Unwritten {
+    llvm::BitVector undrawn;
+
+    /// Those of the bytes that it has, as offsets from its first.
+    std::pair<std::size_t, std::size_t> among(const std::byte* first, std::size_t length) const {
+      return {std::clamp(first, begin, end) - begin,
+              std::clamp(first + length, begin, end) - begin};
+    }
+  };
+
   mutable Mutex mutex_;
-  mutable std::vector<Unwritten> unwritten_;
+  mutable std::vector<Part> unwritten_;
   host::Block block_;
   std::byte* data_;
   std::size_t length_;

@@ -77,11 +77,9 @@ class Run {
   }
 
   void perform(const Fill& fill) {
-    if (const auto& [is_feedback, cause] = fill.loss; cause != nullptr) {
-      using Cause = SanitizeMemory::Unwritten::Cause;
+    if (const auto& [kind, cause] = fill.loss; cause != nullptr) {
       static_cast<const SanitizeMemory*>(fill.to.memory)
-          ->lose({data_of(fill.to), data_of(fill.to) + fill.to.length, cause,
-                  is_feedback ? Cause::Feedback : Cause::Discarded});
+          ->lose({data_of(fill.to), data_of(fill.to) + fill.to.length, cause, kind});
       return;
     }
     begin({.name = "a fill"});

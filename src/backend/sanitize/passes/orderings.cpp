@@ -8,11 +8,12 @@ namespace {
 constexpr llvm::StringLiteral kName = "__am_order";
 constexpr llvm::StringLiteral kInvokeName = "__am_invoke";
 constexpr llvm::StringLiteral kDutyName = "__am_take_duty";
+constexpr llvm::StringLiteral kRemarkName = "__am_remark";
 
 }  // namespace
 
 void expose_orderings(llvm::Module& module) {
-  for (const llvm::StringRef name : {kName, kInvokeName, kDutyName}) {
+  for (const llvm::StringRef name : {kName, kInvokeName, kDutyName, kRemarkName}) {
     if (llvm::Function* function = module.getFunction(name)) {
       function->deleteBody();
       function->setComdat(nullptr);
@@ -28,6 +29,10 @@ bool is_invocation(const llvm::CallInst& call) {
 
 bool is_change_of_duty(const llvm::CallInst& call) {
   return call.getCalledOperand()->getName() == kDutyName;
+}
+
+bool is_remark(const llvm::CallInst& call) {
+  return call.getCalledOperand()->getName() == kRemarkName;
 }
 
 }  // namespace anymetal::backend::sanitize

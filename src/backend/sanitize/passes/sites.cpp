@@ -210,6 +210,10 @@ class SiteLowering {
       lowering_.operate(builder_, {.op = Op::TakeDuty}, call.getArgOperand(0));
       return true;
     }
+    if (is_remark(call)) {
+      lowering_.operate(builder_, {.op = Op::Remark}, SmallVector<Value*>(call.args()));
+      return true;
+    }
     if (is_finite_check(call)) {
       lowering_.operate(builder_, {.op = Op::CheckFinite}, SmallVector<Value*>(call.args()));
       return true;

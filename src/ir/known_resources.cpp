@@ -21,7 +21,8 @@ llvm::SmallVector<llvm::LoadInst*> loads_of(llvm::Argument& parameter, llvm::Typ
       loads.push_back(builder.CreateAlignedLoad(type, &parameter, copy->getSourceAlign()));
       builder.CreateAlignedStore(loads.back(), copy->getRawDest(), copy->getDestAlign());
       copy->eraseFromParent();
-    } else if (auto* load = llvm::dyn_cast<llvm::LoadInst>(user); load && load->getType()->isIntOrPtrTy()) {
+    } else if (auto* load = llvm::dyn_cast<llvm::LoadInst>(user);
+               load && load->getType()->isIntOrPtrTy()) {
       loads.push_back(load);
     }
   }

@@ -233,8 +233,8 @@ std::optional<std::uint64_t> state_of(std::uint64_t word) {
 // From Metal 4 a second word holds a bias.
 std::optional<std::uint64_t> state_in(llvm::Constant& value) {
   const bool has_two = value.getType()->isAggregateType();
-  const auto* word = llvm::dyn_cast_or_null<llvm::ConstantInt>(
-      has_two ? value.getAggregateElement(0U) : &value);
+  const auto* word =
+      llvm::dyn_cast_or_null<llvm::ConstantInt>(has_two ? value.getAggregateElement(0U) : &value);
   const llvm::Constant* bias = has_two ? value.getAggregateElement(1U) : nullptr;
   return word != nullptr && word->getBitWidth() == 64 && (bias == nullptr || bias->isNullValue())
              ? state_of(word->getZExtValue())

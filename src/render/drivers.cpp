@@ -49,6 +49,7 @@ class Source {
 Source source_for(const Target& target, bool is_unordered = false) {
   const Planes planes(target);
   std::vector<std::string> traits;
+  traits.reserve(target.colors.size());
   for (const PixelFormat format : target.colors) {
     traits.push_back(
         fmt::format("{}UL", format != PixelFormat::Invalid ? traits_of(info_of(format)) : 0));

@@ -28,6 +28,7 @@ std::vector<std::string> slots(const std::vector<StageVariable>& variables) {
 std::vector<std::string> bindings(const Signature& signature) {
   constexpr std::array kKinds = {"buffer", "threadgroup", "texture", "sampler"};
   std::vector<std::string> all;
+  all.reserve(signature.parameters.size());
   for (const Parameter& parameter : signature.parameters) {
     all.push_back(fmt::format("{} {}({}){}", parameter.name, kKinds.at(int(parameter.kind)),
                               parameter.index, parameter.is_writable ? " w" : ""));

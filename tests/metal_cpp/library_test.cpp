@@ -1,5 +1,4 @@
-#include <anymetal/activity.h>
-#include <anymetal/program.h>
+#include <anymetal/anymetal.h>
 
 #include <fstream>
 #include <future>

@@ -79,7 +79,8 @@ class Reflector {
       result.texture = *texture;
     } else if (is_sampler(type)) {
       result.kind = Type::Kind::Sampler;
-    } else if (is_library_struct(type, "command_buffer")) {
+    } else if (type->isPointerOrReferenceType() || is_function_table(type) ||
+               is_library_struct(type, "command_buffer")) {
       result.kind = Type::Kind::Pointer;
       result.scalar = DataType::UInt64;
     } else if (is_library_struct(type, "render_pipeline_state")) {
@@ -87,8 +88,7 @@ class Reflector {
       result.scalar = DataType::UInt64;
     } else if (const auto* plain = context_.getAsConstantArrayType(type)) {
       make_array(result, plain->getElementType(), plain->getZExtSize());
-    } else if (const clang::CXXRecordDecl* record = type->getAsCXXRecordDecl();
-               record != nullptr && !is_function_table(type)) {
+    } else if (const clang::CXXRecordDecl* record = type->getAsCXXRecordDecl()) {
       result.kind = Type::Kind::Struct;
       add_fields(result, *record, 0);
       if (element_of_bound_tensor(type) && !is_exhausted()) {
@@ -100,9 +100,6 @@ class Reflector {
     } else if (type->isEnumeralType()) {
       result.kind = Type::Kind::Scalar;
       result.scalar = scalar_of(type->castAsEnumDecl()->getIntegerType());
-    } else if (type->isPointerOrReferenceType() || is_function_table(type)) {
-      result.kind = Type::Kind::Pointer;
-      result.scalar = DataType::UInt64;
     }
     return result;
   }

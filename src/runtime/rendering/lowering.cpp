@@ -213,7 +213,7 @@ class Lowering {
 
     Driver vertices = draw.pipeline->driver(Linked::Vertices, target_, draw.vertex.known);
     if (vertex_runs_.empty() || vertex_runs_.back().first != vertices) {
-      vertex_runs_.push_back({std::move(vertices), {.first = piece.first_group}});
+      vertex_runs_.emplace_back(std::move(vertices), records::Range{.first = piece.first_group});
     }
     vertex_runs_.back().second.end = batch_.group_owners.size();
     if (!pipeline.rasterizes) {

@@ -289,7 +289,7 @@ NS::String* Function::name() const { return is_nil(this) ? nullptr : impl(this).
 
 FunctionType Function::functionType() const {
   if (is_nil(this)) {
-    return {};
+    return FunctionType{0};
   }
   const Impl<Function>& self = impl(this);
   return self.is_visible ? FunctionTypeVisible

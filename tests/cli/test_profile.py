@@ -184,7 +184,7 @@ def test_good_habits_get_no_advice(profile):
     assert kinds(profile(GOOD_HABITS)) == []
 
 
-@pytest.mark.parametrize("storage", ["shared", "private"])
-def test_shared_storage_is_ill_chosen_only_across_a_bus(profile, device, storage):
-    result = profile(f"run(8, x=device.buffer(1 << 20, storage='{storage}'))", device=device.name)
-    assert kinds(result) == ["storage-mode"] * (device.name == "cuda" and storage == "shared")
+@pytest.mark.parametrize("buffer", ["buffer(1 << 20)", "wrap(bytearray(1 << 20))"])
+def test_shared_storage_is_ill_chosen_only_across_a_bus(profile, device, buffer):
+    result = profile(f"run(8, x=device.{buffer})", device=device.name)
+    assert kinds(result) == ["storage-mode"] * (device.name == "cuda" and "wrap" in buffer)

@@ -29,6 +29,22 @@ std::string in_32_bits(StringRef opcode, StringRef operands) {
       opcode.take_front(3).str(), opcode[4], parts[0].str(), parts[1].str(), parts[2].str());
 }
 
+// If a register is wider than its store and holds a result of floating point, the assembler (12.8
+// and 13.0) converts that number to an integer, where it should take the low bits.
+std::string with_explicit_truncation(StringRef line, bool is_byte) {
+  const auto [store, source] = line.rtrim().drop_back().rsplit(", ");
+  const StringRef kind = source.take_until(llvm::isDigit);
+  std::string truncation;
+  if (kind == "%r" || kind == "%rd") {
+    truncation = fmt::format("cvt.u16.u{} \t%narrow, {}", kind == "%r" ? 32 : 64, source.str());
+  } else if (kind == "%rs" && is_byte) {
+    truncation = fmt::format("and.b16 \t%narrow, {}, 255", source.str());
+  } else {
+    return line.str();
+  }
+  return fmt::format("\t{{ .reg .b16 %narrow;\n\t{};\n{}, %narrow; }}", truncation, store.str());
+}
+
 std::string mended(StringRef line) {
   const StringRef opcode = line.ltrim().take_until(llvm::isSpace);
   if (opcode.ends_with("f16") || opcode.ends_with("f16x2") || opcode == "abs.ftz.f32" ||
@@ -37,6 +53,10 @@ std::string mended(StringRef line) {
   }
   if (llvm::is_contained({"min.s16", "min.u16", "max.s16", "max.u16"}, opcode)) {
     return in_32_bits(opcode, line.ltrim().drop_front(opcode.size()));
+  }
+  if (opcode.starts_with("st.") && !line.contains('{') &&
+      (opcode.ends_with(".b8") || opcode.ends_with(".b16"))) {
+    return with_explicit_truncation(line, opcode.ends_with(".b8"));
   }
   return line.str();
 }

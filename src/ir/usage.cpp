@@ -1,5 +1,8 @@
 #include "ir/usage.h"
 
+#include <llvm/Bitcode/BitcodeReader.h>
+#include <llvm/IR/Module.h>
+
 #include "ir/passes.h"
 
 namespace anymetal::ir {
@@ -27,6 +30,15 @@ std::vector<bool> used_parameters(const Kernel& kernel) {
     used.push_back(!parameter.use_empty());
   }
   return used;
+}
+
+unsigned threadgroup_axes(const Kernel& kernel) {
+  constexpr unsigned kAll = 3;
+  llvm::LLVMContext context;
+  auto module = llvm::expectedToOptional(
+      llvm::getLazyBitcodeModule({kernel.bitcode, ""}, context, /*ShouldLazyLoadMetadata=*/true));
+  const llvm::Function* entry = module ? (*module)->getFunction(kEntryName) : nullptr;
+  return entry != nullptr ? entry->getFnAttributeAsParsedInteger(kThreadgroupAxes, kAll) : kAll;
 }
 
 }  // namespace anymetal::ir

@@ -2,6 +2,7 @@
 
 #include "backend/cpu/code.h"
 #include "backend/cpu/lowering.h"
+#include "backend/cpu/passes/halved_sums.h"
 #include "backend/cpu/passes/memory/clamp_stores.h"
 #include "backend/cpu/passes/memory/confine_stores.h"
 #include "backend/cpu/passes/memory/opaque_clamps.h"
@@ -55,6 +56,9 @@ std::string generate(llvm::Module& module, std::string_view name, bool may_meet_
       split_wide_products(module);
     }
     ir::run_llvm(module, kTidyVectors, {.target = &generator.machine()});
+    if (!target_of(generator).has_avx512) {
+      halve_sums(module);
+    }
   });
   time_pass("confine-stores", [&] {
     clamp_stores(module, ir::kThreadgroupSpace);

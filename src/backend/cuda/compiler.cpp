@@ -10,10 +10,15 @@
 #include "backend/cuda/lower/kernel_entry.h"
 #include "backend/cuda/lower/simd_operations.h"
 #include "backend/cuda/lower/tensor_cores.h"
-#include "backend/cuda/lower/wide_products.h"
+#include "backend/cuda/lower/wide/merged_products.h"
+#include "backend/cuda/lower/wide/wide_products.h"
+#include "backend/cuda/passes/ahead/early_start.h"
+#include "backend/cuda/passes/ahead/merged_threadgroups.h"
+#include "backend/cuda/passes/ahead/prefetch.h"
 #include "backend/cuda/passes/alignment.h"
 #include "backend/cuda/passes/annotate_accesses.h"
 #include "backend/cuda/passes/calls.h"
+#include "backend/cuda/passes/cold_constants.h"
 #include "backend/cuda/passes/define_phis.h"
 #include "backend/cuda/passes/device_writes.h"
 #include "backend/cuda/passes/divergent_regions.h"
@@ -21,7 +26,6 @@
 #include "backend/cuda/passes/matrices/matrix_layout.h"
 #include "backend/cuda/passes/matrices/matrix_operands.h"
 #include "backend/cuda/passes/matrices/staged_tiles.h"
-#include "backend/cuda/passes/prefetch.h"
 #include "backend/cuda/passes/reconverge.h"
 #include "backend/cuda/passes/thread_inputs.h"
 #include "backend/cuda/passes/thread_table.h"
@@ -127,7 +131,7 @@ class Lowering final : public ir::Compilation {
     refuse_circular_constants(module(), signature_.name);
     image_.entry = entry().getName().str();
     image_.follows_pointers = llvm::any_of(module(), makes_pointers);
-    time_pass("generate-code", [&] { image_.ptx = emit_ptx(module(), *machine_, target_); });
+    time_pass("generate-code", [&] { image_.ptx = emit_ptx(module(), *machine_); });
     dump(name(), "ptx", image_.ptx);
     time_pass("assemble", [&] { image_.cubin = assemble(image_.ptx, target_); });
     return image_;
@@ -165,8 +169,15 @@ class Lowering final : public ir::Compilation {
         each_function(
             "reconverge", [this](Function& f) { return reconverge_if_needed(f); },
             Order::CallersFirst),
+        pass("merge-products",
+             [this] { return merge_products(entry(), target_, signature_, promises_); }),
         each_function("cross-lane", [this](Function& f) { return lower_cross_lane(f); }),
-        pass("wide-products", [this] { image_.maps = lower_wide_products(entry()); }),
+        pass("wide-products",
+             [this] {
+               WideProducts products = lower_wide_products(entry(), signature_);
+               image_.maps = std::move(products.maps);
+               resident_blocks_ = products.resident_blocks;
+             }),
     };
   }
 
@@ -188,6 +199,8 @@ class Lowering final : public ir::Compilation {
                       [this](Function& f) { lower_thread_inputs(f, promises_, order_); }),
         checkpoint("warps"),
         local_passes("finish", kFinish, {.target = machine_.get()}),
+        pass("merge-threadgroups",
+             [this] { image_.most_merged = merge_threadgroups(entry(), promises_); }),
         each_function("select-arithmetic",
                       [this](Function& f) {
                         if (!target_.converts_to_bfloat()) {
@@ -198,6 +211,13 @@ class Lowering final : public ir::Compilation {
                       }),
         each_function("pin-parameters", pin_parameters),
         each_function("define-phis", define_phis),
+        pass("early-start",
+             [this] {
+               if (image_.may_start_early) {
+                 wait_for_earlier_kernel(entry());
+               }
+             }),
+        each_function("cold-constants", move_constants_to_edges),
         pass("refuse-undefined", [this] { refuse_undefined(module(), signature_.name); }),
         checkpoint("lowered"),
     };
@@ -227,6 +247,9 @@ class Lowering final : public ir::Compilation {
   void make_kernel() {
     const KernelEntry kernel = build_kernel(entry(), signature_, promises_);
     set_entry(*kernel.function);
+    if (resident_blocks_ > 1) {
+      entry().addFnAttr("nvvm.minctasm", std::to_string(resident_blocks_));
+    }
     image_.reserved_shared_memory = kernel.reserved_shared_memory;
     module().setTargetTriple(machine_->getTargetTriple());
     module().setDataLayout(machine_->createDataLayout());
@@ -238,6 +261,7 @@ class Lowering final : public ir::Compilation {
   Target target_;
   std::unique_ptr<llvm::TargetMachine> machine_;
   bool has_offers_;
+  unsigned resident_blocks_ = 1;
   LaneOrder order_ = LaneOrder::Natural;
   Image image_;
 };

@@ -30,7 +30,7 @@ std::uint64_t take_number(std::string_view& bytes) {
 
 std::string Image::to_bytes() const {
   std::string bytes;
-  put(bytes, {variant, reserved_shared_memory, may_start_early, follows_pointers});
+  put(bytes, {variant, reserved_shared_memory, most_merged, may_start_early, follows_pointers});
   put(bytes, {writes.parameters, writes.is_anywhere, writes.unit});
   for (const std::string* part : {&entry, &ptx, &cubin}) {
     put(bytes, {part->size()});
@@ -50,6 +50,7 @@ Image Image::from_bytes(std::string_view bytes) {
   Image image;
   image.variant = take_number(bytes);
   image.reserved_shared_memory = take_number(bytes);
+  image.most_merged = take_number(bytes);
   image.may_start_early = take_number(bytes) != 0;
   image.follows_pointers = take_number(bytes) != 0;
   image.writes = {take_number(bytes), take_number(bytes) != 0, take_number(bytes)};

@@ -21,6 +21,7 @@ struct Image {
   Variant variant = kGeneric;
   /// Bytes at the start of dynamic shared memory that hold the kernel's own variables.
   std::uint64_t reserved_shared_memory = 0;
+  std::uint64_t most_merged = 1;  ///< The threadgroups that one block can take.
   bool may_start_early = false;   ///< The code itself waits for the kernel before it.
   bool follows_pointers = false;  ///< It may reach buffers that are not among its arguments.
   DeviceWrites writes;

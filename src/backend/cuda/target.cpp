@@ -94,7 +94,7 @@ std::unique_ptr<llvm::TargetMachine> Target::machine() const {
       std::nullopt, llvm::CodeGenOptLevel::Default));
 }
 
-std::string emit_ptx(llvm::Module& module, llvm::TargetMachine& machine, const Target& target) {
+std::string emit_ptx(llvm::Module& module, llvm::TargetMachine& machine) {
   // Without a handler, LLVM ends the process on an error.
   std::string problems;
   module.getContext().setDiagnosticHandlerCallBack(
@@ -118,13 +118,7 @@ std::string emit_ptx(llvm::Module& module, llvm::TargetMachine& machine, const T
   passes.run(module);
   module.getContext().setDiagnosticHandlerCallBack(nullptr);
   ensure(problems.empty(), problems);
-  std::string text = mend_instructions(ptx);
-  if (target.has_dependent_launch()) {
-    // As text, because LLVM would feel free to move an invariant load above it.
-    constexpr std::string_view kBody = "\n{\n";
-    text.insert(text.find(kBody, text.find(".entry")) + kBody.size(), "\tgriddepcontrol.wait;\n");
-  }
-  return text;
+  return mend_instructions(ptx);
 }
 
 std::string assemble(const std::string& ptx, const Target& target) {

@@ -41,7 +41,7 @@ struct Target {
 };
 
 /// Runs the code generator on a module that has no intrinsics of ours left.
-std::string emit_ptx(llvm::Module& module, llvm::TargetMachine& machine, const Target& target);
+std::string emit_ptx(llvm::Module& module, llvm::TargetMachine& machine);
 
 /// Machine code for the GPU that is present; empty if there is none that can run the target's.
 std::string assemble(const std::string& ptx, const Target& target);

@@ -45,6 +45,7 @@ struct alignas(64) TensorMaps {
   std::array<std::uint32_t, kMost> strides;  ///< 0 where the arguments allow no map.
   /// 0 if the buffer ends within a row. Otherwise any box is safe, with zeros past the map's edges.
   std::array<std::uint32_t, kMost> rows;
+  std::uint32_t spare_bytes;  ///< Of shared memory behind the kernel's own, for further stages.
 };
 
 }  // namespace anymetal::backend::cuda

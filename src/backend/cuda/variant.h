@@ -21,6 +21,9 @@ inline constexpr unsigned kMostThreads = 1024;
 /// The registers of a multiprocessor.
 inline constexpr unsigned kRegisters = 65536;
 
+/// The shared memory that the system takes for each block.
+inline constexpr unsigned kSharedMemoryOfBlock = 1024;
+
 /// The most registers that each thread of a block can have.
 constexpr unsigned registers_of_thread(unsigned threads) {
   return std::min(255U, kRegisters / threads);
@@ -60,6 +63,9 @@ struct LaunchHeader {
   Axes threadgroups;
   Axes threadgroup;
   Axes first_threadgroup;  ///< Of this launch, where the grid takes several.
+  std::uint32_t merged;    ///< The threadgroups, neighbours in x, that each block takes.
+  /// The grid about fits the GPU at once. Telling that the next kernel may start slows each block.
+  std::uint32_t is_short;
 };
 
 /// How one parameter of the signature is passed; they follow the header in order.

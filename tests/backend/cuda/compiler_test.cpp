@@ -244,5 +244,27 @@ TEST_F(CudaWideProducts, NeedSixteenBitsAndTheWholeThreadgroup) {
   EXPECT_THAT(ptx_for("half", 256), Not(HasSubstr("wgmma")));
 }
 
+TEST(CudaCompiler, DecodesTwoHalvesOfAWordTogether) {
+  const std::string ptx = ptx_of(R"(
+    kernel void k(device const uint* x, device half* y) {
+      const half2 codes = as_type<half2>((*x & 0xf000f) | 0x64006400) - 1024;
+      simdgroup_half8x8 m;
+      m.thread_elements()[0] = codes.x;
+      m.thread_elements()[1] = codes.y;
+      simdgroup_multiply(m, m, m);
+      simdgroup_store(m, y);
+    })");
+  EXPECT_THAT(ptx, HasSubstr("lop3"));
+  EXPECT_THAT(ptx, Not(HasSubstr("or.b16")));
+}
+
+TEST(CudaCompiler, ConvertsNarrowIntegersFromThirtyTwoBits) {
+  const std::string ptx = ptx_of(R"(
+    kernel void k(device const ushort* a, device const short* b, device float* y) {
+      *y = float(*a & 0xf0) * float(*b);
+    })");
+  EXPECT_THAT(ptx, Not(testing::ContainsRegex("f32\\.[su]16")));
+}
+
 }  // namespace
 }  // namespace anymetal::backend::cuda

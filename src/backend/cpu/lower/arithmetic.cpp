@@ -41,11 +41,13 @@ Value* emit_saturating_conversion(IRBuilderBase& builder, Value* value, Type* ty
   const auto number = [&](double x) { return ConstantFP::get(value->getType(), x); };
   const double limit = std::ldexp(1.0, is_signed ? bits - 1 : bits);
   Value* lowest = number(is_signed ? -limit : 0);
-  Value* clamped = builder.CreateSelect(builder.CreateFCmpOGT(value, lowest), value, lowest);
+  FastMathFlags any_zero;
+  any_zero.setNoSignedZeros();
+  Value* clamped = builder.CreateBinaryIntrinsic(Intrinsic::maximumnum, value, lowest, any_zero);
   Value* result = nullptr;
   if (bits <= 16) {
-    Value* highest = number(limit - 1);
-    clamped = builder.CreateSelect(builder.CreateFCmpOLT(clamped, highest), clamped, highest);
+    clamped =
+        builder.CreateBinaryIntrinsic(Intrinsic::minimumnum, clamped, number(limit - 1), any_zero);
     result = builder.CreateTrunc(builder.CreateFPToSI(clamped, type->getWithNewBitWidth(32)), type);
   } else {
     result = builder.CreateSelect(

@@ -199,7 +199,11 @@ void emit_exchange(Emitter& emitter, CallInst& call) {
     return;
   }
   if (intrinsic == ir::Intrinsic::Ballot) {
-    Value* votes = emitter.bits_of(emitter.where_active(emitter.vector(call.getArgOperand(0))));
+    Value* vote = call.getArgOperand(0);
+    Value* votes = emitter.shape(vote).is_uniform()
+                       ? builder.CreateSelect(emitter.scalar(vote), emitter.bits_of(emitter.mask()),
+                                              builder.getInt32(0))
+                       : emitter.bits_of(emitter.where_active(emitter.vector(vote)));
     emitter.define_scalar(&call, builder.CreateZExt(votes, call.getType()));
     return;
   }

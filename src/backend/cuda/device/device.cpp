@@ -8,7 +8,8 @@
 #include "backend/cuda/device/memory.h"
 #include "backend/cuda/device/pipeline.h"
 #include "backend/cuda/device/stream.h"
-#include "backend/cuda/lower/wide_products.h"
+#include "backend/cuda/lower/wide/wide_products.h"
+#include "backend/numbering.h"
 
 namespace anymetal::backend::cuda {
 namespace {
@@ -80,6 +81,8 @@ const Registration kRegistration({
     },
     .compiler = make_compiler,
 });
+
+const Numbering kNumbering("cuda", [](std::optional<int> index) { return driver().choose(index); });
 
 }  // namespace
 }  // namespace anymetal::backend::cuda

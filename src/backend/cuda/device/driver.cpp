@@ -53,9 +53,9 @@ std::string Driver::start() {
   }
   Result result = initialise.attempt(0);
   if (result == kSuccess) {
-    result = device_at.attempt(&device_, 0);
+    result = count_devices.attempt(&count_);
   }
-  if (result == kNoDevice) {
+  if (result == kNoDevice || (result == kSuccess && count_ == 0)) {
     return "the NVIDIA driver sees no GPU";
   }
   if (result != kSuccess) {
@@ -65,12 +65,50 @@ std::string Driver::start() {
     return fmt::format("the NVIDIA driver is for CUDA {}.{}; install release 520 or later",
                        release() / 1000, release() % 1000 / 10);
   }
-  if (capability() < kOldestCapability) {
-    return fmt::format("the GPU is sm_{}; the oldest supported is sm_{}", capability(),
+  for (int device = 0; device < count_; ++device) {
+    if (why_unsupported(device).empty()) {
+      first_supported_ = device;
+      return {};
+    }
+  }
+  return why_unsupported(0);
+}
+
+std::string Driver::why_unsupported(int device) const {
+  if (device >= count_) {
+    return fmt::format("the NVIDIA driver sees {} GPU{}, numbered from 0", count_,
+                       count_ == 1 ? "" : "s");
+  }
+  if (capability_of(device) < kOldestCapability) {
+    return fmt::format("the GPU is sm_{}; the oldest supported is sm_{}", capability_of(device),
                        kOldestCapability);
   }
   return {};
 }
+
+int Driver::choose(std::optional<int> wanted) const {
+  if (const int chosen = chosen_; chosen != kUnsettled && wanted.value_or(chosen) == chosen) {
+    return chosen;
+  }
+  int device = wanted.value_or(first_supported_);
+  if (int current = 0;
+      !wanted && current_device.attempt(&current) == kSuccess && why_unsupported(current).empty()) {
+    device = current;
+  }
+  if (const std::string reason = why_unsupported(device); !reason.empty()) {
+    fail("device 'cuda:{}' is not available: {}", device, reason);
+  }
+  int chosen = kUnsettled;
+  if (!chosen_.compare_exchange_strong(chosen, device) && wanted.value_or(chosen) != chosen) {
+    fail(
+        "device 'cuda:{0}' is not available: a process uses one GPU, and this one has opened "
+        "'cuda:{1}'; open 'cuda:{0}' first, or set ANYMETAL_DEVICE=cuda:{0}",
+        device, chosen);
+  }
+  return chosen_;
+}
+
+int Driver::device() const { return chosen_ != kUnsettled ? chosen_.load() : first_supported_; }
 
 const Driver& Driver::get() {
   // Never destroyed: buffers in static objects are released after it would be.
@@ -87,7 +125,7 @@ const Driver& Driver::get() {
 
 int Driver::attribute(DeviceAttribute which) const {
   int value = 0;
-  device_attribute.attempt(&value, which, device_);
+  device_attribute.attempt(&value, which, device());
   return value;
 }
 
@@ -97,14 +135,20 @@ int Driver::release() const {
   return value;
 }
 
-unsigned Driver::capability() const {
-  return 10 * attribute(DeviceAttribute::MajorVersion) + attribute(DeviceAttribute::MinorVersion);
+unsigned Driver::capability_of(int device) const {
+  int major = 0;
+  int minor = 0;
+  device_attribute.attempt(&major, DeviceAttribute::MajorVersion, device);
+  device_attribute.attempt(&minor, DeviceAttribute::MinorVersion, device);
+  return 10 * major + minor;
 }
+
+unsigned Driver::capability() const { return capability_of(device()); }
 
 ContextHandle Driver::context() const {
   static auto* const primary = [this] {
     ContextHandle handle = nullptr;
-    retain_context(&handle, device_);
+    retain_context(&handle, choose(std::nullopt));
     return handle;
   }();
   return primary;

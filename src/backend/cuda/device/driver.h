@@ -1,8 +1,10 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "anymetal/finding.h"
@@ -98,7 +100,7 @@ class Call {
   const char* name_;
 };
 
-/// The driver, with the first GPU that `CUDA_VISIBLE_DEVICES` leaves visible.
+/// The driver, with the one GPU that this process uses.
 class Driver {
   // These come first because the initialisers of the calls use them.
   void* library_;
@@ -113,7 +115,12 @@ class Driver {
   /// Why the driver cannot be used; empty if it can. No call may be made otherwise.
   const std::string& problem() const { return problem_; }
 
-  int device() const { return device_; }
+  /// Settles on that GPU, of those that `CUDA_VISIBLE_DEVICES` leaves; with none, on that of this
+  /// thread's context, else on the first that is supported. Throws Error if it cannot be had.
+  int choose(std::optional<int> wanted) const;
+
+  /// The GPU that has been settled on; until then, the first that is supported.
+  int device() const;
   int attribute(DeviceAttribute which) const;
 
   /// The version of CUDA that the driver is for, such as 12030.
@@ -129,13 +136,14 @@ class Driver {
   Call<int*> version = find("cuDriverGetVersion");
   Call<Result, const char**> error_text = find("cuGetErrorString");
 
-  Call<int*, int> device_at = find("cuDeviceGet");
+  Call<int*> count_devices = find("cuDeviceGetCount");
   Call<char*, int, int> device_name = find("cuDeviceGetName");
   Call<std::size_t*, int> device_memory = find("cuDeviceTotalMem_v2");
   Call<int*, DeviceAttribute, int> device_attribute = find("cuDeviceGetAttribute");
 
   Call<ContextHandle*, int> retain_context = find("cuDevicePrimaryCtxRetain");
   Call<ContextHandle*> current_context = find("cuCtxGetCurrent");
+  Call<int*> current_device = find("cuCtxGetDevice");
   Call<ContextHandle> push_context = find("cuCtxPushCurrent_v2");
   Call<ContextHandle*> pop_context = find("cuCtxPopCurrent_v2");
   Call<> wait_for_context = find_if_present("cuCtxSynchronize");
@@ -195,8 +203,14 @@ class Driver {
  private:
   Driver();
   std::string start();
+  unsigned capability_of(int device) const;
+  std::string why_unsupported(int device) const;
 
-  int device_ = 0;
+  // The driver's handle of a GPU is its number.
+  static constexpr int kUnsettled = -1;
+  int count_ = 0;
+  int first_supported_ = 0;
+  mutable std::atomic<int> chosen_ = kUnsettled;
 };
 
 inline const Driver& driver() { return Driver::get(); }

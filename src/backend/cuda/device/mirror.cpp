@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <mutex>
 
 #include "backend/cuda/device/memory.h"
 
@@ -37,10 +38,56 @@ void merge(const std::byte* from, std::byte* agreed, std::byte* to, std::size_t 
   });
 }
 
+// Pinned memory takes a millisecond to get and to free, and ggml makes a buffer over each small
+// input and output of each step. So a few blocks of one size are kept.
+constexpr std::size_t kSmallBytes = std::size_t{1} << 20;
+constexpr std::size_t kMostSpares = 8;
+
+struct Spares {
+  std::mutex mutex;
+  std::vector<std::unique_ptr<backend::Memory>> blocks;
+  std::size_t made = 0;
+};
+
+// Never destroyed: buffers in static objects are released after it would be.
+Spares& spares() {
+  static auto* const instance = new Spares;
+  return *instance;
+}
+
+// Null if all are in use.
+std::unique_ptr<backend::Memory> take_spare() {
+  Spares& all = spares();
+  const std::scoped_lock lock(all.mutex);
+  if (all.blocks.empty() && all.made < kMostSpares) {
+    all.blocks.push_back(allocate_on_host(kSmallBytes));
+    ++all.made;
+  }
+  std::unique_ptr<backend::Memory> block;
+  if (!all.blocks.empty()) {
+    block = std::move(all.blocks.back());
+    all.blocks.pop_back();
+  }
+  return block;
+}
+
 }  // namespace
 
-Mirror::Mirror(HostRange range, bool is_writable)
-    : range_(range), copy_(allocate_on_host(range.begin % kAlignment + range.length())) {
+Mirror::~Mirror() {
+  // A forked child may have inherited the lock in use.
+  if (is_spare_ && driver().problem().empty()) {
+    const std::scoped_lock lock(spares().mutex);
+    spares().blocks.push_back(std::move(copy_));
+  }
+}
+
+Mirror::Mirror(HostRange range, bool is_writable) : range_(range) {
+  const std::size_t length = range.begin % kAlignment + range.length();
+  copy_ = length <= kSmallBytes ? take_spare() : nullptr;
+  is_spare_ = copy_ != nullptr;
+  if (!is_spare_) {
+    copy_ = allocate_on_host(length);
+  }
   std::byte* const copy = copy_of(range);
   std::memcpy(copy, range.data(), range.length());
   if (is_writable) {

@@ -14,6 +14,9 @@ namespace anymetal::backend::cuda {
 class Mirror {
  public:
   Mirror(HostRange range, bool is_writable);
+  Mirror(const Mirror&) = delete;
+  Mirror& operator=(const Mirror&) = delete;
+  ~Mirror();
 
   HostRange range() const { return range_; }
   bool is_writable() const { return !agreed_.empty(); }
@@ -34,6 +37,7 @@ class Mirror {
 
   HostRange range_;
   std::unique_ptr<backend::Memory> copy_;
+  bool is_spare_ = false;          ///< The copy is one of those that are kept for the next mirror.
   std::vector<std::byte> agreed_;  ///< What both sides last held; empty if only the host writes.
 };
 

@@ -12,6 +12,8 @@ namespace {
 // With 128 textures and 16 samplers.
 constexpr std::size_t kMostSlots = kPlainSlots + 128 + 16;
 constexpr std::size_t kStagingAlignment = 32;
+constexpr unsigned kThreadsOfMultiprocessor = 2048;
+constexpr unsigned kBlocksOfMultiprocessor = 32;
 
 constexpr LaunchAttribute kStartEarly = {.id = 6, .value = {1}};
 constexpr int kFirstToCaptureEarlyStarts = 12030;
@@ -54,12 +56,15 @@ Pipeline::Pipeline(const Signature& signature, const Image& image)
     : slots_(slots_of(signature, Promises::of(image.variant))),
       maps_(image.maps),
       reserved_shared_memory_(image.reserved_shared_memory),
+      most_merged_(image.most_merged),
       may_start_early_(image.may_start_early && driver().release() >= kFirstToCaptureEarlyStarts),
       follows_pointers_(image.follows_pointers),
       writes_(image.writes),
       most_threads_(signature.max_threads_per_threadgroup != 0
                         ? std::min(signature.max_threads_per_threadgroup, kMostThreads)
-                        : kMostThreads) {
+                        : kMostThreads),
+      multiprocessors_(driver().attribute(DeviceAttribute::Multiprocessors)),
+      most_shared_memory_(driver().attribute(DeviceAttribute::MostSharedMemory)) {
   ensure(slots_.size() <= kMostSlots, "a kernel has more parameters than Metal has indices");
   for (const Parameter& parameter : signature.parameters) {
     is_writable_.push_back(parameter.is_writable);
@@ -80,9 +85,22 @@ Pipeline::Pipeline(const Signature& signature, const Image& image)
         "large arrays to a buffer",
         signature.name, bytes, kMostLocalBytes);
   }
-  api.set_function_attribute(function_, FunctionAttribute::MostDynamicSharedMemory,
-                             api.attribute(DeviceAttribute::MostSharedMemory) -
-                                 attribute(FunctionAttribute::StaticSharedMemory));
+  api.set_function_attribute(
+      function_, FunctionAttribute::MostDynamicSharedMemory,
+      most_shared_memory_ - attribute(FunctionAttribute::StaticSharedMemory));
+  if (!maps_.empty()) {
+    const Size threadgroup = Promises::of(image.variant).threadgroup.value_or(Size{kMostThreads});
+    resident_blocks_ = std::max(footprint(threadgroup.volume()).threadgroups, 1U);
+  }
+}
+
+// Blocks that are too few to fill the multiprocessors share out the rest, and fetch further ahead.
+std::uint32_t Pipeline::spare_shared_memory(std::uint64_t blocks) const {
+  const std::uint64_t sharers = std::min(ceil_div(blocks, multiprocessors_), resident_blocks_);
+  const std::uint64_t share =
+      (most_shared_memory_ + kSharedMemoryOfBlock) / sharers / kSharedMemoryOfBlock - 1;
+  return std::max<std::uint64_t>(share * kSharedMemoryOfBlock, reserved_shared_memory_) -
+         reserved_shared_memory_;
 }
 
 int Pipeline::attribute(FunctionAttribute which) const {
@@ -115,8 +133,16 @@ std::size_t Pipeline::staging_length(std::span<const Argument> arguments) const 
 void Pipeline::launch(StreamHandle stream, const Grid& grid, std::span<const Argument> arguments,
                       Address staging, bool follows_kernel) const {
   const Driver& api = driver();
-  const Size count = grid.threadgroups();
-  LaunchHeader header{axes_of(grid.threads), axes_of(count), axes_of(grid.threadgroup), {}};
+  Size count = grid.threadgroups();
+  const unsigned threads = round_up(grid.threadgroup.volume(), kWarpSize);
+  LaunchHeader header{axes_of(grid.threads), axes_of(count), axes_of(grid.threadgroup), {}, 1, 0};
+  const std::uint64_t at_once =
+      multiprocessors_ * std::min(kThreadsOfMultiprocessor / threads, kBlocksOfMultiprocessor);
+  if (most_merged_ > 1) {
+    header.merged = std::min<std::uint64_t>(ceil_div(count.volume(), at_once), most_merged_);
+    count.x = ceil_div(count.x, header.merged);
+  }
+  header.is_short = count.volume() <= at_once;
   Parameters parameters;
   parameters.add_in_place(&header);
   std::uint32_t shared_memory = reserved_shared_memory_;
@@ -142,10 +168,11 @@ void Pipeline::launch(StreamHandle stream, const Grid& grid, std::span<const Arg
   TensorMaps maps;
   if (!maps_.empty()) {
     maps = TensorMaps::from(maps_, arguments);
+    maps.spare_bytes = spare_shared_memory(count.volume());
+    shared_memory += maps.spare_bytes;
     parameters.add_in_place(&maps);
   }
 
-  const unsigned threads = round_up(grid.threadgroup.volume(), kWarpSize);
   Size first;
   const auto blocks = [&](int axis) {
     return static_cast<unsigned>(std::min(count[axis] - first[axis], kLargestLaunch[axis]));

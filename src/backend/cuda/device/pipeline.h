@@ -34,17 +34,22 @@ class Pipeline final : public backend::Pipeline {
 
  private:
   int attribute(FunctionAttribute which) const;
+  std::uint32_t spare_shared_memory(std::uint64_t blocks) const;
 
   Owned<ModuleHandle, &Driver::unload_module> module_;
   FunctionHandle function_ = nullptr;
   std::vector<Slot> slots_;
   std::vector<MapRecipe> maps_;
   std::uint32_t reserved_shared_memory_;
+  std::uint32_t most_merged_;
   bool may_start_early_;
   bool follows_pointers_;
   DeviceWrites writes_;
   std::uint32_t most_threads_;
   std::vector<bool> is_writable_;
+  std::uint64_t multiprocessors_;
+  std::uint64_t resident_blocks_ = 1;  ///< That one has room for, if the kernel has maps.
+  std::uint32_t most_shared_memory_;
 };
 
 inline const Pipeline& pipeline_of(const Dispatch& dispatch) {

@@ -178,13 +178,38 @@ bool are_twins(const llvm::Value* low, const llvm::Value* high, const llvm::Basi
          llvm::cast<llvm::Instruction>(low)->isSameOperationAs(llvm::cast<llvm::Instruction>(high));
 }
 
+// The word with these two halves, if they come from words by the same bitwise operations. LLVM
+// moves those of `as_type<half2>(bits | exponents)` into each half.
+llvm::Value* word_of(llvm::IRBuilderBase& builder, llvm::Value* low, llvm::Value* high) {
+  llvm::Value* word = nullptr;
+  if (match(low, m_Trunc(m_Value(word))) && word->getType()->isIntegerTy(32) &&
+      match(high, m_Trunc(m_LShr(m_Specific(word), m_SpecificInt(16))))) {
+    return word;
+  }
+  const auto* first = llvm::dyn_cast<llvm::BinaryOperator>(low);
+  const auto* second = llvm::dyn_cast<llvm::BinaryOperator>(high);
+  const llvm::APInt* lower = nullptr;
+  const llvm::APInt* upper = nullptr;
+  if (first == nullptr || second == nullptr || !first->isBitwiseLogicOp() ||
+      first->getOpcode() != second->getOpcode() || !match(first->getOperand(1), m_APInt(lower)) ||
+      !match(second->getOperand(1), m_APInt(upper))) {
+    return nullptr;
+  }
+  word = word_of(builder, first->getOperand(0), second->getOperand(0));
+  return word != nullptr
+             ? builder.CreateBinOp(first->getOpcode(), word, builder.getInt(upper->concat(*lower)))
+             : nullptr;
+}
+
 // Two halves as a vector, with the last `depth` operations that they have in common done on that.
 llvm::Value* paired(llvm::IRBuilderBase& builder, llvm::Value* low, llvm::Value* high, int depth) {
-  auto* type = llvm::FixedVectorType::get(builder.getHalfTy(), 2);
-  llvm::Value* word = nullptr;
-  if (match(low, m_BitCast(m_Trunc(m_Value(word)))) && word->getType()->isIntegerTy(32) &&
-      match(high, m_BitCast(m_Trunc(m_LShr(m_Specific(word), m_SpecificInt(16)))))) {
-    return builder.CreateBitCast(word, type);
+  auto* type = llvm::FixedVectorType::get(low->getType(), 2);
+  llvm::Value* lower = nullptr;
+  llvm::Value* upper = nullptr;
+  if (match(low, m_BitCast(m_Value(lower))) && match(high, m_BitCast(m_Value(upper)))) {
+    if (llvm::Value* word = word_of(builder, lower, upper)) {
+      return builder.CreateBitCast(word, type);
+    }
   }
   if (depth == 0 || !are_twins(low, high, builder.GetInsertBlock())) {
     return builder.CreateInsertElement(builder.CreateInsertElement(type, low, std::uint64_t{0}),

@@ -1,6 +1,7 @@
 #include "backend/cuda/lower/kernel_entry.h"
 
 #include <llvm/ADT/StringExtras.h>
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Module.h>
@@ -112,6 +113,8 @@ std::uint64_t place_variables(llvm::Module& module, llvm::GlobalVariable& dynami
   }
   llvm::IRBuilder<> constants(module.getContext());
   for (const auto& [variable, offset] : offsets) {
+    dynamic.setAlignment(
+        std::max(dynamic.getAlign().valueOrOne(), variable->getAlign().valueOrOne()));
     variable->replaceAllUsesWith(constants.CreatePtrAdd(&dynamic, constants.getInt64(offset)));
   }
   return round_up(size, kThreadgroupAlignment);
@@ -139,6 +142,18 @@ void align_objects(llvm::Function& entry, const Signature& signature, const Prom
 llvm::Value* tensor_maps(llvm::IRBuilderBase& builder) {
   return builder.CreateCall(
       builder.GetInsertBlock()->getModule()->getOrInsertFunction(kTensorMaps, builder.getPtrTy()));
+}
+
+llvm::LoadInst* header_field(llvm::IRBuilderBase& builder, std::size_t offset) {
+  llvm::Value* header = builder.GetInsertBlock()->getParent()->getArg(0);
+  return builder.CreateLoad(builder.getInt32Ty(), builder.CreateConstInBoundsGEP1_64(
+                                                      builder.getInt8Ty(), header, offset));
+}
+
+bool is_in_parameters(const llvm::Value* pointer) {
+  const auto* argument =
+      llvm::dyn_cast<llvm::Argument>(llvm::getUnderlyingObject(pointer, /*MaxLookup=*/0));
+  return argument != nullptr && argument->hasByValAttr();
 }
 
 unsigned block_size(const Signature& signature, const Promises& promises) {

@@ -15,6 +15,12 @@ unsigned block_size(const Signature& signature, const Promises& promises);
 /// Emits the address of the `TensorMaps`, which `build_kernel` then makes a parameter.
 llvm::Value* tensor_maps(llvm::IRBuilderBase& builder);
 
+/// Emits the load of a word of the kernel's `LaunchHeader`.
+llvm::LoadInst* header_field(llvm::IRBuilderBase& builder, std::size_t offset);
+
+/// Whether the pointer is into one of the kernel's own parameters, not into a buffer.
+bool is_in_parameters(const llvm::Value* pointer);
+
 struct KernelEntry {
   llvm::Function* function;
   std::uint64_t reserved_shared_memory;  ///< See `Image`.

@@ -45,6 +45,15 @@ std::string with_explicit_truncation(StringRef line, bool is_byte) {
   return fmt::format("\t{{ .reg .b16 %narrow;\n\t{};\n{}, %narrow; }}", truncation, store.str());
 }
 
+// From sm_86 on, only 32 bits are converted at the speed of other arithmetic. Dequantising kernels
+// mostly start from fewer, and LLVM would narrow what was widened before it.
+std::string converted_from_32_bits(StringRef opcode, StringRef operands) {
+  const auto [result, source] = operands.trim().drop_back().split(", ");
+  return fmt::format(
+      "\t{{ .reg .b32 %wide;\n\tcvt.{0}32.{1} \t%wide, {3};\n\tcvt.rn.f32.{0}32 \t{2}, %wide; }}",
+      opcode.rsplit('.').second[0], opcode.rsplit('.').second.str(), result.str(), source.str());
+}
+
 std::string mended(StringRef line) {
   const StringRef opcode = line.ltrim().take_until(llvm::isSpace);
   if (opcode.ends_with("f16") || opcode.ends_with("f16x2") || opcode == "abs.ftz.f32" ||
@@ -53,6 +62,9 @@ std::string mended(StringRef line) {
   }
   if (llvm::is_contained({"min.s16", "min.u16", "max.s16", "max.u16"}, opcode)) {
     return in_32_bits(opcode, line.ltrim().drop_front(opcode.size()));
+  }
+  if (llvm::is_contained({"cvt.rn.f32.u16", "cvt.rn.f32.s16"}, opcode)) {
+    return converted_from_32_bits(opcode, line.ltrim().drop_front(opcode.size()));
   }
   if (opcode.starts_with("st.") && !line.contains('{') &&
       (opcode.ends_with(".b8") || opcode.ends_with(".b16"))) {

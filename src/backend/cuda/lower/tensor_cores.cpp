@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "backend/cuda/lower/matrix_transfers.h"
+#include "backend/cuda/lower/product_chains.h"
 #include "backend/cuda/lower/warp.h"
 
 namespace anymetal::backend::cuda {
@@ -15,15 +16,8 @@ using ir::Intrinsic;
 using Builder = llvm::IRBuilderBase;
 using Values = llvm::SmallVector<llvm::Value*, 4>;
 
-// Products of which each is the addend of the next, and has no other use.
-using Chain = llvm::SmallVector<llvm::CallInst*>;
-
 // One or two steps of one or two chains: `products[row][step]`.
 using Fusion = llvm::SmallVector<llvm::ArrayRef<llvm::CallInst*>, 2>;
-
-llvm::Value* left_of(const llvm::CallInst* product) { return product->getArgOperand(0); }
-llvm::Value* right_of(const llvm::CallInst* product) { return product->getArgOperand(1); }
-llvm::Value* addend_of(const llvm::CallInst* product) { return product->getArgOperand(2); }
 
 llvm::Type* float_pair(Builder& builder) {
   return llvm::FixedVectorType::get(builder.getFloatTy(), 2);
@@ -37,45 +31,6 @@ llvm::Value* pair_of(Builder& builder, llvm::Value* first, llvm::Value* second) 
   auto* type = llvm::FixedVectorType::get(first->getType(), 2);
   return builder.CreateInsertElement(builder.CreateInsertElement(type, first, std::uint64_t{0}),
                                      second, 1);
-}
-
-bool suits_tensor_cores(const llvm::CallInst* product, const Target& target) {
-  llvm::Type* type = left_of(product)->getType();
-  return target.has_ampere_features() ||
-         (target.has_turing_features() && type == right_of(product)->getType() &&
-          type->getScalarType()->isHalfTy());
-}
-
-// Cuts a block's products into batches of independent chains. Nothing else looks at a result
-// before its batch is over, so within one each product may be delayed.
-std::vector<std::vector<Chain>> find_batches(llvm::BasicBlock& block, const Target& target) {
-  std::vector<std::vector<Chain>> batches(1);
-  llvm::DenseMap<const llvm::Value*, std::size_t> chain_ending_in;
-  for (llvm::Instruction& instruction : block) {
-    auto* product = ir::intrinsic_of(&instruction) == Intrinsic::MatrixMultiply
-                        ? llvm::cast<llvm::CallInst>(&instruction)
-                        : nullptr;
-    if (product != nullptr && !suits_tensor_cores(product, target)) {
-      product = nullptr;
-    }
-    const auto ends_batch = [&](const llvm::Use& use) {
-      return chain_ending_in.contains(use) &&
-             (product == nullptr || use.getOperandNo() != 2 || !use->hasOneUse() ||
-              llvm::cast<llvm::CallInst>(use)->getCalledFunction() != product->getCalledFunction());
-    };
-    if (llvm::any_of(instruction.operands(), ends_batch)) {
-      batches.emplace_back();
-      chain_ending_in.clear();
-    }
-    if (product != nullptr) {
-      std::vector<Chain>& chains = batches.back();
-      const std::size_t chain = chain_ending_in.lookup_or(addend_of(product), chains.size());
-      chains.resize(std::max(chains.size(), chain + 1));
-      chains[chain].push_back(product);
-      chain_ending_in[product] = chain;
-    }
-  }
-  return batches;
 }
 
 llvm::CallInst* last_of(const Fusion& fusion) {

@@ -4,7 +4,7 @@
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/MDBuilder.h>
 
-#include "backend/cuda/passes/prefetch.h"
+#include "backend/cuda/passes/ahead/early_loader.h"
 #include "ir/analysis/access.h"
 #include "ir/kernel.h"
 

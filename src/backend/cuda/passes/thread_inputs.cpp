@@ -6,6 +6,8 @@
 #include <array>
 #include <cstddef>
 
+#include "backend/cuda/lower/kernel_entry.h"
+
 namespace anymetal::backend::cuda {
 namespace {
 
@@ -177,11 +179,8 @@ void exit_surplus_threads(llvm::Function& entry, const Promises& promises) {
 
 void lower_thread_inputs(llvm::Function& kernel, const Promises& promises, LaneOrder order) {
   using Builder = llvm::IRBuilderBase;
-  const auto from_header = [&](Builder& builder, std::size_t field, const llvm::CallInst& call) {
-    const std::size_t offset = field + ir::immediate(call, 0) * sizeof(std::uint32_t);
-    return builder.CreateLoad(
-        builder.getInt32Ty(),
-        builder.CreateConstInBoundsGEP1_64(builder.getInt8Ty(), kernel.getArg(0), offset));
+  const auto from_header = [](Builder& builder, std::size_t field, const llvm::CallInst& call) {
+    return header_field(builder, field + ir::immediate(call, 0) * sizeof(std::uint32_t));
   };
   for (const auto& [input, field] :
        {std::pair{Intrinsic::GridSize, offsetof(LaunchHeader, threads)},

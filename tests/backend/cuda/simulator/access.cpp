@@ -180,6 +180,9 @@ std::byte* locate(const Thread& thread, Space space, Bits address, std::size_t s
   if (space == Space::Argument) {
     return within(thread.arguments, 0, address, size, "argument");
   }
+  if (space != Space::Parameter && !thread.has_waited) {
+    fail(Status::LaunchFailed, "{:#x} is accessed before the wait for the earlier kernel", address);
+  }
   const bool is_constant =
       space == Space::Parameter || region_of(block, address, size).is_read_only();
   if (is_constant && access == Access::Write) {

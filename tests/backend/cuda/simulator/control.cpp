@@ -71,7 +71,9 @@ void decode_control(Statement& s) {
   } else if (s.name == "trap") {
     s.runs([](Thread&, const Instruction&) { fail(Status::LaunchFailed, "the kernel trapped"); },
            0);
-  } else if (s.name == "griddepcontrol" && s.take_one_of({"wait", "launch_dependents"})) {
+  } else if (s.name == "griddepcontrol" && s.take("wait")) {
+    s.runs([](Thread& thread, const Instruction&) { thread.has_waited = true; }, 0);
+  } else if (s.name == "griddepcontrol" && s.take("launch_dependents")) {
     // Kernels never overlap here.
     s.runs([](Thread&, const Instruction&) {}, 0);
   } else if (s.name == "bar" || s.name == "barrier") {

@@ -1,5 +1,6 @@
 // The calls of NVIDIA's driver that backend/cuda/device/driver.h declares. Work runs as soon as it
-// is submitted, on the caller's thread, and a fault shows at the next wait.
+// is submitted, on the caller's thread, and a fault shows at the next wait. There are two GPUs, and
+// neither knows the other's memory.
 
 #include "backend/cuda/device/driver.h"
 
@@ -22,6 +23,7 @@ using cuda::Address;
 
 constexpr std::string_view kName = "PTX simulator, not a GPU";
 constexpr int kRelease = 13000;
+constexpr int kGpus = 2;
 constexpr std::size_t kMostSharedMemory = 227 * 1024;
 constexpr std::size_t kSharedMemoryUnlessAsked = 48 * 1024;
 constexpr std::size_t kThreadsPerMultiprocessor = 2048;
@@ -52,15 +54,18 @@ struct Context {
 };
 
 // Never destroyed, because static objects elsewhere release their buffers late.
-Context& context() {
-  static auto* const primary = new Context;
-  return *primary;
+std::array<Context, kGpus>& primary_contexts() {
+  static auto* const all = new std::array<Context, kGpus>;
+  return *all;
 }
 
 // These have no destructors, for the same reason.
 thread_local std::array<Context*, 16> context_stack;
 thread_local std::size_t context_depth;
 thread_local std::array<char, 1024> last_error;
+
+Context& context() { return *context_stack[context_depth - 1]; }
+int current_gpu() { return static_cast<int>(&context() - primary_contexts().data()); }
 
 Status guarded(const std::function<void()>& body) {
   try {
@@ -168,8 +173,10 @@ DRIVER_CALL cuGetErrorString(Status /*status*/, const char** text) {
   return give(text, last_error.data());
 }
 
+DRIVER_CALL cuDeviceGetCount(int* count) { return give(count, kGpus); }
+
 DRIVER_CALL cuDeviceGet(int* device, int ordinal) {
-  return ordinal == 0 ? give(device, 0) : Status::InvalidDevice;
+  return ordinal >= 0 && ordinal < kGpus ? give(device, ordinal) : Status::InvalidDevice;
 }
 
 DRIVER_CALL cuDeviceGetName(char* name, int room, int /*device*/) {
@@ -194,8 +201,13 @@ DRIVER_CALL cuDeviceGetAttribute(int* value, cuda::DeviceAttribute attribute, in
   return Status::InvalidValue;
 }
 
-DRIVER_CALL cuDevicePrimaryCtxRetain(Context** result, int /*device*/) {
-  return give(result, &context());
+DRIVER_CALL cuDevicePrimaryCtxRetain(Context** result, int device) {
+  return device >= 0 && device < kGpus ? give(result, &primary_contexts()[device])
+                                       : Status::InvalidDevice;
+}
+
+DRIVER_CALL cuCtxGetDevice(int* device) {
+  return context_depth != 0 ? give(device, current_gpu()) : Status::InvalidContext;
 }
 
 DRIVER_CALL cuCtxGetCurrent(Context** result) {
@@ -203,7 +215,7 @@ DRIVER_CALL cuCtxGetCurrent(Context** result) {
 }
 
 DRIVER_CALL cuCtxPushCurrent_v2(Context* pushed) {
-  return pushed == &context() && context_depth < context_stack.size()
+  return pushed != nullptr && context_depth < context_stack.size()
              ? give(&context_stack[context_depth++], pushed)
              : Status::InvalidContext;
 }
@@ -329,7 +341,7 @@ DRIVER_CALL cuPointerGetAttribute(void* value, cuda::PointerAttribute attribute,
     } else if (attribute == cuda::PointerAttribute::MemoryType) {
       *static_cast<int*>(value) = region.kind == Region::Host || region.is_registered() ? 1 : 2;
     } else {
-      *static_cast<int*>(value) = 0;
+      *static_cast<int*>(value) = current_gpu();
     }
   });
 }

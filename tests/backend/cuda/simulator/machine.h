@@ -91,6 +91,7 @@ struct Thread {
   std::vector<Call> calls;
   Groups<Copy> copies;
   std::uint32_t polls = 0;
+  bool has_waited = false;  // For the kernel before.
   std::uint64_t proxy_fenced_at = 0;
 };
 

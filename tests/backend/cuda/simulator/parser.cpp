@@ -53,7 +53,8 @@ std::size_t place(const Declaration& variable, std::size_t& used) {
 }
 
 std::unordered_map<std::string, std::uint32_t> special_registers() {
-  std::unordered_map<std::string, std::uint32_t> registers = {{"_", kSink}, {"%laneid", kLane}};
+  std::unordered_map<std::string, std::uint32_t> registers = {
+      {"_", kSink}, {"%laneid", kLane}, {"%clock", kLane}};
   for (const auto& [name, first] : {std::pair{"%tid", kThreadId},
                                     {"%ntid", kBlockSize},
                                     {"%ctaid", kBlockId},
@@ -512,6 +513,7 @@ class Parser {
       fail(Status::InvalidPtx, "unknown instruction '{}' with {} operands", opcode,
            statement.widths.size());
     }
+    program_.may_start_early = program_.may_start_early || statement.name == "griddepcontrol";
     if (statement.name == "wgmma") {
       program_.uses_async_proxy = true;
       if (target_ != "sm_90a") {

@@ -108,6 +108,7 @@ struct Program {
   std::size_t static_shared_bytes = 0;
   std::size_t most_threads = 1024;
   bool uses_async_proxy = false;
+  bool may_start_early = false;
 };
 
 /// Reads a module with one kernel. Throws a Fault that quotes what it does not know.

@@ -113,6 +113,7 @@ class Scheduler {
       enter_kernel(thread);
       thread.state = Thread::Running;
       thread.copies.pending.clear();
+      thread.has_waited = !block_.program.may_start_early;
     }
     for (Warp& warp : warps_) {
       warp.products.pending.clear();

@@ -101,7 +101,7 @@ FIRST_HALF = "setp.lt.u32 %p0, %t, 16;"
         ("cp.async.cg.shared.global [tiles], [%a+256], 16, 1;", "outside every allocation"),
         ("sad.u32 %r0, %t, %t, %t;", "unknown instruction 'sad.u32'"),
         ("add.sat.s32 %r0, %t, %t;", "unknown instruction 'add.sat.s32'"),
-        ("mov.u32 %r0, %clock;", "unknown name '%clock'"),
+        ("mov.u32 %r0, %smid;", "unknown name '%smid'"),
         (".shared .b8 large[49153];", "exceed the limit of 49152"),
         (FIRST_HALF + "@%p0 bar.warp.sync -1; barrier.sync 0;", "deadlock: lane 16 never arrives"),
         (FIRST_HALF + "@%p0 bar.sync 0; @!%p0 bar.sync 0;", "deadlock: lane 16 never arrives"),

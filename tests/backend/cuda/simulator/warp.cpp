@@ -62,6 +62,16 @@ void reduce(Warp& warp, std::uint32_t lanes, const Instruction& in) {
   give_all(warp, lanes, total);
 }
 
+// The last lane, since nothing may count on the first.
+void elect(Warp& warp, std::uint32_t lanes, const Instruction& /*in*/) {
+  const unsigned leader = std::bit_width(lanes) - 1;
+  for_each_lane(lanes, [&](unsigned lane) {
+    const Thread& thread = warp.threads[lane];
+    thread.set(thread.current()[0], leader);
+    thread.set(thread.current()[1], lane == leader);
+  });
+}
+
 void decode_kind(Statement& s, Statement::Names kinds, Meeting meeting, std::size_t operands) {
   if (const auto kind = s.take_one_of(kinds); kind && s.take("sync")) {
     s.instruction.mode = *kind;
@@ -78,6 +88,8 @@ void decode_warp(Statement& s) {
     decode_kind(s, {"all", "any", "uni", "ballot"}, vote, 3);
   } else if (s.name == "redux" && !s.instruction.type.is_float()) {
     decode_kind(s, {"add", "min", "max", "and", "or", "xor"}, reduce, 3);
+  } else if (s.name == "elect" && s.take("sync")) {
+    s.meets_members(elect, 3);
   }
 }
 

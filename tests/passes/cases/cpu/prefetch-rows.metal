@@ -42,4 +42,14 @@ SWEEP(narrow, sum += metal::exp(x[k / 16]))
 
 // CHECK-LABEL: ; kernel apart
 // CHECK-NOT: @llvm.prefetch
+// CHECK: {{^}}}
 SWEEP(apart, for (uint i = 0; i < 8; ++i) sum += metal::exp((x + ulong(at) * n + k / 64 * 8)[i]))
+
+// Many lines come after the work, unless their stream stays in place. The lanes of a last, masked
+// step prefetch for themselves.
+// CHECK-LABEL: ; kernel long_runs
+// CHECK: fadd
+// CHECK: icmp ne i64 {{.*}}, 0
+// CHECK-COUNT-32: call void @llvm.prefetch
+// CHECK: call void @{{.*}}lanes.ahead({{.*}}, i64 %
+SWEEP(long_runs, for (uint i = 0; i < 16; ++i) sum += x[16 * ulong(k) + i])

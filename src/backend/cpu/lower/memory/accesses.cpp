@@ -1,6 +1,7 @@
 #include "backend/cpu/lower/memory/accesses.h"
 
 #include <llvm/ADT/SmallVectorExtras.h>
+#include <llvm/Analysis/VectorUtils.h>
 
 #include "backend/cpu/lower/arithmetic.h"
 #include "backend/cpu/lower/lane_loop.h"
@@ -43,7 +44,11 @@ class BundleEmitter {
       emitter_.rely_on(bundle_.exact);
     }
     std::vector<Value*> vectors;
-    if (const auto chunks = plan_chunks(bundle_, shape_, emitter_.target(), emitter_.is_full())) {
+    if (const unsigned run = lanes_sharing(*bundle_.anchor(), shape_);
+        run != 0 && emitter_.is_full() && bundle_.members.size() == 1) {
+      vectors = {broadcast(run)};
+    } else if (const auto chunks =
+                   plan_chunks(bundle_, shape_, emitter_.target(), emitter_.is_full())) {
       emitter_.rely_on(shape_.exact);
       vectors = prefers_routine(*chunks) ? call_chunk_routine(emitter_, bundle_, type_, *chunks)
                                          : by_chunks(*chunks);
@@ -227,6 +232,22 @@ class BundleEmitter {
     return builder_.CreateIsNotNull(
         builder_.CreateAnd(builder_.CreateVectorSplat(lanes.size(), bits),
                            ConstantDataVector::get(builder_.getContext(), lanes)));
+  }
+
+  Value* broadcast(unsigned run) {
+    std::array<Value*, kLanes> splats{};
+    SmallVector<Value*> parts;
+    for (unsigned first = 0; first < kLanes; first += run) {
+      Value*& splat = splats[shape_.same[first]];
+      if (splat == nullptr) {
+        LoadInst* word = builder_.CreateAlignedLoad(type_, emitter_.lane(pointer_, first), Align(1),
+                                                    is_volatile());
+        word->copyMetadata(*bundle_.anchor(), LLVMContext::MD_invariant_load);
+        splat = builder_.CreateVectorSplat(run, word);
+      }
+      parts.push_back(splat);
+    }
+    return concatenateVectors(builder_, parts);
   }
 
   std::vector<Value*> load(ArrayRef<Chunk> chunks) {

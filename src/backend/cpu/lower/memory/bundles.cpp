@@ -103,7 +103,9 @@ class Bundler {
       rely_on(*found, address);
     } else {
       bundles_.push_back({.size = plain_size(access)});
-      if (!is_dense(shape, plain_size(access))) {
+      const bool has_short_runs = isa<LoadInst>(access) && shape.classes() >= kLanes / 2;
+      if ((has_short_runs || !is_dense(shape, plain_size(access))) &&
+          lanes_sharing(access, shape) == 0) {
         open_.push_back({home, address, &shape});
       }
     }
@@ -162,6 +164,22 @@ class Bundler {
 };
 
 }  // namespace
+
+unsigned lanes_sharing(const Instruction& access, const ir::Shape& pointer) {
+  // Neighbouring words are better had by one load and a shuffle.
+  if (!isa<LoadInst>(access) || plain_size(access) != 4 || pointer.has_one_class()) {
+    return 0;
+  }
+  for (const unsigned run : {kLanes / 2, kLanes / 4}) {
+    const auto shares = [&](unsigned lane) {
+      return pointer.same[lane] == pointer.same[lane - lane % run];
+    };
+    if (all_of(seq(kLanes), shares)) {
+      return run;
+    }
+  }
+  return 0;
+}
 
 std::vector<Bundle> find_bundles(BasicBlock& block, const ir::Shapes& analysis) {
   Bundler bundler(analysis);

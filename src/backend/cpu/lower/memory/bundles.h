@@ -28,4 +28,8 @@ struct Bundle {
 /// Puts each plain access of the block whose address is not uniform into a bundle.
 std::vector<Bundle> find_bundles(llvm::BasicBlock& block, const ir::Shapes& analysis);
 
+/// For the load of a word, the length of the long runs of lanes that all read one place; else 0.
+/// Each run takes one broadcast from memory, so such a load is a bundle by itself.
+unsigned lanes_sharing(const llvm::Instruction& access, const ir::Shape& pointer);
+
 }  // namespace anymetal::backend::cpu

@@ -3,11 +3,17 @@
 #include <fmt/ranges.h>
 #include <llvm/ADT/SmallVectorExtras.h>
 
+#include "backend/cpu/passes/memory/prefetch.h"
+#include "ir/kernel.h"
+
 namespace anymetal::backend::cpu {
 namespace {
 
 using namespace llvm;
 using llvm::Type;
+
+constexpr std::string_view kPrefetching = "lanes.ahead";
+constexpr unsigned kAhead = 3;
 
 /// A call of a routine, whose first argument is the members' vectors.
 class Call {
@@ -85,6 +91,8 @@ class Call {
 
 std::vector<Value*> call_lane_routine(Emitter& emitter, const Bundle& bundle, Type* type) {
   const Call call(emitter, bundle, type);
+  const bool reads_buffers =
+      call.is_load() && call.pointer()->getType()->getPointerAddressSpace() == ir::kDeviceSpace;
   Value* pointers = emitter.scratch(0);
   emitter.builder().CreateAlignedStore(emitter.vector(call.pointer()), pointers, Align(kCacheLine));
   const auto define = [&](IRBuilder<>& builder, Function& function) {
@@ -101,6 +109,9 @@ std::vector<Value*> call_lane_routine(Emitter& emitter, const Bundle& bundle, Ty
     Type* pointer_type = call.pointer()->getType();
     Value* pointer =
         builder.CreateLoad(pointer_type, builder.CreateGEP(pointer_type, function.getArg(1), lane));
+    if (reads_buffers) {
+      emit_prefetch(builder, builder.CreatePtrAdd(pointer, function.getArg(kAhead)), Cache::First);
+    }
     for (const auto [index, member] : enumerate(bundle.members)) {
       Value* to = builder.CreateGEP(type, call.row(builder, function.getArg(0), index), lane);
       Value* from = builder.CreatePtrAdd(pointer, builder.getInt64(member.offset));
@@ -115,7 +126,20 @@ std::vector<Value*> call_lane_routine(Emitter& emitter, const Bundle& bundle, Ty
     builder.CreateCondBr(builder.CreateIsNull(rest), end, loop);
     builder.SetInsertPoint(end);
   };
-  return call.emit("lanes", {pointers, emitter.bits_of(emitter.mask())}, define);
+  SmallVector<Value*> arguments = {pointers, emitter.bits_of(emitter.mask())};
+  if (reads_buffers) {
+    arguments.push_back(emitter.builder().getInt64(0));
+  }
+  return call.emit(reads_buffers ? kPrefetching : "lanes", arguments, define);
+}
+
+std::optional<LaneLoads> lane_loads_of(Instruction& instruction) {
+  auto* call = dyn_cast<CallInst>(&instruction);
+  const Function* callee = call != nullptr ? call->getCalledFunction() : nullptr;
+  if (callee == nullptr || !callee->getName().ends_with(kPrefetching)) {
+    return std::nullopt;
+  }
+  return LaneLoads{call->getArgOperand(1), &call->getArgOperandUse(kAhead)};
 }
 
 std::vector<Value*> call_chunk_routine(Emitter& emitter, const Bundle& bundle, Type* type,

@@ -19,4 +19,12 @@ std::vector<llvm::Value*> call_lane_routine(Emitter& emitter, const Bundle& bund
 std::vector<llvm::Value*> call_chunk_routine(Emitter& emitter, const Bundle& bundle,
                                              llvm::Type* type, llvm::ArrayRef<Chunk> chunks);
 
+/// The arguments of a call that loads from buffers lane by lane.
+struct LaneLoads {
+  llvm::Value* pointers;  ///< An array, with one for each lane.
+  llvm::Use* ahead;       ///< Each lane prefetches what lies this many bytes on; at first 0.
+};
+
+std::optional<LaneLoads> lane_loads_of(llvm::Instruction& instruction);
+
 }  // namespace anymetal::backend::cpu

@@ -4,8 +4,11 @@
 #include <llvm/ADT/SetVector.h>
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/IR/Dominators.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
+#include "backend/cpu/lower/memory/routines.h"
 #include "ir/intrinsics.h"
 #include "ir/kernel.h"
 
@@ -145,12 +148,32 @@ void prefetch_beside(const Streams::value_type& stream, Value* distance) {
   }
 }
 
+/// The same, but after the block's own accesses. The processor has only so many lines under way,
+/// and those would wait behind a long row of prefetches. A stream that stays in place has none.
+void prefetch_after(const Streams::value_type& stream, Value* distance) {
+  Instruction* end = stream.second.front().first->getParent()->getTerminator();
+  IRBuilder<> builder(end);
+  builder.SetInsertPoint(
+      SplitBlockAndInsertIfThen(builder.CreateIsNotNull(distance), end->getIterator(), false));
+  Value* next = builder.CreatePtrAdd(stream.first.second, distance);
+  for (const auto& [access, offset] : stream.second) {
+    emit_prefetch(builder, builder.CreatePtrAdd(next, builder.getInt64(offset)), Cache::First);
+  }
+}
+
 /// An innermost loop without barriers.
 struct Sweep {
   BasicBlock* preheader = nullptr;
   BasicBlock* header = nullptr;
+  /// The only way out, if it follows all the streams. Notes are then taken there, and else in every
+  /// iteration.
+  BasicBlock* exit = nullptr;
   Streams streams;
   std::size_t operations = 0;
+
+  Instruction* place_of_notes(Instruction* otherwise) const {
+    return exit != nullptr ? exit->getTerminator() : otherwise;
+  }
 };
 
 /// Whether some value steps from one iteration to the next, in some lanes at least. A loop that
@@ -197,6 +220,13 @@ std::vector<Sweep> sweeps_of(Function& function, const Target& target) {
       }
       sweep.operations += operations_in(*block);
     }
+    BasicBlock* exit = loop->getExitBlock();
+    const auto comes_before = [&](const auto& stream) {
+      return dominators.dominates(stream.first.first, exit);
+    };
+    if (exit != nullptr && !has_barrier(exit) && all_of(sweep.streams, comes_before)) {
+      sweep.exit = exit;
+    }
   }
   return sweeps;
 }
@@ -210,6 +240,7 @@ Value* last_count(const Sweep& sweep, SimdGroup& group) {
   for (BasicBlock* from : predecessors(sweep.header)) {
     before->addIncoming(from == sweep.preheader ? builder.getInt64(0) : count, from);
   }
+  builder.SetInsertPoint(sweep.place_of_notes(&*builder.GetInsertPoint()));
   slot.store(builder, count);
   builder.SetInsertPoint(sweep.preheader->getTerminator());
   return slot.load(builder);
@@ -259,9 +290,19 @@ void prefetch_next_rows(SimdGroup& group, const Target& target) {
       IRBuilder<> builder(sweep.preheader->getTerminator());
       Value* distance = row_distance(builder, Slot(group).advance(builder, latest.load(builder)),
                                      count, stream.second.size());
-      builder.SetInsertPoint(stream.second.front().first);
+      builder.SetInsertPoint(sweep.place_of_notes(stream.second.front().first));
       latest.store(builder, stream.first.second);
-      prefetch_beside(stream, distance);
+      lines_of(sweep.streams) > kMaxLines ? prefetch_after(stream, distance)
+                                          : prefetch_beside(stream, distance);
+    }
+  }
+  // The few lanes of a row's last step move on as the row does.
+  for (Instruction& instruction : instructions(*group.function)) {
+    if (const std::optional<LaneLoads> loads = lane_loads_of(instruction)) {
+      IRBuilder<> builder(&instruction);
+      Value* step =
+          Slot(group).advance(builder, builder.CreateLoad(builder.getInt64Ty(), loads->pointers));
+      loads->ahead->set(row_distance(builder, step, builder.getInt64(1), 1));
     }
   }
 }

@@ -7,7 +7,7 @@
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
 #include "backend/cuda/lower/warp.h"
-#include "backend/cuda/passes/forecast.h"
+#include "backend/cuda/passes/ahead/forecast.h"
 #include "backend/cuda/passes/matrices/tile_copies.h"
 #include "backend/cuda/passes/registers.h"
 #include "backend/cuda/variant.h"
@@ -148,7 +148,8 @@ class Ring {
  private:
   static Value* in_stage(llvm::IRBuilderBase& builder, Value* pointer, Value* stage,
                          std::uint64_t bytes) {
-    return builder.CreatePtrAdd(pointer, builder.CreateNUWMul(stage, builder.getInt32(bytes)));
+    return builder.CreatePtrAdd(pointer,
+                                builder.CreateMul(stage, builder.getInt32(bytes), "", true, true));
   }
 
   bool runs_in_all_rounds_or_none(BasicBlock* block) const {
@@ -280,8 +281,7 @@ class Ring {
 // As many as leave room for the threads that would otherwise run at once, or for enough of them.
 unsigned stages_for(const llvm::Module& module, const Target& target, unsigned threads,
                     unsigned registers, std::uint64_t staged_bytes) {
-  constexpr unsigned kReservedBytes = 1024;  // By the hardware, for each block.
-  std::uint64_t fixed_bytes = kReservedBytes;
+  std::uint64_t fixed_bytes = kSharedMemoryOfBlock;
   for (const GlobalVariable& variable : module.globals()) {
     fixed_bytes += variable.getAddressSpace() == ir::kThreadgroupSpace ? stage_bytes(variable) : 0;
   }

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "backend/cuda/lower/staged_operand.h"
+#include "backend/cuda/lower/wide/staged_operand.h"
 #include "backend/cuda/tensor_map.h"
 
 namespace anymetal::backend::cuda {

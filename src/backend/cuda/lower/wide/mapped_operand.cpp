@@ -1,4 +1,4 @@
-#include "backend/cuda/lower/mapped_operand.h"
+#include "backend/cuda/lower/wide/mapped_operand.h"
 
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/PatternMatch.h>

@@ -10,8 +10,4 @@ namespace anymetal::backend::cuda {
 /// if it would have run later.
 void prefetch_tiles(llvm::Function& function, unsigned threads, bool buffers_are_distinct);
 
-/// The metadata on an early load. It must not be marked invariant, or the assembler would move it
-/// back past the barrier.
-inline constexpr llvm::StringLiteral kEarlyLoad = "am.early";
-
 }  // namespace anymetal::backend::cuda

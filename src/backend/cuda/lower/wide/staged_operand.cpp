@@ -1,4 +1,4 @@
-#include "backend/cuda/lower/staged_operand.h"
+#include "backend/cuda/lower/wide/staged_operand.h"
 
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
@@ -151,9 +151,15 @@ void StagedOperand::clear_outside(Builder& builder, Value* step, Value* stage) c
   builder.SetInsertPoint(llvm::SplitBlockAndInsertIfThen(
       builder.CreateICmpULT(count, builder.getInt32(kChunkElements)), body, false));
   Value* place = builder.CreatePtrAdd(stage, one.offset);
-  Value* cells =
-      builder.CreateAlignedLoad(llvm::FixedVectorType::get(builder.getInt16Ty(), kChunkElements),
-                                place, llvm::Align(kWidestAccess));
+  auto* type = llvm::FixedVectorType::get(builder.getInt16Ty(), kChunkElements);
+  llvm::Instruction* outside = nullptr;
+  llvm::Instruction* across = nullptr;
+  llvm::SplitBlockAndInsertIfThenElse(builder.CreateIsNull(count), builder.GetInsertPoint(),
+                                      &outside, &across);
+  builder.SetInsertPoint(outside);
+  builder.CreateAlignedStore(llvm::Constant::getNullValue(type), place, llvm::Align(kWidestAccess));
+  builder.SetInsertPoint(across);
+  Value* cells = builder.CreateAlignedLoad(type, place, llvm::Align(kWidestAccess));
   for (unsigned i = 0; i < kChunkElements; ++i) {
     Value* cell = builder.CreateSelect(builder.CreateICmpULT(builder.getInt32(i), count),
                                        builder.CreateExtractElement(cells, i), builder.getInt16(0));
@@ -204,20 +210,11 @@ void StagedOperand::copy(Builder& builder, Value* step, Value* stage) const {
   builder.SetInsertPoint(rest);
 }
 
-// Bits 0, 16 and 32 start the address, the distance between panels and the distance between groups
-// of eight lines, all in units of 16 bytes. Bit 62 selects the swizzle.
 Value* StagedOperand::descriptor(Builder& builder, Value* stage, Value* first, unsigned k) const {
-  const std::uint64_t between_panels = runs_along_k_ ? kWidestAccess : kPanelBytes;
-  const std::uint64_t fields = between_panels / kWidestAccess << 16 |
-                               std::uint64_t{kAlignment / kWidestAccess} << 32 |
-                               std::uint64_t{1} << 62;
-  constexpr unsigned kAddressMask = 0x3ffff;
-  Value* start = builder.CreateAdd(builder.CreatePtrToInt(stage, builder.getInt32Ty()),
-                                   times(builder, first, kLineBytes));
-  start = builder.CreateLShr(builder.CreateAnd(start, kAddressMask), 4);
-  const unsigned offset = k * (runs_along_k_ ? kElementBytes : kLineBytes) / kWidestAccess;
-  return builder.CreateNUWAdd(builder.CreateZExt(start, builder.getInt64Ty()),
-                              builder.getInt64(fields + offset));
+  Value* start =
+      builder.CreateAdd(shared_address(builder, stage, 0), times(builder, first, kLineBytes));
+  return wgmma::descriptor(builder, start, k * (runs_along_k_ ? kElementBytes : kLineBytes),
+                           {.along = kPanelBytes, .across = wgmma::kGroupBytes});
 }
 
 }  // namespace anymetal::backend::cuda

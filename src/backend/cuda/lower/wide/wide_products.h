@@ -22,8 +22,13 @@ std::vector<MatmulTile> wide_tiles(const Target& target);
 void accept_wide_products(llvm::Module& module, const Target& target, const Signature& signature,
                           const Promises& promises);
 
-/// Lowers the accepted products, after `reconverge`. Lanes must be in `LaneOrder::Matrix`.
-/// Returns the maps that they ask the launch for.
-std::vector<MapRecipe> lower_wide_products(llvm::Function& entry);
+struct WideProducts {
+  std::vector<MapRecipe> maps;   ///< What they ask the launch for.
+  unsigned resident_blocks = 1;  ///< A multiprocessor should have registers for so many.
+};
+
+/// Lowers the accepted products, after `reconverge`. Lanes must be in `LaneOrder::Matrix`. Their
+/// stages become the last variable in shared memory, so that a launch can add to them.
+WideProducts lower_wide_products(llvm::Function& entry, const Signature& signature);
 
 }  // namespace anymetal::backend::cuda

@@ -2,21 +2,21 @@
 
 #include <llvm/IR/IRBuilder.h>
 
+#include "backend/cuda/lower/wide/wgmma.h"
 #include "ir/product_offer.h"
 
 namespace anymetal::backend::cuda {
 
 /// How one operand of a wide product passes through shared memory, `kDepth` values of k at a time.
 ///
-/// A stage is made of lines of 128 bytes that run the way the operand does in memory. If that is
+/// A stage is made of wgmma.h's lines, which run the way the operand does in memory. If that is
 /// along k, there is a line for each row of the left operand or column of the right one, which we
-/// call its span. Otherwise there is a panel for each 64 of the span, with a line for each k. The
-/// 16-byte chunk `c` of line `l` lies at `c ^ l % 8`, the pattern that `wgmma` undoes.
+/// call its span. Otherwise there is a panel for each 64 of the span, with a line for each k.
 class StagedOperand {
  public:
   static constexpr unsigned kDepth = 64;
-  static constexpr unsigned kLineBytes = 128;
-  static constexpr unsigned kAlignment = 8 * kLineBytes;  ///< Of a stage.
+  static constexpr unsigned kLineBytes = wgmma::kLineBytes;
+  static constexpr unsigned kAlignment = wgmma::kGroupBytes;  ///< Of a stage.
 
   static StagedOperand left_of(const ir::ProductOffer& offer);
   static StagedOperand right_of(const ir::ProductOffer& offer);

@@ -1,4 +1,4 @@
-#include "backend/cuda/passes/forecast.h"
+#include "backend/cuda/passes/ahead/forecast.h"
 
 #include <llvm/ADT/DepthFirstIterator.h>
 #include <llvm/Analysis/ValueTracking.h>

@@ -1,7 +1,7 @@
-#include "backend/cuda/lower/wide_products.h"
+#include "backend/cuda/lower/wide/wide_products.h"
 
-#include "backend/cuda/lower/staged_operand.h"
-#include "backend/cuda/lower/wide_loop.h"
+#include "backend/cuda/lower/wide/staged_operand.h"
+#include "backend/cuda/lower/wide/wide_loop.h"
 #include "ir/kernel.h"
 #include "ir/passes/llvm_passes.h"
 
@@ -11,10 +11,15 @@ namespace {
 using ir::ProductOffer;
 
 constexpr unsigned kSide = ProductOffer::kBlockSide;
-constexpr unsigned kMostColumns = 256;
 
 constexpr std::size_t kSharedMemory = 226 * 1024;  // Hopper's, less the padding of variables.
 constexpr unsigned kRegistersBesideSums = 56;
+constexpr unsigned kMostResidentBlocks = 4;
+
+unsigned registers_for(const ProductOffer& offer) {
+  return offer.layout().high * offer.layout().wide * ProductOffer::kBlockCells +
+         kRegistersBesideSums;
+}
 
 bool has_wide_operands(const ProductOffer& offer) {
   const auto is_in_device_memory = [](const ProductOffer::Operand& operand) {
@@ -27,10 +32,9 @@ bool has_wide_operands(const ProductOffer& offer) {
 
 bool has_wide_shape(const ProductOffer& offer) {
   const ProductOffer::Layout layout = offer.layout();
-  const unsigned sums = layout.high * layout.wide * ProductOffer::kBlockCells;
-  return layout.across == 1 && layout.down % kWarpsOfGroup == 0 &&
-         layout.wide * kSide <= kMostColumns &&
-         sums + kRegistersBesideSums <= registers_of_thread(layout.down * kWarpSize) &&
+  return layout.across == 1 && layout.down % wgmma::kWarps == 0 &&
+         layout.wide * kSide <= wgmma::kMostColumns &&
+         registers_for(offer) <= registers_of_thread(layout.down * kWarpSize) &&
          StagedOperand::left_of(offer).divides_evenly() &&
          StagedOperand::right_of(offer).divides_evenly();
 }
@@ -43,6 +47,8 @@ std::vector<MatmulTile> wide_tiles(const Target& target) {
     for (const DataType type : {DataType::Float16, DataType::BFloat16}) {
       for (const auto& [rows, columns] : {std::pair(128, 256),
                                           {192, 192},
+                                          {64, 256},
+                                          {64, 192},
                                           {128, 192},
                                           {128, 128},
                                           {128, 64},
@@ -73,16 +79,22 @@ void accept_wide_products(llvm::Module& module, const Target& target, const Sign
   }
 }
 
-std::vector<MapRecipe> lower_wide_products(llvm::Function& entry) {
+WideProducts lower_wide_products(llvm::Function& entry, const Signature& signature) {
   llvm::Module& module = *entry.getParent();
   const std::vector<ProductOffer> offers = ProductOffer::all_in(module);
-  std::vector<MapRecipe> recipes;
   if (offers.empty()) {
-    return recipes;
+    return {};
   }
+  WideProducts products{.resident_blocks = kMostResidentBlocks};
   unsigned bytes = 0;
   for (const ProductOffer& offer : offers) {
     bytes = std::max(bytes, staging_bytes(offer));
+    const std::size_t by_memory =
+        (kSharedMemory + kSharedMemoryOfBlock) /
+        (signature.static_threadgroup_memory + staging_bytes(offer) + kSharedMemoryOfBlock);
+    products.resident_blocks =
+        std::min<unsigned>({products.resident_blocks, static_cast<unsigned>(by_memory),
+                            kRegisters / (registers_for(offer) * offer.simdgroups() * kWarpSize)});
   }
   auto* type = llvm::ArrayType::get(llvm::Type::getInt8Ty(module.getContext()), bytes);
   auto* staging = new llvm::GlobalVariable(
@@ -90,11 +102,11 @@ std::vector<MapRecipe> lower_wide_products(llvm::Function& entry) {
       "staging", nullptr, llvm::GlobalValue::NotThreadLocal, ir::kThreadgroupSpace);
   staging->setAlignment(llvm::Align(kWidestAccess));
   for (const ProductOffer& offer : offers) {
-    emit_wide_loop(offer, *staging, recipes);
+    emit_wide_loop(offer, *staging, offers.size() == 1, products.maps);
     offer.call().eraseFromParent();
   }
   ir::run_llvm(module, "function(sroa<modify-cfg>)");
-  return recipes;
+  return products;
 }
 
 }  // namespace anymetal::backend::cuda

@@ -1,13 +1,13 @@
-#include "backend/cuda/passes/prefetch.h"
+#include "backend/cuda/passes/ahead/prefetch.h"
 
 #include <llvm/ADT/MapVector.h>
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/LoopIterator.h>
 #include <llvm/IR/Dominators.h>
-#include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
 #include "backend/cuda/lower/warp.h"
-#include "backend/cuda/passes/forecast.h"
+#include "backend/cuda/passes/ahead/early_loader.h"
+#include "backend/cuda/passes/ahead/forecast.h"
 #include "backend/cuda/passes/registers.h"
 #include "backend/cuda/variant.h"
 #include "ir/kernel.h"
@@ -19,13 +19,6 @@ namespace {
 using llvm::BasicBlock;
 
 constexpr int kMostPrefetchedRegisters = 48;
-
-// A copy of a load, to be made before `place` if `condition` holds.
-struct EarlyLoad {
-  llvm::Instruction* place;
-  llvm::Value* condition;
-  llvm::Value* pointer;
-};
 
 struct Prefetch {
   llvm::LoadInst* load;
@@ -91,29 +84,6 @@ void plan(llvm::Loop& loop, const llvm::LoopInfo& loops, const llvm::DominatorTr
   }
 }
 
-// Makes early loads; those with one place and condition share a branch.
-class Loader {
- public:
-  llvm::Value* load(const llvm::LoadInst& original, const EarlyLoad& early) {
-    llvm::Instruction*& end = branches_[{early.place, early.condition}];
-    if (end == nullptr) {
-      end = llvm::SplitBlockAndInsertIfThen(early.condition, early.place, false);
-    }
-    llvm::Instruction* copy = llvm::IRBuilder<>(end).Insert(original.clone());
-    copy->setOperand(0, early.pointer);
-    copy->setMetadata(kEarlyLoad, llvm::MDNode::get(copy->getContext(), {}));
-    BasicBlock* join = end->getSuccessor(0);
-    auto* result = llvm::PHINode::Create(copy->getType(), 2, "", join->begin());
-    result->addIncoming(copy, end->getParent());
-    result->addIncoming(llvm::UndefValue::get(copy->getType()),
-                        end->getParent()->getSinglePredecessor());
-    return result;
-  }
-
- private:
-  llvm::DenseMap<std::pair<llvm::Instruction*, llvm::Value*>, llvm::Instruction*> branches_;
-};
-
 }  // namespace
 
 void prefetch_tiles(llvm::Function& function, unsigned threads, bool buffers_are_distinct) {
@@ -130,7 +100,7 @@ void prefetch_tiles(llvm::Function& function, unsigned threads, bool buffers_are
     }
   }
 
-  Loader loader;
+  EarlyLoader loader;
   for (const auto& [load, header, first, next] : prefetches) {
     llvm::Value* initial = loader.load(*load, first);
     llvm::Value* following = loader.load(*load, next);

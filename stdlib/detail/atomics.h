@@ -3,6 +3,7 @@
 #pragma once
 
 #include "memory_order.h"
+#include "remarks.h"
 
 namespace __am::atomics {
 
@@ -71,6 +72,10 @@ __AM_TRANSPARENT bool compare_exchange(T* object, thread plain_t<T>* expected, p
       __AM_OBJECT(bits_t<T>), (thread bits_t<T>*)expected, __builtin_bit_cast(bits_t<T>, desired),
       false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
   mark<T>(ordering, kAfter);
+  if constexpr (__is_same(plain_t<T>, float)) {
+    const bool is_nan = __builtin_bit_cast(uint, *expected) << 1 > 0xff000000;
+    __am_remark(is_equal && is_nan ? kExchangesNan : kNoRemark, 0);
+  }
   return is_equal;
 }
 

@@ -6,6 +6,7 @@
 
 #include "intrinsics.h"
 #include "math/bits.h"
+#include "remarks.h"
 
 namespace metal {
 
@@ -23,6 +24,13 @@ namespace __am::lanes {
 template <int Cluster>
 __AM_TRANSPARENT uint cluster_size() {
   return Cluster == 0 ? __am_simd_width() : Cluster;
+}
+
+// A distance or a lane on which Metal wants all lanes to agree.
+template <int Cluster>
+__AM_TRANSPARENT ushort agreed(ushort value) {
+  __am_uniform(value, Cluster);
+  return value;
 }
 
 // The value that another lane holds. Narrow components share a shuffle.
@@ -177,58 +185,64 @@ __AM_TRANSPARENT T combine(T value) {
   }
 #define __AM_BITWISE __is_integral(__am::element_t<T>)
 
-#define __AM_FILLING(name, cluster, sign)                                                     \
-  __AM_ACROSS_LANES name(T data, T filling_data, ushort delta, ushort modulo) {               \
-    return __am::lanes::shift_and_fill_runs<cluster>(data, filling_data, sign delta, modulo); \
-  }                                                                                           \
-  __AM_ACROSS_LANES name(T data, T filling_data, ushort delta, ushort modulo)                 \
-      __attribute__((enable_if(modulo < 2 || (modulo & (modulo - 1)) != 0, ""))) {            \
-    return __am::lanes::shift_and_fill(data, filling_data, sign delta,                        \
-                                       __am::lanes::rounded_size(modulo));                    \
-  }                                                                                           \
-  __AM_ACROSS_LANES name(T data, T filling_data, ushort delta) {                              \
-    return __am::lanes::shift_and_fill(data, filling_data, sign delta,                        \
-                                       __am::lanes::cluster_size<cluster>());                 \
+#define __AM_FILLING(name, cluster, sign)                                          \
+  __AM_ACROSS_LANES name(T data, T filling_data, ushort delta, ushort modulo) {    \
+    return __am::lanes::shift_and_fill_runs<cluster>(                              \
+        data, filling_data, sign __am::lanes::agreed<cluster>(delta), modulo);     \
+  }                                                                                \
+  __AM_ACROSS_LANES name(T data, T filling_data, ushort delta, ushort modulo)      \
+      __attribute__((enable_if(modulo < 2 || (modulo & (modulo - 1)) != 0, ""))) { \
+    return __am::lanes::shift_and_fill(data, filling_data,                         \
+                                       sign __am::lanes::agreed<cluster>(delta),   \
+                                       __am::lanes::rounded_size(modulo));         \
+  }                                                                                \
+  __AM_ACROSS_LANES name(T data, T filling_data, ushort delta) {                   \
+    return __am::lanes::shift_and_fill(data, filling_data,                         \
+                                       sign __am::lanes::agreed<cluster>(delta),   \
+                                       __am::lanes::cluster_size<cluster>());      \
   }
 
 // The functions that move or combine values, with names that begin with `prefix`.
-#define __AM_DATA_FUNCTIONS(prefix, cluster)                                                  \
-  __AM_ACROSS_LANES prefix##_shuffle(T data, ushort lane) {                                   \
-    return __am::lanes::shuffle<cluster>(data, lane);                                         \
-  }                                                                                           \
-  __AM_ACROSS_LANES prefix##_broadcast(T data, ushort lane) {                                 \
-    return __am::lanes::shuffle<cluster>(data, lane);                                         \
-  }                                                                                           \
-  __AM_ACROSS_LANES prefix##_broadcast_first(T data) {                                        \
-    return __am::lanes::shuffle<cluster>(data, __am::lanes::first_active<cluster>());         \
-  }                                                                                           \
-  __AM_ACROSS_LANES prefix##_shuffle_xor(T data, ushort mask) {                               \
-    return __am::lanes::shuffle<cluster>(data, __am_simd_lane() ^ mask);                      \
-  }                                                                                           \
-  __AM_ACROSS_LANES prefix##_shuffle_up(T data, ushort delta) {                               \
-    return __am::lanes::shift<cluster>(data, -delta);                                         \
-  }                                                                                           \
-  __AM_ACROSS_LANES prefix##_shuffle_down(T data, ushort delta) {                             \
-    return __am::lanes::shift<cluster>(data, delta);                                          \
-  }                                                                                           \
-  __AM_ACROSS_LANES prefix##_shuffle_rotate_up(T data, ushort delta) {                        \
-    return __am::lanes::shuffle<cluster>(data, __am_simd_lane() - delta);                     \
-  }                                                                                           \
-  __AM_ACROSS_LANES prefix##_shuffle_rotate_down(T data, ushort delta) {                      \
-    return __am::lanes::shuffle<cluster>(data, __am_simd_lane() + delta);                     \
-  }                                                                                           \
-  __AM_FILLING(prefix##_shuffle_and_fill_up, cluster, -)                                      \
-  __AM_FILLING(prefix##_shuffle_and_fill_down, cluster, +)                                    \
-  __AM_COMBINATION(prefix##_sum, cluster, kAdd, kAll, true)                                   \
-  __AM_COMBINATION(prefix##_product, cluster, kMultiply, kAll, true)                          \
-  __AM_COMBINATION(prefix##_min, cluster, kMin, kAll, true)                                   \
-  __AM_COMBINATION(prefix##_max, cluster, kMax, kAll, true)                                   \
-  __AM_COMBINATION(prefix##_prefix_inclusive_sum, cluster, kAdd, kThroughSelf, true)          \
-  __AM_COMBINATION(prefix##_prefix_exclusive_sum, cluster, kAdd, kBefore, true)               \
-  __AM_COMBINATION(prefix##_prefix_inclusive_product, cluster, kMultiply, kThroughSelf, true) \
-  __AM_COMBINATION(prefix##_prefix_exclusive_product, cluster, kMultiply, kBefore, true)      \
-  __AM_COMBINATION(prefix##_and, cluster, kAnd, kAll, __AM_BITWISE)                           \
-  __AM_COMBINATION(prefix##_or, cluster, kOr, kAll, __AM_BITWISE)                             \
+#define __AM_DATA_FUNCTIONS(prefix, cluster)                                                      \
+  __AM_ACROSS_LANES prefix##_shuffle(T data, ushort lane) {                                       \
+    return __am::lanes::shuffle<cluster>(data, lane);                                             \
+  }                                                                                               \
+  __AM_ACROSS_LANES prefix##_broadcast(T data, ushort lane) {                                     \
+    return __am::lanes::shuffle<cluster>(data, __am::lanes::agreed<cluster>(lane));               \
+  }                                                                                               \
+  __AM_ACROSS_LANES prefix##_broadcast_first(T data) {                                            \
+    return __am::lanes::shuffle<cluster>(data, __am::lanes::first_active<cluster>());             \
+  }                                                                                               \
+  __AM_ACROSS_LANES prefix##_shuffle_xor(T data, ushort mask) {                                   \
+    return __am::lanes::shuffle<cluster>(data,                                                    \
+                                         __am_simd_lane() ^ __am::lanes::agreed<cluster>(mask));  \
+  }                                                                                               \
+  __AM_ACROSS_LANES prefix##_shuffle_up(T data, ushort delta) {                                   \
+    return __am::lanes::shift<cluster>(data, -__am::lanes::agreed<cluster>(delta));               \
+  }                                                                                               \
+  __AM_ACROSS_LANES prefix##_shuffle_down(T data, ushort delta) {                                 \
+    return __am::lanes::shift<cluster>(data, __am::lanes::agreed<cluster>(delta));                \
+  }                                                                                               \
+  __AM_ACROSS_LANES prefix##_shuffle_rotate_up(T data, ushort delta) {                            \
+    return __am::lanes::shuffle<cluster>(data,                                                    \
+                                         __am_simd_lane() - __am::lanes::agreed<cluster>(delta)); \
+  }                                                                                               \
+  __AM_ACROSS_LANES prefix##_shuffle_rotate_down(T data, ushort delta) {                          \
+    return __am::lanes::shuffle<cluster>(data,                                                    \
+                                         __am_simd_lane() + __am::lanes::agreed<cluster>(delta)); \
+  }                                                                                               \
+  __AM_FILLING(prefix##_shuffle_and_fill_up, cluster, -)                                          \
+  __AM_FILLING(prefix##_shuffle_and_fill_down, cluster, +)                                        \
+  __AM_COMBINATION(prefix##_sum, cluster, kAdd, kAll, true)                                       \
+  __AM_COMBINATION(prefix##_product, cluster, kMultiply, kAll, true)                              \
+  __AM_COMBINATION(prefix##_min, cluster, kMin, kAll, true)                                       \
+  __AM_COMBINATION(prefix##_max, cluster, kMax, kAll, true)                                       \
+  __AM_COMBINATION(prefix##_prefix_inclusive_sum, cluster, kAdd, kThroughSelf, true)              \
+  __AM_COMBINATION(prefix##_prefix_exclusive_sum, cluster, kAdd, kBefore, true)                   \
+  __AM_COMBINATION(prefix##_prefix_inclusive_product, cluster, kMultiply, kThroughSelf, true)     \
+  __AM_COMBINATION(prefix##_prefix_exclusive_product, cluster, kMultiply, kBefore, true)          \
+  __AM_COMBINATION(prefix##_and, cluster, kAnd, kAll, __AM_BITWISE)                               \
+  __AM_COMBINATION(prefix##_or, cluster, kOr, kAll, __AM_BITWISE)                                 \
   __AM_COMBINATION(prefix##_xor, cluster, kXor, kAll, __AM_BITWISE)
 
 // The vote class, whose mask has the type `Bits`, and the functions that take votes.

@@ -13,8 +13,12 @@ enum Remark : unsigned {
   kReadsTexel,  // These three are for `access::read_write`.
   kWritesTexel,
   kFencesTexels,
+  kExchangesNan,
 };
 
 }  // namespace __am
 
 extern "C" inline void __am_remark(unsigned /*remark*/, unsigned long /*texel*/) {}
+
+// The value must be the same in all active lanes of each cluster.
+extern "C" inline void __am_uniform(unsigned /*value*/, unsigned /*cluster*/) {}

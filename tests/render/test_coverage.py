@@ -27,6 +27,45 @@ def test_the_nearest_triangle_shows(stage, rng):
     assert_allclose(depths, expected_depths, atol=2e-6)
 
 
+def tiny_triangles(rng, count, reach):
+    """Within the view, each with corners at most `reach` pixels from its centre."""
+    centres = rng.uniform(reach, np.subtract(SIZE[::-1], reach), (count, 1, 2))
+    pixels = centres + rng.uniform(-reach, reach, (count, 3, 2))
+    return from_pixels(
+        pixels, rng.uniform(0.1, 0.9, 3 * count), 2.0 ** rng.integers(3, size=3 * count)
+    )
+
+
+@pytest.mark.parametrize("reach", [1, 2.4, 6])
+@pytest.mark.usefixtures("in_software")
+def test_tiny_triangles_keep_their_order(stage, rng, reach):
+    positions = tiny_triangles(rng, 640, reach)
+    assert_array_equal(stage.count(positions), reference.counts(positions))
+    positions[:, 2] = positions[:, 3] * np.repeat(rng.integers(1, 4, 640) / 4, 3)
+    shown, _ = stage.draw(
+        ("plain", "numbered"), "r32Uint", points_of(positions), depth="depth32Float", **LESS
+    )
+    # Of equal depths the first stays.
+    positions[:, 2] += positions[:, 3] * np.repeat(np.arange(640), 3) * 1e-5
+    assert_array_equal(shown, reference.nearest(positions)[0])
+
+
+@pytest.mark.parametrize("reach", [2, 12])
+def test_a_triangle_looks_the_same_beside_one_that_leaves_the_view(stage, rng, reach):
+    positions = tiny_triangles(rng, 320, reach)
+    positions *= rng.uniform(0.5, 3, (960, 1)).astype("f")
+    colors = rng.random((960, 4))
+    images = []
+    for place in 0, 5:
+        positions.reshape(-1, 3, 4)[::16] = place, 0, 0.5, 1
+        points = points_of(positions, colors)
+        images.append(
+            stage.draw(("plain", "colored"), "rgba32Float", points, depth="depth32Float", **LESS)
+        )
+    assert_array_equal(images[0][0], images[1][0])
+    assert_array_equal(images[0][1], images[1][1])
+
+
 @pytest.mark.parametrize(("rows", "columns", "grid"), [(9, 12, 0.5), (30, 41, None), (2, 2, None)])
 def test_a_mesh_draws_each_pixel_once(stage, rng, rows, columns, grid):
     positions, indices = scenes.mesh(rng, rows, columns, grid=grid)

@@ -16,7 +16,7 @@ def run(device, source, arguments, groups=(1,), simdgroups=1, std="metal4.0"):
     report = kernel(device, HEADER + source, std=std).run(
         arguments, groups=groups, threadgroup=(32 * simdgroups,)
     )
-    assert not report.findings
+    assert not report.findings, report.findings
 
 
 def uniform(rng, type_name, *shape):

@@ -7,6 +7,7 @@
 #include "ir/kernel.h"
 #include "ir/stage.h"
 #include "ir/stages/hand_down.h"
+#include "ir/usage.h"
 
 namespace anymetal::frontend {
 namespace {
@@ -20,6 +21,7 @@ llvm::DILocation* give_location(llvm::Function& entry, const llvm::Function& ker
     return nullptr;
   }
   llvm::DISubprogram* scope = llvm::MDNode::replaceWithDistinct(like->clone());
+  scope->replaceRetainedNodes({});  // The variables stay the kernel's.
   entry.setSubprogram(scope);
   return llvm::DILocation::get(entry.getContext(), scope->getLine(), 1, scope);
 }
@@ -272,6 +274,9 @@ void add_entry(llvm::Function& function, llvm::ArrayRef<EntryArgument> arguments
   Entry body(*entry, function);
   for (const EntryArgument& argument : arguments) {
     body.pass(argument);
+    if (argument.is_enabled && argument.input == ThreadInput::ThreadsPerThreadgroup) {
+      entry->addFnAttr(ir::kThreadgroupAxes, std::to_string(argument.parameter.type.length));
+    }
   }
   body.call(results);
 }

@@ -1,9 +1,13 @@
 #include "frontend/lower/interpreter.h"
 
 #include <llvm/Analysis/ConstantFolding.h>
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/Constants.h>
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/Module.h>
+#include <llvm/IR/NoFolder.h>
 
 #include <map>
 
@@ -19,6 +23,7 @@ using llvm::dyn_cast;
 
 constexpr std::uint64_t kMaxObjectBytes = 1 << 20;
 constexpr unsigned kMaxCallDepth = 256;
+constexpr llvm::StringLiteral kDividedByZero = "am.divided_by_zero";
 
 // Pointers have no bytes yet, so they are kept beside them, by offset.
 struct Memory {
@@ -74,6 +79,9 @@ class Interpreter {
     for (auto& [variable, memory] : written_) {
       variable->setInitializer(constant_from(variable->getValueType(), memory, 0, layout_));
       variable->setConstant(true);
+      if (divides_by_zero_) {
+        variable->setMetadata(kDividedByZero, llvm::MDNode::get(module_.getContext(), {}));
+      }
     }
   }
 
@@ -83,6 +91,11 @@ class Interpreter {
       return nullptr;
     }
     if (entered_.insert(&function).second) {
+      for (llvm::Instruction& instruction : llvm::instructions(function)) {
+        if (instruction.isIntDivRem()) {
+          divisors_[&instruction] = instruction.getOperand(1);
+        }
+      }
       ir::define_arithmetic(function);
     }
     Values values;
@@ -160,6 +173,10 @@ class Interpreter {
     }
     if (llvm::is_contained(operands, nullptr)) {
       return nullptr;
+    }
+    if (llvm::Value* divisor = divisors_.lookup(&instruction)) {
+      const Constant* value = value_of(divisor, values);
+      divides_by_zero_ |= value != nullptr && value->isNullValue();
     }
     llvm::Type* type = instruction.getType();
     if (const auto* local = dyn_cast<llvm::AllocaInst>(&instruction)) {
@@ -267,6 +284,7 @@ class Interpreter {
       obstacle.unset = variable;
       return {};
     }
+    divides_by_zero_ |= variable->hasMetadata(kDividedByZero);
     const auto [entry, is_new] = memories.try_emplace(variable);
     if (is_new) {
       steps_ += extent / 64;
@@ -282,6 +300,9 @@ class Interpreter {
   std::map<llvm::GlobalVariable*, Memory> scratch_;
   std::vector<llvm::GlobalVariable*> locals_;
   llvm::DenseSet<const llvm::Function*> entered_;
+  /// Of each division, as the source has it.
+  llvm::DenseMap<const llvm::Instruction*, llvm::WeakTrackingVH> divisors_;
+  bool divides_by_zero_ = false;
   std::uint64_t steps_ = 0;
 };
 
@@ -294,6 +315,26 @@ std::optional<Obstacle> fold_initializer(llvm::Function& initializer) {
   }
   interpreter.commit();
   return std::nullopt;
+}
+
+void keep_division_by_zero(llvm::LoadInst& load) {
+  const auto* variable =
+      dyn_cast<llvm::GlobalVariable>(llvm::getUnderlyingObject(load.getPointerOperand()));
+  llvm::Type* type = load.getType();
+  if (variable == nullptr || !variable->hasMetadata(kDividedByZero) ||
+      !(type->isIntegerTy() || type->isFloatingPointTy())) {
+    return;
+  }
+  const llvm::SmallVector<llvm::Use*> uses(llvm::make_pointer_range(load.uses()));
+  llvm::IRBuilder<llvm::NoFolder> builder(load.getNextNode());
+  builder.SetCurrentDebugLocation(load.getDebugLoc());
+  llvm::Value* zero = builder.getIntN(type->getPrimitiveSizeInBits(), 0);
+  llvm::Value* bits = builder.CreateBitCast(&load, zero->getType());
+  llvm::Value* same = builder.CreateXor(bits, builder.CreateUDiv(zero, zero));
+  same = builder.CreateBitCast(same, type);
+  for (llvm::Use* use : uses) {
+    use->set(same);
+  }
 }
 
 void set_bytes(llvm::GlobalVariable& variable, llvm::ArrayRef<std::uint8_t> bytes) {

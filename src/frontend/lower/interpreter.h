@@ -1,6 +1,7 @@
 #pragma once
 
 #include <llvm/IR/GlobalVariable.h>
+#include <llvm/IR/Instructions.h>
 
 #include <vector>
 
@@ -19,6 +20,10 @@ struct Obstacle {
 ///
 /// A variable in the constant space has a value once it is marked constant and has an initialiser.
 std::optional<Obstacle> fold_initializer(llvm::Function& initializer);
+
+/// If the load reads a variable whose initialiser divided by zero, makes its value depend on such a
+/// division, which changes no bit of it and which the sanitizer can see.
+void keep_division_by_zero(llvm::LoadInst& load);
 
 /// Makes the variable a constant that holds these bytes.
 void set_bytes(llvm::GlobalVariable& variable, llvm::ArrayRef<std::uint8_t> bytes);

@@ -232,6 +232,11 @@ void Specializer::finish() {
     }
   }
   for (llvm::Function& function : module_) {
+    for (llvm::Instruction& instruction : llvm::instructions(function)) {
+      if (auto* load = dyn_cast<llvm::LoadInst>(&instruction)) {
+        keep_division_by_zero(*load);
+      }
+    }
     if (!function.isDeclaration()) {
       remove_dead_code(function);
     }

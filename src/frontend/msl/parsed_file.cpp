@@ -20,6 +20,7 @@
 #include "frontend/msl/emit/complete_loops.h"
 #include "frontend/msl/emit/transparent.h"
 #include "ir/contract.h"
+#include "ir/marks.h"
 #include "ir/module.h"
 #include "ir/stages/calls.h"
 #include "support/fail.h"
@@ -70,6 +71,20 @@ bool has_name_among(llvm::StringRef name, const Type& type, const llvm::StringSe
   return names.contains(name) || llvm::any_of(type.fields, [&](const Field& field) {
            return has_name_among(field.name, field.type, names);
          });
+}
+
+void mark_coherent(llvm::Module& module, const Signature& signature,
+                   const llvm::StringSet<>& names) {
+  if (names.contains("")) {
+    return;
+  }
+  llvm::LLVMContext& context = module.getContext();
+  llvm::NamedMDNode* list = module.getOrInsertNamedMetadata(ir::kCoherentMark);
+  for (const Parameter& parameter : signature.parameters) {
+    if (names.contains(parameter.name)) {
+      list->addOperand(llvm::MDNode::get(context, llvm::MDString::get(context, parameter.name)));
+    }
+  }
 }
 
 }  // namespace
@@ -288,6 +303,7 @@ std::optional<ir::Kernel> ParsedFile::emit(const KernelDecl& kernel, const Const
       })) {
     module.getOrInsertNamedMetadata(ir::kUnorderedMark);
   }
+  mark_coherent(module, signature, session_.token_facts().coherent);
   gate_loop_exits(module);
   signature.static_threadgroup_memory = finish_variables(module);
   ir::verify(module, "the front end");

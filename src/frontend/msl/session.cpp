@@ -15,6 +15,7 @@
 #include "frontend/msl/source/vocabulary.h"
 #include "frontend/msl/target.h"
 #include "frontend/msl/wording.h"
+#include "support/debug_session.h"
 #include "support/fail.h"
 
 namespace anymetal::frontend {
@@ -99,6 +100,9 @@ Session::Session(llvm::IntrusiveRefCntPtr<SourceFiles> files, const CompileOptio
          "Clang does not take the front end's arguments");
   compiler_.getDiagnosticOpts().ErrorLimit = kMaxErrors;
   compiler_.getLangOpts().InstantiationDepth = kMaxTemplateDepth;
+  if (debug_session() != nullptr) {
+    compiler_.getCodeGenOpts().setDebugInfo(llvm::codegenoptions::FullDebugInfo);
+  }
   if (!files_->main_name().starts_with("./")) {
     compiler_.getCodeGenOpts().DebugPrefixMap.emplace_back("./", "");
   }

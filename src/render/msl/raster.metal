@@ -47,6 +47,14 @@ struct Pixel {
   device uint* word;  // Its word in the first plane.
   uint undefined;
 
+  // The same one for all lanes.
+  Pixel(thread const Strip& strip, uint2 place)
+      : block(place.y / 4 * kBlocksAcross + place.x / 8),
+        in_tile(block * kLanes + lane_at(place)),
+        at(strip.origin + int2(place)),
+        word(strip.tile + in_tile),
+        undefined(strip.undefined) {}
+
   Pixel(thread const Strip& strip, uint block)
       : block(block), in_tile(block * kLanes + strip.lane) {
     const uint2 corner = uint2(block % kBlocksAcross * 8, block / kBlocksAcross * 4);

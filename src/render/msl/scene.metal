@@ -86,6 +86,10 @@ inline int2 place_of(uint lane) {
   return int2((lane & 1) | (lane >> 1 & 6), (lane >> 1 & 1) | (lane >> 3 & 2));
 }
 
+inline uint lane_at(uint2 place) {
+  return (place.x & 1) | (place.x & 6) << 1 | (place.y & 1) << 1 | (place.y & 2) << 3;
+}
+
 inline float evaluate(Plane plane, float2 from_origin) {
   return fma(plane.along_x, from_origin.x, fma(plane.along_y, from_origin.y, plane.at_origin));
 }

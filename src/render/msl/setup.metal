@@ -181,19 +181,86 @@ inline void set_up_triangle(thread Primitive& result, thread const Triangle& tri
   result.surface.weights[1] = triangle.plane(float3(0, 0, scale.z));
 }
 
+// A triangle within the view, whose corners are all snapped. It gets the very edges and planes
+// that a `Triangle` would give it, without the terms that are then zero.
+struct InnerTriangle {
+  float2 points[3];
+  int2 snapped[3];
+  float3 z;
+  float3 scale;
+  float area;
+  bool is_valid = true;
+
+  InnerTriangle(thread const float4* clip, constant Viewport& view) {
+#pragma unroll
+    for (uint k = 0; k < 3; ++k) {
+      const float4 p = clip[k];
+      points[k] = snap(p, view);
+      snapped[k] = int2(points[k]);
+      z[k] = p.z / p.w;
+      scale[k] = 1 / p.w;
+      is_valid &= all(abs(p.xyz) <= p.w) & (p.z >= 0) & (p.w > 0x1p-100f) & (p.w < 0x1p100f) &
+                  all(abs(points[k] - (kGuardLow + kGuardHigh) / 2) < (kGuardHigh - kGuardLow) / 2);
+    }
+    const float2 p = points[1] - points[0];
+    const float2 q = points[2] - points[0];
+    area = difference(p.x, q.y, p.y, q.x);
+  }
+
+  float2 normal(uint k) const {
+    const float2 step = points[(k + 2) % 3] - points[(k + 1) % 3];
+    return float2(-step.y, step.x);
+  }
+
+  Plane plane(float at_origin, float2 sum) const {
+    sum *= 1 / area;
+    return {at_origin, sum.x * kSubpixels, sum.y * kSubpixels};
+  }
+
+  Plane plane(float3 values) const {
+    return plane(values.x, normal(1) * (values.y - values.x) + normal(2) * (values.z - values.x));
+  }
+
+  void set_box(thread Primitive& result, int4 samples) const {
+    result.box = pixels_between(min3(snapped[0], snapped[1], snapped[2]),
+                                max3(snapped[0], snapped[1], snapped[2]), samples);
+  }
+
+  void set_edges(thread Edges& edges) const {
+#pragma unroll
+    for (uint k = 0; k < 3; ++k) {
+      const int2 step = snapped[(k + 2) % 3] - snapped[(k + 1) % 3];
+      const int2 inward = area > 0 ? int2(-step.y, step.x) : int2(step.y, -step.x);
+      set_edge(edges, k, inward, through(inward, snapped[(k + 1) % 3]));
+    }
+  }
+
+  void set_planes(thread Primitive& result) const {
+    set_origin(result, points[0]);
+    result.largest_depth = fmax3(z.x, z.y, z.z);
+    result.shape.depth = plane(z);
+    result.surface.reciprocal_w = plane(scale);
+    result.surface.weights[0] = plane(0, normal(1) * scale.y);
+    result.surface.weights[1] = plane(0, normal(2) * scale.z);
+  }
+};
+
 // Tests the 4x4 pixels from the first of its box, and shrinks the box to those that it covers. Its
-// corners must lie just around them, so that the edges fit 32 bits.
+// corners must lie just around them, so that the edges fit 16 bits without their 8 low ones.
 inline void find_pixels(thread Primitive& result, int2 sample) {
   const uint2 first = uint2(result.box.xy * 256 + sample);
-  uint outside = 0;
+  thread const Edges& edges = result.edges;
+  const uint3 a = uint3(edges.a[0], edges.a[1], edges.a[2]);
+  const uint3 b = uint3(edges.b[0], edges.b[1], edges.b[2]);
+  const uint3 c = uint3(edges.c_low[0], edges.c_low[1], edges.c_low[2]);
+  ushort3 row = ushort3((c + a * first.x + b * first.y) >> 8);
+  ushort outside = 0;
+#pragma nounroll
+  for (uint y = 0; y < 4; ++y, row += ushort3(b)) {
+    ushort3 values = row;
 #pragma unroll
-  for (uint k = 0; k < 3; ++k) {
-    const uint a = result.edges.a[k];
-    const uint b = result.edges.b[k];
-    const uint at_first = result.edges.c_low[k] + a * first.x + b * first.y;
-#pragma unroll
-    for (uint i = 0; i < 16; ++i) {
-      outside |= (at_first + 256 * (i % 4 * a + i / 4 * b)) >> 31 << i;
+    for (uint x = 0; x < 4; ++x, values += ushort3(a)) {
+      outside = outside >> 1 | ((values.x | values.y | values.z) & 0x8000);
     }
   }
   const uint pixels = ~outside & 0xffff;

@@ -39,6 +39,8 @@ struct Vertex {
   }
 };
 
+constant constexpr uint kHashes = 8 * kVertexGroup;
+
 // Corner k of the group's primitive i has the number k * kVertexGroup + i.
 struct Corners {
   uint ids[3 * kVertexGroup];
@@ -46,11 +48,13 @@ struct Corners {
   uint twins[3 * kVertexGroup];
   uint places[3 * kVertexGroup];
   uint shaded[3 * kVertexGroup];
-  // By a hash of the vertex, the last corner that had it.
-  atomic_uint table[8 * kVertexGroup];
+  // By a hash of the vertex, the last corner that had it, with the rest of its id.
+  atomic_uint table[kHashes];
 };
 
-inline uint hash_of(uint id, uint instance) { return (id + instance * 797) % (8 * kVertexGroup); }
+inline uint hash_of(uint id, uint instance) { return (id + instance * 797) % kHashes; }
+
+inline uint entry_for(uint id, uint corner) { return id / kHashes * kHashes + corner; }
 
 // Fills `ids`. The corners of a primitive that a restart cuts get no twin.
 inline void assemble(constant Piece& piece, uint first, uint count, uint lane,
@@ -91,7 +95,8 @@ inline void assemble(constant Piece& piece, uint first, uint count, uint lane,
       corners.ids[corner] = id;
       corners.twins[corner] = is_whole ? corner : kNothing;
       if (shares && is_whole) {
-        atomic_store_explicit(&corners.table[hash_of(id, where.x)], corner, memory_order_relaxed);
+        atomic_store_explicit(&corners.table[hash_of(id, where.x)], entry_for(id, corner),
+                              memory_order_relaxed);
       }
     }
   }
@@ -110,10 +115,11 @@ inline uint choose(constant Piece& piece, uint first, uint count, uint lane,
       uint twin = corners.twins[corner];
       if (shares && twin != kNothing) {
         const uint id = corners.ids[corner];
-        const uint other =
+        const uint entry =
             atomic_load_explicit(&corners.table[hash_of(id, where.x)], memory_order_relaxed);
+        const uint other = entry % kHashes;
         const bool has_same_instance = where.y + other % kVertexGroup - i < piece.instance_length;
-        twin = (has_same_instance & (corners.ids[other] == id)) ? other : corner;
+        twin = (has_same_instance & (entry == entry_for(id, other))) ? other : corner;
       }
       const uint chosen = lanes_where(twin == corner);
       const uint place = total + popcount(chosen & ((1U << lane) - 1));

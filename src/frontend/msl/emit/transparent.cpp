@@ -14,6 +14,7 @@
 
 #include "frontend/msl/emit/contraction.h"
 #include "ir/kernel.h"
+#include "ir/marks.h"
 #include "ir/passes/arithmetic.h"
 
 namespace anymetal::frontend {
@@ -32,6 +33,18 @@ bool casts_address_spaces(const llvm::Function& function) {
   });
 }
 
+void leave_marks(llvm::Function& transparent) {
+  const bool is_subscript = transparent.getName().starts_with("_ZNH4__am8vec_baseix");
+  llvm::MDNode* empty = llvm::MDNode::get(transparent.getContext(), {});
+  for (llvm::Instruction& instruction : llvm::instructions(transparent)) {
+    if (instruction.isIntDivRem()) {
+      instruction.setMetadata(ir::kGuardedMark, empty);
+    } else if (is_subscript && llvm::isa<llvm::GetElementPtrInst>(instruction)) {
+      instruction.setMetadata(ir::kComponentMark, empty);
+    }
+  }
+}
+
 class Inliner {
  public:
   Inliner() {
@@ -48,6 +61,7 @@ class Inliner {
     }
     // Inlining folds constants, and would make poison of a vector divided by a literal zero.
     if (is_transparent(&function)) {
+      leave_marks(function);
       ir::define_arithmetic(function);
     }
     contraction_.run(function, [this](llvm::Function& callee) { expand(callee); });

@@ -260,6 +260,7 @@ class Filter {
     } else if (word == "coherent" && is_coherent_qualifier()) {
       require(kCoherentVersion, token);
       next_ = at(next_).is(tok::l_paren) ? after_brackets(next_) : next_;
+      facts.coherent.insert(parameter_ahead());
     } else if (later_.types.contains(word) && is_users(token)) {
       later_type(token);
     } else if (is_unsafe_builtin(word) && is_users(token)) {
@@ -324,6 +325,18 @@ class Filter {
   bool is_coherent_qualifier() const {
     const std::size_t after = at(next_).is(tok::l_paren) ? after_brackets(next_) : next_;
     return !word_of(at(after)).empty() || word_of(at(next_ - 2)) == "device";
+  }
+
+  // The name of the parameter whose type is being read. Empty in a cast, an alias or a member.
+  llvm::StringRef parameter_ahead() const {
+    std::size_t end = next_;
+    for (int depth = 0; !at(end).isOneOf(tok::semi, tok::eof) && depth >= 0; ++end) {
+      if (depth == 0 && at(end).isOneOf(tok::comma, tok::r_paren, tok::l_square)) {
+        return open_parentheses_.empty() ? "" : word_of(at(end - 1));
+      }
+      depth += static_cast<int>(at(end).is(tok::less)) - static_cast<int>(at(end).is(tok::greater));
+    }
+    return "";
   }
 
   void address_space(unsigned space) {

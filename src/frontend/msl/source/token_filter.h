@@ -19,6 +19,8 @@ struct TokenFacts {
   std::vector<clang::SourceLocation> instantiations;
   /// The names of what is in a raster order group. An empty one stands for any.
   llvm::StringSet<> raster_ordered;
+  /// The names of the parameters that are `coherent`. An empty one stands for any.
+  llvm::StringSet<> coherent;
 };
 
 /// Rewrites MSL, after macro expansion, as C++ with Clang's attributes, and rejects the C++

@@ -18,6 +18,11 @@ class CheckedMemory {
 
   /// The cause, if a pass has discarded some of these bytes; else empty.
   virtual std::string discarded_in(std::size_t offset, std::size_t length) const = 0;
+
+  /// Such as "bytes 8 to 11 of buffer 'y'", if among these are `shortest` in a row that nothing has
+  /// written; else empty.
+  virtual std::string gap_in(std::size_t offset, std::size_t length,
+                             std::size_t shortest) const = 0;
 };
 
 }  // namespace anymetal::backend

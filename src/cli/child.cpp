@@ -66,6 +66,10 @@ pid_t start(const Child& child) {
 
 void become(const std::vector<std::string>& words) {
   stand_in_for_apple_libraries();
+  replace_process(words);
+}
+
+void replace_process(const std::vector<std::string>& words) {
   std::signal(SIGXFSZ, SIG_DFL);  // We ignore it, and that would be inherited.
   const std::vector<char*> arguments = arguments_of(words);
   execvp(arguments[0], arguments.data());

@@ -20,8 +20,10 @@ struct ChildExit {
   std::string failure;  ///< In words; empty for status 0.
 };
 
-/// Replaces this process with the program, for which Apple's libraries are ours. Throws Error if it
-/// cannot be started.
+/// Throws Error if the program cannot be started.
+[[noreturn]] void replace_process(const std::vector<std::string>& words);
+
+/// The same for a program for which Apple's libraries are ours.
 [[noreturn]] void become(const std::vector<std::string>& words);
 
 /// Runs the program to its end, with the same libraries. Ctrl-C and SIGTERM go to the program

@@ -13,7 +13,7 @@
 
 #include "anymetal/device.h"
 #include "cli/images/texture_source.h"
-#include "cli/json_file.h"
+#include "cli/launch/json_file.h"
 #include "support/fail.h"
 
 namespace anymetal::cli {

@@ -1,7 +1,11 @@
 #include "cli/installation.h"
 
 #include <dlfcn.h>
+#ifdef __APPLE__
+#include <mach-o/dyld.h>
+#endif
 
+#include <climits>
 #include <cstdlib>
 #include <string>
 
@@ -28,6 +32,17 @@ fs::path library_folder() {
   Dl_info info;
   ensure(dladdr(version().data(), &info) != 0, "the library cannot be located");
   return fs::canonical(info.dli_fname).parent_path();
+}
+
+fs::path own_path() {
+#ifdef __APPLE__
+  std::uint32_t size = PATH_MAX;
+  std::string path(size, '\0');
+  ensure(_NSGetExecutablePath(path.data(), &size) == 0, "the program cannot be located");
+  return fs::canonical(path.c_str());
+#else
+  return fs::canonical("/proc/self/exe");
+#endif
 }
 
 void stand_in_for_apple_libraries() {

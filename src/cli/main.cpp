@@ -24,10 +24,12 @@ constexpr auto kCommands = std::to_array<Command>({
     {"check", "Compile every kernel in some files", define_check},
     {"run", "Run a kernel once", define_run},
     {"compile", "Write an archive with machine code for chosen devices", define_compile},
-    {"bench", "Time a kernel, sweep its threadgroup size or compare two versions", define_bench},
+    {"bench", "Time a kernel, sweep its launch and settings or compare two versions", define_bench},
     {"exec", "Run a program that looks Apple's libraries up at run time", define_exec},
     {"profile", "Run a program and tell where its time goes", define_profile},
     {"sanitize", "Run a program with all its kernels checked", define_sanitize},
+    {"capture", "Run a program and save one of its dispatches as a launch file", define_capture},
+    {"debug", "Step through one thread of a launch in gdb or lldb", define_debug},
     {"config", "Print where the headers, library and CMake files are", define_config},
 });
 
@@ -107,12 +109,19 @@ void dispatch(const std::vector<std::string>& words, Output& output) {
 }
 
 }  // namespace
+
+std::vector<std::string>& typed_words() {
+  static std::vector<std::string> words;
+  return words;
+}
+
 }  // namespace anymetal::cli
 
 int main(int argc, char** argv) try {
   using namespace anymetal::cli;
   handle_signals();
-  const std::vector<std::string> words = with_apple_spellings({argv + 1, argv + argc});
+  typed_words() = {argv + 1, argv + argc};
+  const std::vector<std::string> words = with_apple_spellings(typed_words());
   Output output(std::ranges::find(words, "--json") < std::ranges::find(words, "--"));
   try {
     dispatch(with_brackets_hidden(words), output);

@@ -82,6 +82,7 @@ void Output::print(const std::string& text) const {
 }
 
 void Output::warnings(const std::vector<Finding>& findings) {
+  given_.insert(given_.end(), findings.begin(), findings.end());
   for (const Finding& finding : findings) {
     warnings_.push_back(cli::to_json(finding));
     if (!is_json_) {

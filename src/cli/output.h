@@ -4,6 +4,7 @@
 
 #include <exception>
 #include <nlohmann/json.hpp>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -41,6 +42,9 @@ class Output {
 
   void warnings(const std::vector<Finding>& findings);
 
+  /// Those that have been given so far.
+  std::span<const Finding> all_warnings() const { return given_; }
+
   /// Reports a failure and sets the exit status; the command may go on.
   void error(const std::exception& failure);
 
@@ -55,6 +59,7 @@ class Output {
   Json result_ = {{"ok", true}};
   Json errors_ = Json::array();
   Json warnings_ = Json::array();
+  std::vector<Finding> given_;
 };
 
 Json to_json(const Finding& finding);

@@ -6,6 +6,8 @@
 #include <mutex>
 #include <tuple>
 
+#include "anymetal/device_index.h"
+#include "backend/numbering.h"
 #include "runtime/access.h"
 #include "runtime/memory/allocation.h"
 #include "runtime/observing/sanitizer_session.h"
@@ -34,9 +36,6 @@ std::string why_unavailable(const backend::Backend& kind) {
 }
 
 const backend::Backend& usable_backend(std::string_view name) {
-  if (const char* chosen = std::getenv("ANYMETAL_DEVICE"); name.empty() && chosen != nullptr) {
-    name = chosen;
-  }
   if (!name.empty()) {
     const backend::Backend& kind = backend::named(name);
     if (const std::string reason = why_unavailable(kind); !reason.empty()) {
@@ -50,6 +49,14 @@ const backend::Backend& usable_backend(std::string_view name) {
     }
   }
   fail("no device is available here; `anymetal devices` says why");
+}
+
+/// `$ANYMETAL_DEVICE` stands for an empty name, and gives its number to a bare one of its kind.
+backend::DeviceName full_name(std::string_view name) {
+  const char* const variable = std::getenv("ANYMETAL_DEVICE");
+  const std::string_view usual = variable != nullptr ? variable : "";
+  const bool is_usual = name.empty() || name == usual.substr(0, usual.find(':'));
+  return backend::DeviceName::parse(is_usual ? usual : name);
 }
 
 auto key_of(const std::string& name, const DeviceOptions& options) {
@@ -146,7 +153,9 @@ Device Device::open(std::string_view name, const DeviceOptions& requested) {
   if (!(options.time_limit >= 0)) {
     fail("the time limit is {} seconds; it must be positive, or 0 for none", options.time_limit);
   }
-  const backend::Backend& kind = runtime::usable_backend(name);
+  const backend::DeviceName wanted = runtime::full_name(name);
+  const backend::Backend& kind = runtime::usable_backend(wanted.kind);
+  backend::choose({kind.name, wanted.index});
   const auto key = runtime::key_of(kind.name, options);
   const bool is_default = runtime::key_of({}, requested) == runtime::key_of({}, {});
   static auto& open_devices = *new runtime::OpenDevices;
@@ -164,6 +173,8 @@ Device Device::open(std::string_view name, const DeviceOptions& requested) {
   }
   return device;
 }
+
+int index_of(const Device& device) { return backend::choose({.kind = device.name()}); }
 
 const DeviceInfo& Device::info() const { return state_of(*this).info; }
 

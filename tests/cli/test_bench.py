@@ -86,7 +86,6 @@ def test_a_long_run_shows_progress(anymetal):
     ("line", "message"),
     [
         (f"{LAUNCH} --sweep --against b.metal", "not both"),
-        (LAUNCH.replace("--grid 1000", "--groups 2") + " --sweep", "--try-threadgroup"),
         (LAUNCH.replace("12", "5"), "--rounds"),
         (f"{LAUNCH} --against l.json", "takes a .metal file"),
     ],

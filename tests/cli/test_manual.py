@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -41,3 +42,11 @@ def test_profiler_page(anymetal, monkeypatch):
     monkeypatch.setenv("PATH", str(anymetal.path.parent), prepend=os.pathsep)
     assert b"B is " in subprocess.check_output(["bash", "-ec", examples("profiler.md", "sh")])
     subprocess.run([sys.executable, "-c", examples("profiler.md", "python")], check=True)
+
+
+@pytest.mark.skipif(shutil.which("gdb") is None, reason="gdb is not installed")
+def test_debugging_page(anymetal, monkeypatch):
+    for folder in (anymetal.path.parent, Path(sys.executable).parent):
+        monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
+    output = subprocess.check_output(["bash", "-ec", examples("debugging.md", "sh")], text=True)
+    assert output[output.rindex("4\t") :] in (DOCS / "debugging.md").read_text()

@@ -57,5 +57,5 @@ def test_too_many_axes():
         lambda shape: am.reshape(one, shape),
         lambda axes: am.sum(one, axis=axes),
     ):
-        with pytest.raises(am.LimitError, match="17 axes"):
-            call((1,) * 17)
+        with pytest.raises(am.LimitError, match="33 axes"):
+            call((1,) * 33)

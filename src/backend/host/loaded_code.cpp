@@ -5,8 +5,10 @@
 #include <llvm/Object/ObjectFile.h>
 
 #include <limits>
+#include <optional>
 
 #include "backend/host/builtins.h"
+#include "backend/host/debugger_notice.h"
 #include "support/fail.h"
 
 namespace anymetal::backend::host {
@@ -80,7 +82,7 @@ struct LoadedCode::Object {
     if (!file) {
       fail<InternalError>("internal error: bad object file: {}", llvm::toString(file.takeError()));
     }
-    linker.loadObject(**file);
+    const auto loaded = linker.loadObject(**file);
     if (!linker.hasError()) {
       linker.finalizeWithMemoryManagerLocking();
     }
@@ -90,10 +92,17 @@ struct LoadedCode::Object {
     if (!sections.missing.empty()) {
       fail<InternalError>("internal error: generated code calls the undefined{}", sections.missing);
     }
+    if ((*file)->hasDebugInfo()) {
+      const auto placed = loaded->getObjectForDebug(**file);
+      if (placed.getBinary() != nullptr) {
+        notice.emplace(placed.getBinary()->getData().str());
+      }
+    }
   }
 
   Sections sections;
   llvm::RuntimeDyld linker;
+  std::optional<DebuggerNotice> notice;
 };
 
 LoadedCode::LoadedCode(std::span<const std::string> objects, std::span<const Import> imports) {

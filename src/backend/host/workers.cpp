@@ -21,10 +21,41 @@ using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 using namespace std::chrono_literals;
 
-constexpr Seconds kWorthSharing = 8us;  // Shorter jobs stay on the caller's thread.
+constexpr Seconds kWorthSharing = 4us;  // Shorter jobs stay on the caller's thread.
+constexpr Seconds kHandOver = 2us;      // What sharing adds to a job.
 constexpr auto kSpin = 100us;           // Dispatches tend to come in runs.
+constexpr auto kSpinAlone = 50us;
 constexpr auto kWatchInterval = 10ms;
 constexpr Thread::Options kWatchdog = {.stack_bytes = 1 << 20};
+
+void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+/// As `spin_until`, but at first it keeps the processor: a thread that it yields to may keep that
+/// for milliseconds.
+template <typename Predicate>
+bool await(Predicate condition) {
+  const Clock::time_point deadline = Clock::now() + kSpinAlone;
+  while (!condition()) {
+    if (Clock::now() > deadline) {
+      return spin_until(kSpin, condition);
+    }
+    relax();
+  }
+  return true;
+}
+
+/// For a mutex that others hold only for a moment, which is less than it takes to sleep.
+void acquire(std::unique_lock<std::mutex>& lock) {
+  if (!lock.try_lock() && !await([&] { return lock.try_lock(); })) {
+    lock.lock();
+  }
+}
 
 struct alignas(64) Share {
   std::atomic<std::uint64_t> next = 0;
@@ -47,6 +78,7 @@ struct Run {
   const Job& job;
   unsigned threads = 1;
   pthread_t caller = pthread_self();
+  int processor = threads > 1 ? current_processor() : -1;  ///< The caller's.
   Clock::time_point start = Clock::now();
   std::vector<Share> shares = divide(job.count, threads);
   std::atomic<bool> stopped = false;
@@ -131,7 +163,9 @@ class Workers::State {
       std::rethrow_exception(run.exception);
     }
     if (job.pace != nullptr) {
-      const double busy = Seconds(Clock::now() - run.start).count() * run.threads;
+      const Seconds took = Clock::now() - run.start;
+      const double busy =
+          (run.threads > 1 ? std::max(took - kHandOver, took / 8) : took).count() * run.threads;
       job.pace->store(static_cast<float>(busy / job.count), std::memory_order_relaxed);
     }
     return run.stop;
@@ -145,7 +179,8 @@ class Workers::State {
 
   // Threads start when first needed: many programs never run a job that is worth sharing.
   void begin(Run& run) {
-    const std::scoped_lock lock(mutex_);
+    std::unique_lock lock(mutex_, std::defer_lock);
+    acquire(lock);
     if (pool_.empty()) {
       pool_.emplace_back([this] { watch(); }, kWatchdog);
     }
@@ -183,9 +218,10 @@ class Workers::State {
   void finish(Run& run) {
     const auto is_alone = [&] { return run.helpers == 0; };
     if (run.threads > 1) {
-      spin_until(kSpin, is_alone);
+      await(is_alone);
     }
-    std::unique_lock lock(mutex_);
+    std::unique_lock lock(mutex_, std::defer_lock);
+    acquire(lock);
     helper_left_.wait(lock, is_alone);
     std::erase(runs_, &run);
   }
@@ -198,8 +234,8 @@ class Workers::State {
       if (found == runs_.end()) {
         const auto is_offered = [this, seen = offers_.load()] { return offers_ != seen; };
         lock.unlock();
-        spin_until(kSpin, is_offered);
-        lock.lock();
+        await(is_offered);
+        acquire(lock);
         work_offered_.wait(lock, [&] { return closing_ || is_offered(); });
         continue;
       }
@@ -207,8 +243,9 @@ class Workers::State {
       ++run.helpers;
       helpers_.push_back({pthread_self(), &run});
       lock.unlock();
+      leave_processor(run.processor, run.threads);
       work_on(run, thread);
-      lock.lock();
+      acquire(lock);
       std::erase_if(helpers_, [](const Helper& helper) { return helper.thread == pthread_self(); });
       --run.helpers;
       helper_left_.notify_all();

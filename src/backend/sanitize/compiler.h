@@ -10,6 +10,8 @@ class SanitizeCompiler final : public Compiler {
   explicit SanitizeCompiler(const SanitizeOptions& options) : options_(options) {}
 
   std::string target() const override;
+  Variant variant_for_arguments(const Signature& signature,
+                                std::span<const Argument> arguments) const override;
   std::string compile(const Program& program, Variant variant) const override;
   std::shared_ptr<ir::Compilation> begin(const Program& program, Variant variant) const override;
 

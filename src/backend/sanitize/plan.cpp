@@ -57,7 +57,7 @@ void transfer(auto& archive, T& value) {
 void transfer_plan(auto& archive, auto& plan) {
   const auto each = [&](auto&... fields) { (transfer(archive, fields), ...); };
   each(plan.sites, plan.pieces, plan.places, plan.variables, plan.strings, plan.points,
-       plan.recorded, plan.written, plan.frame_size, plan.object);
+       plan.recorded, plan.written, plan.marks, plan.frame_size, plan.object);
 }
 
 }  // namespace

@@ -41,6 +41,9 @@ enum class Op : std::uint8_t {
   CheckFinite,   ///< (result, operands...)
   Overflow,      ///< (a, b): signed arithmetic wraps. The code is the operator's character.
   PartialScope,  ///< A matmul2d lacks some of its threads.
+  Uniform,       ///< (value), which the lanes of a cluster must agree on.
+  Regroup,       ///< (sum, terms...): fast math may add the terms in another order.
+  Count,         ///< Lanes enter the block of the source whose number is the code.
   Trap,
   Latch,  ///< The lanes of a loop meet before they go round again.
   Poll,   ///< The thread has used up its fuel in a loop that involves no other.
@@ -85,6 +88,12 @@ inline constexpr std::uint32_t kUnknownRecord = (1U << 13) - 1;
 /// constant has turned off. Real kernels drop what they get, so it is only undefined.
 inline constexpr std::uint32_t kAbsent = 1;
 
+/// The code of an Op::Undefined that stands for the result of a division by zero.
+inline constexpr std::uint32_t kQuotient = ~0U;
+
+/// The most terms of an Op::Regroup.
+inline constexpr unsigned kMostTerms = 6;
+
 /// Says that a shuffle would give zeros past the end of its SIMD group, as it does on Apple GPUs
 /// from an inactive lane.
 inline constexpr std::uint32_t kFillsZeros = 1 << 8;
@@ -96,9 +105,14 @@ struct Site {
   /// Of a scan: it is inclusive. Of a read: an undefined address only makes the result undefined.
   bool variant = false;
   bool is_atomic = false;
-  std::uint32_t code = 0;       ///< An Update, an ir::Operator, a barrier's flags or a name.
-  std::uint32_t size = 0;       ///< Bytes accessed at once, or the lanes of a cluster.
-  std::uint32_t alignment = 1;  ///< Of the address in slot 0.
+  /// One more than the index of the buffer parameter that a plain access goes through, if known.
+  std::uint8_t reads_through = 0;
+  std::uint8_t writes_through = 0;
+  bool is_incoherent = false;    ///< It reads through one that is known not to be `coherent`.
+  std::uint8_t vector_size = 0;  ///< Of a store to one component: the bytes of the whole vector.
+  std::uint32_t code = 0;        ///< An Update, an ir::Operator, a barrier's flags or a name.
+  std::uint32_t size = 0;        ///< Bytes accessed at once, or the lanes of a cluster.
+  std::uint32_t alignment = 1;   ///< Of the address in slot 0.
   std::uint32_t source_alignment = 1;
   std::uint32_t first_piece = 0;
   std::uint32_t piece_count = 0;
@@ -122,6 +136,14 @@ struct Variable {
   std::uint32_t initial = 0;
 };
 
+/// Says that a block of the source has code on a line.
+struct LineMark {
+  std::uint32_t file = 0;
+  std::uint32_t line = 0;
+  std::uint32_t function = 0;  ///< Each instance of a template has a number of its own.
+  std::uint32_t block = 0;
+};
+
 struct Plan {
   std::vector<Site> sites;
   std::vector<Piece> pieces;
@@ -132,6 +154,7 @@ struct Plan {
   std::vector<std::uint32_t> points;
   std::vector<std::uint32_t> recorded;  ///< The sites that may touch shared memory.
   std::vector<std::uint8_t> written;    ///< For each parameter, whether the kernel may write there.
+  std::vector<LineMark> marks;          ///< Sorted. Empty unless the code counts its lines.
   std::uint32_t frame_size = 0;
   std::string object;  ///< The machine code.
 

@@ -1,8 +1,9 @@
 #include <memory>
 
+#include "cli/bench/statistics.h"
+#include "cli/bench/sweep.h"
+#include "cli/bench/workbench.h"
 #include "cli/command.h"
-#include "cli/statistics.h"
-#include "cli/workbench.h"
 #include "support/fail.h"
 
 namespace anymetal::cli {
@@ -25,16 +26,10 @@ struct RivalFlags {
 struct BenchFlags {
   LaunchFlags launch;
   RivalFlags rival;
-  bool sweeps = false;
-  std::vector<std::string> threadgroups;
+  SweepFlags sweep;
   Schedule schedule;
   Tolerance tolerance;
 };
-
-std::string shape_of(const Size& size) {
-  return fmt::format("{}{}{}", size.x, size.y * size.z > 1 ? fmt::format("x{}", size.y) : "",
-                     size.z > 1 ? fmt::format("x{}", size.z) : "");
-}
 
 Contender rival_of(const RivalFlags& flags, const LaunchDescription& description,
                    const Contender& first) {
@@ -44,9 +39,14 @@ Contender rival_of(const RivalFlags& flags, const LaunchDescription& description
   if (flags.grid && flags.groups) {
     fail<UsageError>("give --against-grid or --against-groups, not both");
   }
-  const Library library = first.kernel.device().load(
-      flags.file.value_or(description.file),
-      CompileFlags{.defines = flags.defines}.options(description.options));
+  LaunchDescription own = description;
+  if (flags.file) {
+    own.file = *flags.file;
+    own.is_archive_only = false;
+  }
+  const Library library =
+      library_of(first.kernel.device(), own,
+                 CompileFlags{.defines = flags.defines}.options(description.options));
   const std::vector<std::string>& names = library.kernel_names();
   const std::string name =
       flags.kernel.value_or(names.size() == 1 ? names[0] : first.kernel.name());
@@ -63,59 +63,6 @@ Contender rival_of(const RivalFlags& flags, const LaunchDescription& description
   return rival;
 }
 
-/// Powers of two from one SIMD group up; for a grid with rows, in several widths.
-std::vector<Size> usual_threadgroups(const Contender& first) {
-  const Size& grid = first.launch.grid;
-  if (grid == Launch::kUnset) {
-    fail<UsageError>(
-        "with --groups, another threadgroup size changes the number of threads; give --grid, or "
-        "name the sizes with --try-threadgroup");
-  }
-  std::vector<Size> sizes;
-  const std::uint64_t most = first.kernel.pipeline().max_threads_per_threadgroup;
-  for (std::uint64_t threads = 32; threads <= most; threads *= 2) {
-    for (std::uint64_t x = grid.y > 1 ? 8 : threads; x <= threads; x *= 2) {
-      if (x == threads || (x <= 32 && threads / x <= grid.y)) {
-        sizes.push_back({x, threads / x});
-      }
-    }
-  }
-  return sizes;
-}
-
-/// Adds the other threadgroup sizes that run and give the same outputs, and tells of the rest.
-void add_sweep(const BenchFlags& flags, const Workbench& bench, std::vector<Contender>& contenders,
-               Output& output) {
-  const Contender first = contenders.front();
-  std::vector<Size> sizes = flags.sweeps ? usual_threadgroups(first) : std::vector<Size>();
-  for (const std::string& text : flags.threadgroups) {
-    sizes.push_back(size_from(text, "threadgroup"));
-  }
-  output["rejected"] = Json::array();
-  for (const Size& size : sizes) {
-    if (std::ranges::any_of(contenders, [&](auto& c) { return c.launch.threadgroup == size; })) {
-      continue;
-    }
-    Contender other = first;
-    other.launch.threadgroup = size;
-    std::string problem;
-    try {
-      problem = bench.differences(other, flags.tolerance);
-    } catch (const InternalError&) {
-      throw;
-    } catch (const Error& error) {
-      problem = error.what();
-    }
-    if (problem.empty()) {
-      contenders.push_back(other);
-    } else {
-      output["rejected"].push_back({{"threadgroup", to_json(size)}, {"reason", problem}});
-      output.line("left out threadgroup {}: {}", shape_of(size),
-                  problem.substr(0, problem.find('\n')));
-    }
-  }
-}
-
 void report_times(const std::vector<Contender>& contenders, Output& output) {
   std::size_t width = std::string_view("kernel").size();
   const auto title = [](const Contender& contender) {
@@ -126,21 +73,24 @@ void report_times(const std::vector<Contender>& contenders, Output& output) {
   }
   const auto line = [&](const std::string& name, const auto&... cells) {
     output.line("{:<{}}{}", name, width,
-                fmt::format(" {:>11} {:>10} {:>10} {:>22} {:>6}", cells...));
+                fmt::format(" {:>16} {:>11} {:>10} {:>10} {:>22} {:>6}", cells...));
   };
-  line("kernel", "threadgroup", "median", "least", "quartiles", "runs");
+  line("kernel", "launch", "threadgroup", "median", "least", "quartiles", "runs");
   for (const Contender& contender : contenders) {
     const Sample times(contender.seconds);
-    line(title(contender), shape_of(contender.launch.threadgroup), format_seconds(times.median()),
+    const Launch& launch = contender.launch;
+    line(title(contender),
+         launch.grid != Launch::kUnset ? "grid " + shape_of(launch.grid)
+                                       : "groups " + shape_of(launch.groups),
+         shape_of(contender.launch.threadgroup), format_seconds(times.median()),
          format_seconds(times.quantile(0)),
          format_seconds(times.quantile(0.25)) + " - " + format_seconds(times.quantile(0.75)),
          contender.seconds.size());
-    output["results"].push_back({{"kernel", contender.kernel.name()},
-                                 {"threadgroup", to_json(contender.launch.threadgroup)},
-                                 {"median", times.median()},
-                                 {"least", times.quantile(0)},
-                                 {"quartiles", {times.quantile(0.25), times.quantile(0.75)}},
-                                 {"seconds", contender.seconds}});
+    output["results"].push_back(settings_of(contender));
+    output["results"].back().update({{"median", times.median()},
+                                     {"least", times.quantile(0)},
+                                     {"quartiles", {times.quantile(0.25), times.quantile(0.75)}},
+                                     {"seconds", contender.seconds}});
   }
 }
 
@@ -161,15 +111,16 @@ void report_speedup(const std::vector<double>& a, const std::vector<double>& b, 
 }
 
 void bench(const BenchFlags& flags, Output& output) {
-  const bool sweeps = flags.sweeps || !flags.threadgroups.empty();
+  const bool sweeps = flags.sweep.is_given();
   const bool compares = flags.rival.is_given();
   if (sweeps && compares) {
-    fail<UsageError>("sweep threadgroup sizes or compare two versions, not both at once");
+    fail<UsageError>("sweep or compare two versions, not both at once");
   }
-  const LaunchDescription description = flags.launch.description();
+  LaunchDescription description = flags.launch.description();
   if (description.draw) {
     fail<UsageError>("bench times kernels, not draws; use `anymetal profile -- anymetal run ...`");
   }
+  Sweep sweep(flags.sweep, description);
   const PreparedLaunch prepared(description, output);
   std::vector<Contender> contenders = {{compares ? "A" : "", prepared.kernel(), prepared.launch()}};
   if (compares) {
@@ -177,7 +128,9 @@ void bench(const BenchFlags& flags, Output& output) {
   }
   const std::string& device = prepared.kernel().device().name();
   output["device"] = device;
-  Workbench workbench(prepared, {contenders.front().kernel, contenders.back().kernel});
+  sweep.label(contenders.front());
+  Workbench workbench(prepared, sweeps ? sweep.compile(contenders.front(), output)
+                                       : std::vector{prepared.kernel(), contenders.back().kernel});
   output.warnings(workbench.set_expected(contenders.front()).findings);
   if (!description.outputs.empty()) {
     prepared.save_outputs(output);
@@ -191,7 +144,7 @@ void bench(const BenchFlags& flags, Output& output) {
         problem);
   }
   if (sweeps) {
-    add_sweep(flags, workbench, contenders, output);
+    sweep.add_contenders(workbench, flags.tolerance, contenders, output);
   }
   Schedule schedule = flags.schedule;
   schedule.shows_progress = !output.is_json();
@@ -220,8 +173,7 @@ Action define_bench(CLI::App& command) {
       ->check(CLI::Range(static_cast<int>(Sample::kFewest), 1'000'000));
   command.add_option("--warm-up", schedule.warm_up, "Rounds that are not counted; 2 by default")
       ->check(CLI::Range(0, 1'000'000));
-  command.add_flag("--sweep", flags->sweeps, "Try the usual threadgroup sizes");
-  add_repeated(command, "--try-threadgroup", "X[,Y[,Z]]", flags->threadgroups, "Try this size");
+  flags->sweep.add_to(command);
   RivalFlags& rival = flags->rival;
   add_single(command, "--against", "FILE", rival.file, "Compare with the version in this file");
   add_single(command, "--against-kernel", "NAME", rival.kernel, "That version's kernel");

@@ -4,6 +4,7 @@
 #include <array>
 #include <memory>
 
+#include "anymetal/archive.h"
 #include "anymetal/program.h"
 #include "cli/command.h"
 #include "cli/flags.h"
@@ -100,12 +101,19 @@ void write_archive(const ArchiveFlags& flags, Output& output) {
   warn_of_source_only(output, names[1], "for want of function constants",
                       "give them with --kernel and --constant");
   output["archive"] = flags.archive;
+  // What went into a pipe or a device cannot be read back.
+  const std::string digest =
+      std::filesystem::is_regular_file(flags.archive) ? archive_digest(flags.archive) : "";
+  output["digest"] = digest;
   output["kernels"] = program.kernel_names();
   output["devices"] = flags.devices;
   output["source_only"] = left_out;
   output.line("{}: {}, {}{}", flags.archive, count_of(program.kernel_names().size(), "kernel"),
               flags.devices.empty() ? "no machine code added (see --device)" : "machine code for ",
               fmt::join(flags.devices, " and "));
+  if (!digest.empty()) {
+    output.line("digest {}", digest);
+  }
 }
 
 }  // namespace

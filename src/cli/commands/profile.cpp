@@ -1,25 +1,21 @@
-#include <fcntl.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
-#include <cerrno>
 #include <cstring>
-#include <fstream>
 #include <memory>
 
 #include "cli/advice.h"
 #include "cli/child.h"
 #include "cli/command.h"
-#include "cli/device_peaks.h"
-#include "cli/host_advice.h"
-#include "cli/prepared_launch.h"
-#include "cli/render_profile.h"
-#include "support/fail.h"
+#include "cli/launch/prepared_launch.h"
+#include "cli/reports/device_peaks.h"
+#include "cli/reports/host_advice.h"
+#include "cli/reports/line_flags.h"
+#include "cli/reports/line_samples.h"
+#include "cli/reports/render_profile.h"
+#include "cli/reports/shared_trace.h"
 
 namespace anymetal::cli {
 namespace {
-
-namespace fs = std::filesystem;
 
 constexpr std::string_view kWhoseTimes =
     "Times are those of the devices named here; they do not predict an Apple GPU's.";
@@ -28,49 +24,8 @@ struct ProfileFlags {
   std::vector<std::string> program;
   std::optional<std::string> trace;
   bool passes = false;
+  LineFlags lines;
   Adviser adviser;
-};
-
-/// The file to which the program's processes add their events; see
-/// runtime/observing/trace_file.cpp.
-class SharedTrace {
- public:
-  SharedTrace()
-      : path_(fs::absolute(fs::temp_directory_path()) / "anymetal-profile-XXXXXX"),
-        file_(mkostemp(path_.data(), O_CLOEXEC)) {
-    if (file_ < 0) {
-      fail("cannot create '{}': {}", path_, std::strerror(errno));
-    }
-    // With us as a user, no process takes itself for the first and empties the file.
-    struct flock users{};
-    users.l_type = F_RDLCK;
-    users.l_len = 1;
-    fcntl(file_, F_SETLK, &users);
-  }
-  SharedTrace(const SharedTrace&) = delete;
-  SharedTrace& operator=(const SharedTrace&) = delete;
-  ~SharedTrace() {
-    close(file_);
-    unlink(path_.c_str());
-  }
-
-  const std::string& path() const { return path_; }
-
-  void save_as(const std::string& path) const {
-    std::ofstream copy(path);
-    if (fs::is_empty(path_)) {
-      copy << "[]\n";
-    } else {
-      copy << std::ifstream(path_).rdbuf();
-    }
-    if (!copy.flush()) {
-      fail("cannot write {}: {}", path, std::strerror(errno));
-    }
-  }
-
- private:
-  std::string path_;
-  int file_;
 };
 
 /// A kernel or a kind of blit, on one device.
@@ -225,8 +180,10 @@ void report_host(std::map<std::string, double> seconds, Output& output) {
 }
 
 void profile(ProfileFlags& flags, Output& output) {
-  if (flags.trace) {
-    check_writable(*flags.trace);
+  for (const std::optional<std::string>& path : {flags.trace, flags.lines.html}) {
+    if (path) {
+      check_writable(*path);
+    }
   }
   const SharedTrace trace;
   Child child = {.words = flags.program,
@@ -235,14 +192,25 @@ void profile(ProfileFlags& flags, Output& output) {
   if (flags.adviser.is_on()) {
     child.environment["ANYMETAL_TRACE_ADVICE"] = "1";
   }
+  std::optional<LineSamples> samples;
+  if (flags.lines.needs_counts()) {
+    samples.emplace(child);
+  }
   const ChildExit exit = run_child(child);
   unsetenv("ANYMETAL_TRACE");  // Our own measurements stay out of it.
+  unsetenv("ANYMETAL_CAPTURE_SESSION");
   output["exit_status"] = exit.status;
   if (exit.status != 0) {
     output.error(Error(exit.failure));
   }
   Totals totals;
-  read_trace(trace.path(), [&](const TraceEvent& event) { totals.add(event); });
+  Page page = {.command = "profile", .program = flags.program, .notes = {std::string(kWhoseTimes)}};
+  read_trace(trace.path(), [&](const TraceEvent& event) {
+    totals.add(event);
+    if (samples) {
+      page.see(event);
+    }
+  });
   output["note"] = kWhoseTimes;
   output["processes"] = totals.processes.size();
   output["devices"] = Json::array();
@@ -261,10 +229,28 @@ void profile(ProfileFlags& flags, Output& output) {
     report_host(totals.host_seconds, output);
     output.line("{}", kWhoseTimes);
   }
+  if (samples) {
+    samples->count(page);
+    flags.lines.report(page.lines, output);
+    for (const std::string& note : std::span(page.notes).subspan(1)) {
+      output.line("{}", note);
+    }
+  }
+  const std::size_t first_advice = output.all_warnings().size();
   flags.adviser.give(totals.advice, output);
   flags.adviser.give(totals.rendering.findings(), output);
   for (const auto& [id, process] : totals.processes) {
     flags.adviser.give(process.findings(), output);
+  }
+  if (flags.lines.html) {
+    for (const Finding& finding : output.all_warnings().subspan(first_advice)) {
+      page.findings.push_back({finding});
+    }
+    if (exit.status != 0) {
+      page.notes.push_back(exit.failure + ".");
+    }
+    write_page(*flags.lines.html, page);
+    output.line("wrote {}", *flags.lines.html);
   }
   if (flags.trace) {
     trace.save_as(*flags.trace);
@@ -280,6 +266,7 @@ Action define_profile(CLI::App& command) {
       ->required();
   add_single(command, "--trace", "FILE", flags->trace, "Write a timeline for Perfetto too");
   command.add_flag("--passes", flags->passes, "Give the time of each pass of the compiler too");
+  flags->lines.add_to(command);
   flags->adviser.add_to(command);
   return [flags](Output& output) { profile(*flags, output); };
 }

@@ -3,7 +3,7 @@
 #include "anymetal/advice.h"
 #include "cli/advice.h"
 #include "cli/command.h"
-#include "cli/prepared_launch.h"
+#include "cli/launch/prepared_launch.h"
 
 namespace anymetal::cli {
 

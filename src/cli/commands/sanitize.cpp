@@ -8,10 +8,14 @@
 #include "cli/child.h"
 #include "cli/command.h"
 #include "cli/flags.h"
-#include "cli/prepared_launch.h"
-#include "cli/sarif.h"
-#include "cli/suppressions.h"
+#include "cli/launch/prepared_launch.h"
+#include "cli/reports/line_flags.h"
+#include "cli/reports/page.h"
+#include "cli/reports/sarif.h"
+#include "cli/reports/shared_trace.h"
+#include "cli/reports/suppressions.h"
 #include "support/fail.h"
+#include "support/files/files.h"
 
 namespace anymetal::cli {
 namespace {
@@ -22,6 +26,8 @@ struct SanitizeFlags {
   std::vector<std::string> program;
   std::vector<std::string> suppressions;
   std::optional<std::string> sarif;
+  std::optional<std::string> lcov;
+  LineFlags lines;
   std::optional<std::uint32_t> simd_width;
   std::optional<std::uint32_t> schedule_seed;
   std::optional<double> time_limit;
@@ -51,6 +57,7 @@ class FindingLog {
 
   const std::string& path() const { return path_; }
   const std::vector<TalliedFinding>& findings() const { return findings_; }
+  std::vector<LineCost> lines() const { return merge_lines(lines_); }
   bool was_joined() const { return was_joined_; }
 
   /// Takes in the lines that have been completed since the last call.
@@ -67,6 +74,9 @@ class FindingLog {
  private:
   void add(const Json& entry) {
     was_joined_ = true;
+    if (entry.contains("lines")) {
+      std::ranges::move(lines_from_json(entry["lines"].dump()), std::back_inserter(lines_));
+    }
     if (!entry.contains("identity")) {
       return;
     }
@@ -103,6 +113,7 @@ class FindingLog {
   std::string line_;
   bool was_joined_ = false;
   std::vector<TalliedFinding> findings_;
+  std::vector<LineCost> lines_;
   std::map<std::string, std::size_t> indices_;
 };
 
@@ -121,6 +132,9 @@ Json settings_of(const SanitizeFlags& flags, const FindingLog& log) {
   }
   if (flags.cpu_tilings) {
     settings["cpu_tilings"] = true;
+  }
+  if (flags.lcov || flags.lines.needs_counts()) {
+    settings["count_lines"] = true;
   }
   return settings;
 }
@@ -156,13 +170,40 @@ void summarize(const SanitizeFlags& flags, const FindingLog& log, Output& output
   }
 }
 
+void write_html(const SanitizeFlags& flags, const FindingLog& log, const SharedTrace& trace,
+                const ChildExit& exit) {
+  Page page = {.command = "sanitize",
+               .program = flags.program,
+               .notes = {"Times are the sanitizer's, which runs one thread at a time."},
+               .lines = log.lines()};
+  if (exit.status != 0) {
+    page.notes.push_back(exit.failure + ".");
+  }
+  if (!log.was_joined()) {
+    page.notes.emplace_back("It opened no anymetal device: nothing was checked.");
+  }
+  std::ranges::remove_copy_if(log.findings(), std::back_inserter(page.findings),
+                              &TalliedFinding::is_suppressed);
+  if (const std::size_t suppressed = log.findings().size() - page.findings.size()) {
+    page.notes.push_back(fmt::format("Suppressed: {}.", count_of(suppressed, "finding")));
+  }
+  read_trace(trace.path(), [&](const TraceEvent& event) { page.see(event); });
+  write_page(*flags.lines.html, page);
+}
+
 void sanitize(const SanitizeFlags& flags, Output& output) {
   Suppressions suppressions;
   for (const std::string& path : flags.suppressions) {
     suppressions.read(path);
   }
-  if (flags.sarif) {
-    check_writable(*flags.sarif);
+  for (const std::optional<std::string>& path : {flags.sarif, flags.lcov, flags.lines.html}) {
+    if (path) {
+      check_writable(*path);
+    }
+  }
+  std::optional<SharedTrace> trace;
+  if (flags.lines.html) {
+    setenv("ANYMETAL_TRACE", trace.emplace().path().c_str(), 1);
   }
   FindingLog log(suppressions, !output.is_json());
   const ChildExit exit =
@@ -176,7 +217,14 @@ void sanitize(const SanitizeFlags& flags, Output& output) {
   if (exit.status != 0) {
     output.error(Error(exit.failure));
   }
+  flags.lines.report(log.lines(), output);
   summarize(flags, log, output);
+  if (flags.lcov) {
+    replace_file(*flags.lcov, std::array<std::string_view, 1>{to_lcov(log.lines())});
+  }
+  if (trace) {
+    write_html(flags, log, *trace, exit);
+  }
   if (flags.sarif) {
     write_sarif(*flags.sarif, log.findings(), flags.program, log.was_joined() && exit.status == 0);
   }
@@ -202,6 +250,9 @@ Action define_sanitize(CLI::App& command) {
   add_repeated(command, "--suppressions", "FILE", flags->suppressions,
                "Accept the findings that lines of KIND:PATTERN name");
   add_single(command, "--sarif", "FILE", flags->sarif, "Write the findings as SARIF too");
+  add_single(command, "--lcov", "FILE", flags->lcov,
+             "Write the coverage of lines, in lcov's format");
+  flags->lines.add_to(command);
   return [flags](Output& output) { sanitize(*flags, output); };
 }
 

@@ -6,8 +6,8 @@
 
 #include "anymetal/device.h"
 #include "anymetal/render.h"
-#include "cli/array_source.h"
-#include "cli/launch_description.h"
+#include "cli/launch/array_source.h"
+#include "cli/launch/launch_description.h"
 
 namespace anymetal::cli {
 

@@ -9,12 +9,11 @@
 #include "cli/images/conversion.h"
 #include "support/fail.h"
 #include "support/png/png_file.h"
+#include "support/texel_element.h"
 #include "support/texture_names.h"
 
 namespace anymetal::cli {
 namespace {
-
-using Numbers = FormatInfo::Numbers;
 
 struct Source {
   std::string text;  ///< Without what follows here.
@@ -38,27 +37,14 @@ Source source_of(const std::string& text) {
   return source;
 }
 
-/// How a texel lies in an array.
-struct Element {
-  DataType type = DataType::UInt8;
-  std::size_t channels = 1;
-
-  friend bool operator==(const Element&, const Element&) = default;
-};
+using Element = TexelElement;
 
 Element element_of(const FormatInfo& format) {
-  if (format.block != 1 || (format.has_stencil() && format.size != 1)) {
+  const std::optional<Element> element = texel_element(format);
+  if (!element) {
     fail<UsageError>("the command line takes no texture of {}; use Python or C++", format.name);
   }
-  const bool is_packed = format.bits[0] % 8 != 0;
-  const std::size_t bits = is_packed ? 8 * format.size : format.bits[0];
-  std::string_view kind = "uint";
-  if (format.numbers == Numbers::Snorm || format.numbers == Numbers::Sint) {
-    kind = "int";
-  } else if (format.numbers == Numbers::Float && !is_packed) {
-    kind = "float";
-  }
-  return {data_type_named(fmt::format("{}{}", kind, bits)).value(), 8 * format.size / bits};
+  return *element;
 }
 
 PixelFormat format_for(const Element& element, const Type& type, const std::string& text) {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "cli/array_source.h"
+#include "cli/launch/array_source.h"
 
 /// \file
 /// Textures and samplers as the command line spells them.

@@ -68,6 +68,7 @@ class HeapState {
   /// The offset of the smallest free range that is long enough.
   std::optional<std::size_t> reserve(std::size_t length);
   void release(std::size_t offset);
+  std::size_t length_at(std::size_t offset) const;
 
   std::size_t used() const;
   std::size_t longest_free() const;

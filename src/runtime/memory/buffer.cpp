@@ -1,10 +1,14 @@
 #include <algorithm>
+#include <cstdio>
 
+#include "backend/checked_memory.h"
 #include "runtime/access.h"
 #include "runtime/device.h"
 #include "runtime/memory/allocation.h"
 #include "runtime/observing/activity.h"
+#include "runtime/observing/sanitizer_session.h"
 #include "runtime/observing/trace.h"
+#include "runtime/rules/resource.h"
 
 namespace anymetal {
 namespace runtime {
@@ -21,6 +25,34 @@ void check_host_access(const Buffer& buffer, Effect effect) {
   const Allocation& allocation = state_of(buffer);
   if (allocation.device()->finds_hazards) {
     hazards::check_host(allocation.history(), view_of(buffer), effect);
+  }
+}
+
+/// Warns if the host is handed bytes that nothing has written.
+void check_written(const Buffer& buffer) {
+  // Without an element type, a shorter gap may be the padding of a struct.
+  constexpr std::size_t kLongestPadding = 15;
+  if (!state_of(buffer).device()->finds_hazards) {
+    return;
+  }
+  const backend::View view = view_of(buffer);
+  const auto* memory = dynamic_cast<const backend::CheckedMemory*>(view.memory);
+  const std::size_t shortest = buffer.type() ? 1 : std::min(view.length, kLongestPadding + 1);
+  const std::string gap =
+      memory != nullptr ? memory->gap_in(view.offset, view.length, shortest) : "";
+  if (gap.empty()) {
+    return;
+  }
+  const Finding finding = {
+      .kind = "uninitialized",
+      .severity = Severity::Warning,
+      .message = fmt::format("the host reads {}, which nothing has written\n  note: on a Mac they "
+                             "hold what the memory held before: launch enough threads, or fill the "
+                             "buffer first",
+                             gap)};
+  if (!sanitizer_session::takes(finding)) {
+    std::fputs(fmt::format("anymetal: warning: {}: {}\n", finding.kind, finding.message).c_str(),
+               stderr);
   }
 }
 
@@ -88,6 +120,11 @@ Allocation::Allocation(std::shared_ptr<HeapState> heap, std::size_t offset, bool
       reserved_(reserved) {}
 
 Allocation::~Allocation() {
+  if (device_->finds_hazards && reserved_) {
+    rules::forget(memory(), base_, heap_->length_at(base_));
+  } else if (device_->finds_hazards && heap_ == nullptr) {
+    rules::forget(memory());
+  }
   if (reserved_) {
     heap_->release(base_);
   } else if (block_.size != 0) {
@@ -225,6 +262,7 @@ void Buffer::read(std::span<std::byte> to) const {
     const backend::View from = runtime::view_of(part);
     from.memory->read(from.offset, to);
   }
+  runtime::check_written(part);
   if (runtime::trace::is_on()) {
     runtime::trace::copied(start, to, *this, true);
   }

@@ -39,6 +39,11 @@ void HeapState::release(std::size_t offset) {
   reserved_.erase(offset);
 }
 
+std::size_t HeapState::length_at(std::size_t offset) const {
+  const std::lock_guard lock(mutex_);
+  return reserved_.at(offset);
+}
+
 std::size_t HeapState::used() const {
   const std::lock_guard lock(mutex_);
   std::size_t total = size;

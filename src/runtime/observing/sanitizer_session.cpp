@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <chrono>
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
@@ -11,6 +12,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "runtime/observing/line_totals.h"
 #include "support/fail.h"
 #include "support/process/mutex.h"
 
@@ -32,6 +34,40 @@ struct Session {
   }
 };
 
+/// Sends costs by line at most once a second, and when the process exits.
+class LineSender {
+ public:
+  explicit LineSender(const Session& session) : session_(session) {}
+
+  void take(std::span<const LineCost> lines, bool is_last) {
+    const std::scoped_lock lock(mutex_);
+    // What the child of a fork inherits is its parent's to send.
+    if (std::exchange(process_, getpid()) != getpid()) {
+      unsent_ = {};
+      due_ = {};
+    }
+    unsent_.add(lines);
+    if (const auto now = std::chrono::steady_clock::now(); is_last || now >= due_) {
+      session_.append({{"lines", Json::parse(to_json(std::exchange(unsent_, {}).lines()))}});
+      due_ = now + std::chrono::seconds(1);
+    }
+  }
+
+ private:
+  const Session& session_;
+  Mutex mutex_;
+  LineTotals unsent_;
+  pid_t process_ = getpid();
+  std::chrono::steady_clock::time_point due_;
+};
+
+void count_lines(const Session& session) {
+  static auto* const sender = new LineSender(session);
+  static const std::shared_ptr<void> subscription = backend::line_counts::listen(
+      [](std::span<const LineCost> lines) { sender->take(lines, false); });
+  std::atexit([] { sender->take({}, true); });
+}
+
 Session* join() {
   const char* text = std::getenv("ANYMETAL_SANITIZER_SESSION");
   if (text == nullptr) {
@@ -46,6 +82,9 @@ Session* join() {
   session->log = open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
   if (session->log < 0 || !session->append({{"joined", true}})) {
     fail("cannot report to `anymetal sanitize` through '{}': {}", path, std::strerror(errno));
+  }
+  if (session->settings.value("count_lines", false)) {
+    count_lines(*session);
   }
   return session.release();
 }

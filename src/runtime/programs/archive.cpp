@@ -16,6 +16,7 @@
 #include "support/build_id.h"
 #include "support/error_kinds.h"
 #include "support/files/files.h"
+#include "support/sha256.h"
 
 namespace anymetal {
 namespace runtime {
@@ -200,6 +201,24 @@ const MachineCode* Precompiled::find(std::string_view device, std::string_view t
 bool looks_like_archive(std::string_view bytes, std::string_view path) {
   return path.ends_with(".amlib") || bytes.starts_with(kMagic[0]) ||
          (!bytes.empty() && bytes.substr(1).starts_with(kMagic.substr(1)));
+}
+
+void require_digest(std::string_view bytes, std::string_view path, std::string_view digest) {
+  constexpr std::string_view kPrefix = "sha256:";
+  std::string wanted(digest.substr(digest.starts_with(kPrefix) ? kPrefix.size() : 0));
+  std::ranges::transform(wanted, wanted.begin(), [](unsigned char c) { return std::tolower(c); });
+  const std::string actual = sha256(bytes);
+  if (wanted.size() != actual.size() ||
+      wanted.find_first_not_of("0123456789abcdef") != std::string::npos) {
+    fail("'{}' is not a digest; give the {} digits that `anymetal compile` or `sha256sum` prints",
+         digest, actual.size());
+  }
+  if (wanted != actual) {
+    fail<CompileError>(
+        "{0}: the archive has the digest {1}{2}, and {1}{3} is demanded; restore the file that was "
+        "released, or demand the new digest",
+        path, kPrefix, actual, wanted);
+  }
 }
 
 void refuse_to_compile(std::string_view path, std::string_view device, std::string_view reason,

@@ -17,6 +17,9 @@ bool looks_like_archive(std::string_view bytes, std::string_view path);
 std::vector<std::shared_ptr<Module>> read_archive(std::string_view bytes, std::string_view path,
                                                   std::string_view only_for_device = {});
 
+/// Throws CompileError unless the bytes have this digest, and Error if it is not one.
+void require_digest(std::string_view bytes, std::string_view path, std::string_view digest);
+
 /// Throws the CompileError of archive-only mode, which names the command that upgrades the archive.
 [[noreturn]] void refuse_to_compile(std::string_view path, std::string_view device,
                                     std::string_view reason, std::string_view kernel = {},

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "anymetal/archive.h"
 #include "ir/log_parameter.h"
 #include "ir/usage.h"
 #include "runtime/access.h"
@@ -16,6 +17,7 @@
 #include "support/files/files.h"
 #include "support/function_table.h"
 #include "support/near_names.h"
+#include "support/sha256.h"
 
 namespace anymetal {
 namespace runtime {
@@ -51,6 +53,12 @@ void require_archived(const Module& module, const DeviceState& device, std::stri
 Library library_of(const Device& device, Program program, bool is_archive_only) {
   return Access::make<Library>(
       std::make_shared<LibraryState>(Access::shared(device), std::move(program), is_archive_only));
+}
+
+Library archived_library(const Device& device, std::string_view bytes,
+                         const std::filesystem::path& path) {
+  auto program = std::make_shared<ProgramState>(read_archive(bytes, path.string(), device.name()));
+  return library_of(device, Access::make<Program>(std::move(program)), true);
 }
 
 }  // namespace
@@ -142,6 +150,14 @@ bool KernelState::uses(std::size_t parameter) {
     used_ = ir::used_parameters(specialization_.program.kernel);
   }
   return used_[parameter];
+}
+
+unsigned KernelState::threadgroup_axes() {
+  if (threadgroup_axes_ == 0) {
+    const Busy busy;
+    threadgroup_axes_ = ir::threadgroup_axes(specialization_.program.kernel);
+  }
+  return threadgroup_axes_;
 }
 
 void KernelState::offer(const std::vector<MachineCode>& code) {
@@ -309,9 +325,19 @@ Library Device::load(const std::filesystem::path& path, const CompileOptions& op
 }
 
 Library Device::load_archive_only(const std::filesystem::path& path) const {
-  auto program = std::make_shared<runtime::ProgramState>(
-      runtime::read_archive(read_file(path), path.string(), name()));
-  return runtime::library_of(*this, Access::make<Program>(std::move(program)), true);
+  return runtime::archived_library(*this, read_file(path), path);
+}
+
+std::string archive_digest(const std::filesystem::path& path) {
+  return "sha256:" + sha256(read_file(path));
+}
+
+Library load_archive_only(const Device& device, const std::filesystem::path& path,
+                          std::string_view digest) {
+  // The bytes that are checked are those that are loaded, whatever happens to the file.
+  const std::string bytes = read_file(path);
+  runtime::require_digest(bytes, path.string(), digest);
+  return runtime::archived_library(device, bytes, path);
 }
 
 }  // namespace anymetal

@@ -45,6 +45,9 @@ class KernelState : public std::enable_shared_from_this<KernelState> {
   /// By position in the signature. The first call optimises the kernel to find out.
   bool uses(std::size_t parameter);
 
+  /// See `ir::threadgroup_axes`.
+  unsigned threadgroup_axes();
+
   /// Code for this kernel and device, which spares compiling those variants.
   void offer(const std::vector<MachineCode>& code);
 
@@ -72,6 +75,7 @@ class KernelState : public std::enable_shared_from_this<KernelState> {
   std::unique_ptr<const Built> built_;
   std::atomic<const Built*> newest_ = nullptr;
   std::vector<bool> used_;
+  std::atomic<unsigned> threadgroup_axes_ = 0;  ///< 0 until it is asked for.
   std::map<backend::Variant, MachineCode> offered_;
 };
 

@@ -14,6 +14,7 @@
 #include "runtime/programs/wire.h"
 #include "support/apple_magic.h"
 #include "support/build_id.h"
+#include "support/debug_session.h"
 #include "support/files/disk_cache.h"
 #include "support/files/dump.h"
 #include "support/files/files.h"
@@ -112,7 +113,8 @@ Module::Module(frontend::Source source, CompileOptions options, std::optional<Ou
   } else {
     find_outline(source);
   }
-  digest_ = hash_parts({build_id(), encode(source, source.is_archived, options_)});
+  digest_ = hash_parts({build_id(), encode(source, source.is_archived, options_),
+                        debug_session() != nullptr ? debug_session()->kernel : ""});
   source_ = std::make_shared<const frontend::Source>(std::move(source));
 }
 
@@ -188,7 +190,9 @@ Specialization Module::specialize(std::string_view name, const frontend::Constan
       .program = {.source = source_, .options = options_, .constants = constants},
       .key =
           hash_parts({"kernel", digest_.bytes(), code, name, encode(constants, missing, linkage)})};
-  if (missing == frontend::MissingConstants::Undefined && linkage.functions.empty()) {
+  // An archive's IR does not describe variables.
+  if (missing == frontend::MissingConstants::Undefined && linkage.functions.empty() &&
+      debug_session() == nullptr) {
     result.precompiled = precompiled(name, constants);
   }
   if (result.precompiled != nullptr) {

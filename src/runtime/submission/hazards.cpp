@@ -7,6 +7,7 @@
 #include "runtime/memory/allocation.h"
 #include "runtime/observing/sanitizer_session.h"
 #include "runtime/programs/kernel.h"
+#include "runtime/rules/pass.h"
 #include "runtime/submission/event.h"
 #include "runtime/submission/recording.h"
 #include "support/fail.h"
@@ -45,7 +46,10 @@ bool follows(const Clock& clock, const Epoch& epoch) {
   return epoch.tick != 0 && known != clock.end() && known->second >= epoch.tick;
 }
 
-bool host_follows(const History::Entry& entry) { return follows(host().clock, *entry.epoch); }
+// A part of a heap outlives its work, so whoever gets its bytes next follows that too.
+bool host_follows(const History::Entry& entry) {
+  return follows(host().clock, *entry.epoch) || entry.owner.expired();
+}
 
 std::string_view verb(Effect effect) { return effect == Effect::Write ? "write" : "read"; }
 
@@ -71,7 +75,7 @@ void enter(const Use& use, const std::shared_ptr<Epoch>& epoch) {
           entry.epoch->rivals.push_back({epoch, message});
         }
       });
-  history.add(epoch->queue, use.view, {epoch, use.effect, user}, host_follows);
+  history.add(epoch->queue, use.view, {epoch, use.effect, user, use.allocation}, host_follows);
   if (use.allocation->storage() == Storage::Managed && use.effect != Effect::Read) {
     history.unsynchronized = use.effect == Effect::Write ? user : "";
   }
@@ -102,8 +106,12 @@ Timeline::Timeline()
 
 namespace hazards {
 
-void commit(Timeline& timeline, Recording& recording) {
+void commit(Timeline& timeline, Recording& recording, Flight* flight) {
   const std::lock_guard lock(host().mutex);
+  if (const auto known = host().clock.find(timeline.id);
+      recording.passes != nullptr && known != host().clock.end()) {
+    recording.passes->scope->known = known->second;
+  }
   std::erase_if(timeline.gates, is_open);
   for (Step& step : recording.steps) {
     if (step.is_fence) {
@@ -115,6 +123,9 @@ void commit(Timeline& timeline, Recording& recording) {
       step.epoch = std::make_shared<Epoch>(Epoch{.queue = timeline.id, .gates = timeline.gates});
       for (const Use& use : recording.uses_of(step)) {
         enter(use, step.epoch);
+      }
+      if (flight != nullptr) {
+        flight->last = step.epoch;
       }
     }
   }
@@ -149,6 +160,11 @@ void check_host(History& history, const backend::View& view, Effect effect) {
         "encode a synchronize after the write",
         history.unsynchronized));
   }
+}
+
+bool is_in_flight(const Flight& flight) {
+  const std::lock_guard lock(host().mutex);
+  return flight.last != nullptr ? !follows(host().clock, *flight.last) : flight.is_up.load();
 }
 
 void host_saw(const Clock& clock) {

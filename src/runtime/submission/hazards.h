@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -43,16 +44,25 @@ struct Timeline {
   Gates gates;
 };
 
+/// What `watch_flight` knows of a command buffer.
+struct Flight {
+  std::atomic<bool> is_up = false;  ///< From its commit until its work has ended.
+  std::shared_ptr<Epoch> last;      ///< On `sanitize`, its last step of work.
+};
+
 namespace hazards {
 
 /// Enters the uses of a command buffer that is being committed into their histories.
-void commit(Timeline& timeline, Recording& recording);
+void commit(Timeline& timeline, Recording& recording, Flight* flight);
 
 /// Counts the step on its queue's clock, and reports another queue's step that it should follow.
 std::optional<Finding> start(const Step& step, Clock& clock);
 
 /// Throws a KernelFault of kind "hazard" if the host may not do this now.
 void check_host(History& history, const backend::View& view, Effect effect);
+
+/// Whether the work may be running, as far as the host can know.
+bool is_in_flight(const Flight& flight);
 
 void host_saw(const Clock& clock);
 Clock host_clock();

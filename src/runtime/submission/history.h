@@ -25,6 +25,7 @@ class History {
     std::shared_ptr<Epoch> epoch;
     Effect effect = Effect::Read;
     std::string user;
+    std::weak_ptr<const void> owner;  ///< The buffer that was used.
   };
 
   /// Whether an entry no longer matters, and may be dropped.

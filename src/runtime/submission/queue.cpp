@@ -2,13 +2,16 @@
 
 #include <algorithm>
 
+#include "anymetal/validation.h"
 #include "runtime/access.h"
+#include "runtime/capture/capture.h"
 #include "runtime/device.h"
 #include "runtime/memory/allocation.h"
 #include "runtime/observing/activity.h"
 #include "runtime/observing/trace.h"
 #include "runtime/programs/binding.h"
 #include "runtime/programs/kernel.h"
+#include "runtime/rules/launches.h"
 #include "runtime/submission/scheduler.h"
 
 namespace anymetal {
@@ -53,6 +56,9 @@ void commit(CommandBuffer& commands, Scheduler::Caller caller) {
                      .name = submission.label,
                      .device = submission.queue->device.info.name});
   submission.recording->close_run();
+  if (capture::is_on()) {
+    capture::note_commit(submission);
+  }
   count(&Counters::commits);
   count(&Counters::dispatches, submission.recording->dispatches);
   submission.queue->scheduler->commit(Access::shared(commands), caller);
@@ -140,6 +146,9 @@ CommandBuffer& CommandBuffer::dispatch(const Kernel& kernel, const Launch& launc
                                        Arguments arguments) {
   Submission& submission = encoding(*this);
   runtime::check_device(submission, *state_of(kernel).device(), "kernel");
+  if (launch.threadgroup.y > 1 || launch.threadgroup.z > 1) {
+    runtime::rules::check_axes(submission, state_of(kernel), launch.threadgroup);
+  }
   const bool is_traced = runtime::trace::is_on();
   const double start = is_traced ? runtime::now() : 0;
   const std::size_t first_use = submission.recording->uses.size();
@@ -310,6 +319,14 @@ std::exception_ptr CommandBuffer::error() const {
 
 void divert_logs(const CommandBuffer& commands, std::function<void(LogMessage)> take) {
   encoding(commands).recording->take_log = std::move(take);
+}
+
+std::function<bool()> watch_flight(const CommandBuffer& commands) {
+  std::shared_ptr<runtime::Flight>& flight = encoding(commands).flight;
+  if (flight == nullptr) {
+    flight = std::make_shared<runtime::Flight>();
+  }
+  return [flight] { return runtime::hazards::is_in_flight(*flight); };
 }
 
 std::size_t Plan::dispatch_count() const { return state_of(*this).recording->dispatches; }

@@ -47,6 +47,8 @@ struct Submission {
   std::string label;
   std::vector<std::function<void(const CommandBuffer&)>> handlers;
   std::vector<std::shared_ptr<Claim>> claims;
+  std::shared_ptr<Flight> flight;  ///< Null unless somebody watches it.
+  bool tolerates_launches = false;
   std::optional<std::uint64_t> ticket;  ///< Its place in the queue.
 
   std::atomic<Status> status = Status::Encoding;

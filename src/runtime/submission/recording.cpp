@@ -121,6 +121,7 @@ void Recording::clear() {
   scratch.clear();
   log = {};
   warnings.clear();
+  passes = nullptr;
   dispatches = 0;
   needs_barrier = false;
   closed_commands_ = 0;

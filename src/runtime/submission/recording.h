@@ -16,6 +16,11 @@
 
 namespace anymetal::runtime {
 
+namespace rules {
+struct Pass;
+struct Passes;
+}  // namespace rules
+
 /// Memory that never moves and is handed out again after `reset`.
 class Arena {
  public:
@@ -58,6 +63,7 @@ struct Step {
   std::shared_ptr<Epoch> epoch;  ///< On `sanitize` only.
   /// For a replay that depends on results: gives its plan once all work before it has ended.
   std::function<std::shared_ptr<PlanState>()> make_plan;
+  std::shared_ptr<rules::Pass> pass;  ///< On `sanitize` only; see `begin_pass`.
 };
 
 /// A fence, with the index of the step that waits for it or that signals its update.
@@ -81,6 +87,7 @@ struct Recording {
   Buffer log;                                ///< Empty unless a kernel logs or asserts.
   std::function<void(LogMessage)> take_log;  ///< Empty if messages are to be printed.
   std::vector<Finding> warnings;             ///< About its bindings; on `sanitize` only.
+  std::shared_ptr<rules::Passes> passes;     ///< Null unless it has some.
   std::size_t dispatches = 0;
   bool needs_barrier = false;
 

@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "runtime/access.h"
+#include "runtime/capture/capture.h"
 #include "runtime/device.h"
 #include "runtime/observing/activity.h"
 #include "runtime/observing/sanitizer_session.h"
@@ -26,6 +27,9 @@ constexpr std::uint64_t kAnyTicket = UINT64_MAX;
 // more now and then, and a commit need not wake it.
 constexpr auto kLingerPeriod = 100us;
 constexpr int kLingerRounds = 8;
+
+// Each look takes a core from somebody. They become rarer while waiting threads do all the work.
+constexpr auto kLongestLingerPeriod = 800us;
 
 // For as long, the runner and a thread that has left it work look for each other without sleeping.
 // They do so only after work that took less: longer work wants every core.
@@ -54,6 +58,11 @@ void keep_first(Submission& submission, std::exception_ptr error) {
   if (submission.error == nullptr) {
     submission.error = std::move(error);
   }
+}
+
+void add_findings(Submission& submission, std::vector<Finding> findings) {
+  std::erase_if(findings, sanitizer_session::takes);
+  std::ranges::move(findings, std::back_inserter(submission.report.findings));
 }
 
 void conclude(Submission& submission) {
@@ -182,7 +191,10 @@ void Scheduler::commit(const std::shared_ptr<Submission>& submission, Caller cal
   take_slot(lock, *submission);
   fences_.commit(*submission->recording, [&] { return follows_uncommitted(*submission->ticket); });
   if (finds_hazards_) {
-    hazards::commit(timeline_, *submission->recording);
+    hazards::commit(timeline_, *submission->recording, submission->flight.get());
+  }
+  if (submission->flight != nullptr) {
+    submission->flight->is_up = true;
   }
   const std::uint64_t ticket = *submission->ticket;
   // Somebody whom we cannot see may be waiting for a handler or an event, or for an earlier ticket.
@@ -361,7 +373,10 @@ bool Scheduler::start_next(Lock& lock, std::uint64_t last_ticket) {
     if (!has_failed(*submission) && !step.event->reached_or_wake(step.value, shared_from_this())) {
       return false;
     }
-    merge(clock_, step.event->clock());
+    if (Clock signalled = step.event->clock(); !signalled.empty()) {
+      merge(clock_, signalled);
+      passes_.learn(signalled[timeline_.id]);
+    }
     ++next_step_;
   } else if (step.make_plan != nullptr && step.plan == nullptr && !has_failed(*submission)) {
     if (!started_.empty() || is_retiring_) {
@@ -387,13 +402,13 @@ void Scheduler::make_plan(Lock& lock, Submission& submission, Step& step) {
 void Scheduler::start_work(Lock& lock, Submission& submission, const Step& step) {
   pass_on_spoilage(submission, step);
   if (step.epoch != nullptr) {
-    if (std::optional<Finding> hazard = hazards::start(step, clock_);
-        hazard && !sanitizer_session::takes(*hazard)) {
-      submission.report.findings.push_back(std::move(*hazard));
+    if (std::optional<Finding> hazard = hazards::start(step, clock_)) {
+      add_findings(submission, {std::move(*hazard)});
     }
+    add_findings(submission, passes_.start(step.pass, clock_[timeline_.id]));
   }
   // A trace shows the dispatches of a plan, at the price of its graph.
-  const bool is_whole_plan = step.plan != nullptr && !trace::is_on();
+  const bool is_whole_plan = step.plan != nullptr && !trace::is_on() && !capture::is_on();
   const std::size_t first = std::max(step.plan != nullptr ? 0 : step.first_command, next_command_);
   std::span<const backend::Command> commands =
       step.plan != nullptr
@@ -416,14 +431,28 @@ void Scheduler::start_work(Lock& lock, Submission& submission, const Step& step)
     started.timed = &step;
     started.start = now();
   }
-  is_starting_ = true;
-  std::exception_ptr error = unlocked(lock, [&] {
+  const auto submit = [&] {
     const Idle idle;
+    if (capture::is_on()) {
+      const Recording& recording = *(step.plan ? step.plan->recording : submission.recording);
+      started.work = capture::submit(*stream_, submission, recording, commands);
+      return;
+    }
     started.work = is_whole_plan && step.plan->graph != nullptr
                        ? stream_->replay(*step.plan->graph)
                        : stream_->submit(commands, submission.cancelled);
+  };
+  std::vector<Finding> findings;
+  is_starting_ = true;
+  std::exception_ptr error = unlocked(lock, [&] {
+    if (step.pass != nullptr) {
+      findings = passes_.check(step.pass, *stream_, submit, submission.recording->uses_of(step));
+    } else {
+      submit();
+    }
   });
   is_starting_ = false;
+  add_findings(submission, std::move(findings));
   keep_first(submission, std::move(error));
   if (started.work != nullptr) {
     started_.push_back(std::move(started));
@@ -474,8 +503,7 @@ void Scheduler::finish_work(Lock& lock, Started& started) {
              }));
   submission.report.seconds += outcome.seconds;
   was_work_short_ = std::chrono::duration<double>(outcome.seconds) < kSpin;
-  std::erase_if(outcome.findings, sanitizer_session::takes);
-  std::ranges::move(outcome.findings, std::back_inserter(submission.report.findings));
+  add_findings(submission, std::move(outcome.findings));
 }
 
 std::shared_ptr<Submission> Scheduler::end_first(Lock& lock, Clock clock) {
@@ -484,6 +512,9 @@ std::shared_ptr<Submission> Scheduler::end_first(Lock& lock, Clock clock) {
     std::vector<Finding> assertions;
     std::vector<Finding> warnings;
     submission->is_ending = true;
+    if (submission->flight != nullptr) {
+      submission->flight->is_up = false;
+    }
     // Buffers go back before anyone learns of the end, and their owners may be the user's code.
     unlocked(lock, [&] {
       assertions = report_logs(*submission->recording);
@@ -516,6 +547,7 @@ std::shared_ptr<Submission> Scheduler::end_first(Lock& lock, Clock clock) {
 void Scheduler::run() {
   Lock lock(mutex_);
   std::uint64_t watches = 0;
+  auto period = kLingerPeriod;
   for (int idle_rounds = 0; !is_stopping_;) {
     if (runner_sleeps_) {
       roused_.wait(lock);
@@ -524,6 +556,7 @@ void Scheduler::run() {
     const std::uint64_t seen = committed_end_;
     for (const AtWork at_work; advance(lock, kAnyTicket);) {
       idle_rounds = 0;
+      period = kLingerPeriod;
     }
     if (is_stopping_) {
       break;
@@ -535,10 +568,12 @@ void Scheduler::run() {
     }
     if (++idle_rounds > kLingerRounds) {
       idle_rounds = 0;
+      period = kLingerPeriod;
       runner_sleeps_ = true;
-    } else if (roused_.wait(lock, std::chrono::steady_clock::now() + kLingerPeriod);
+    } else if (roused_.wait(lock, std::chrono::steady_clock::now() + period);
                committed_end_ != seen) {
       idle_rounds = 0;
+      period = is_asynchronous_ ? period : std::min(2 * period, kLongestLingerPeriod);
     }
   }
 }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "backend/backend.h"
+#include "runtime/rules/pass_order.h"
 #include "runtime/submission/fence_order.h"
 #include "runtime/submission/queue.h"
 #include "support/process/mutex.h"
@@ -134,6 +135,7 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   double device_busy_until_ = 0;  ///< The retiring thread's alone.
   Timeline timeline_;
   FenceOrder fences_{timeline_.id};
+  rules::PassOrder passes_{timeline_.id};
   Clock clock_;
   Clock ended_clock_;
   Thread runner_;

@@ -7,6 +7,7 @@ import numpy as np
 import anymetal as am
 
 MARK = "//!"
+COHERENT = "coherent(device) device"
 
 TEMPLATE = """#include <metal_stdlib>
 using namespace metal;
@@ -63,11 +64,12 @@ def run(
     x=None,
     size=None,
     std="metal3.2",
+    y_space="device",
     **options,
 ):
     """Runs the body with `x`, which holds distinct nonzero numbers, and `y`, which holds zeros."""
     element = {"int32": "int", "float32": "float", "float16": "half"}[np.dtype(dtype).name]
-    source = source_of(body, f"device {element}* x, device {element}* y", header)
+    source = source_of(body, f"device {element}* x, {y_space} {element}* y", header)
     size = size or threads
     x = np.random.default_rng(1).permutation(size) + 1 if x is None else x
     x, y = np.array(x, dtype), np.zeros(size, dtype)

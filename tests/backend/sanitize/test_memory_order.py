@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from backend.sanitize.helpers import run
+from backend.sanitize.helpers import COHERENT, run
 
 HEADER = """
     #define DEVICE mem_flags::mem_device
@@ -24,7 +24,9 @@ SEND, RECEIVE = "STORE(FLAG, relaxed, DEVICE)", "LOAD(FLAG, relaxed, DEVICE)"
 
 
 def findings(body, threads, group):
-    return run(body, threads, group, HEADER, x=np.zeros(8), size=8, std="metal4.1")
+    return run(
+        body, threads, group, HEADER, x=np.zeros(8), size=8, std="metal4.1", y_space=COHERENT
+    )
 
 
 def message(release, acquire, between=""):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from backend.sanitize.helpers import run
+from backend.sanitize.helpers import COHERENT, run
 
 TG = "threadgroup_barrier(mem_flags::mem_threadgroup);"
 DEVICE = "threadgroup_barrier(mem_flags::mem_device);"
@@ -185,7 +185,8 @@ def last_group_sums(release, acquire):
 
 @pytest.mark.parametrize("seed", [0, 5])
 def test_fences_around_an_atomic_order_threadgroups(seed):
-    result = run(last_group_sums(FENCE, FENCE), 256, x=np.zeros(256), schedule_seed=seed)
+    body = last_group_sums(FENCE, FENCE)
+    result = run(body, 256, x=np.zeros(256), y_space=COHERENT, schedule_seed=seed)
     assert result.findings == []
     np.testing.assert_array_equal(result.x[64:128], 4 * np.arange(64) + 384)
 

@@ -2,88 +2,13 @@
 
 #include <fmt/format.h>
 
-#include <cstring>
-
-#include "backend/sanitize/device/reals.h"
+#include "backend/sanitize/device/values.h"
 #include "ir/intrinsics.h"
 
 namespace anymetal::backend::sanitize {
 namespace {
 
 constexpr std::uint64_t kWholeMatrix = 0xffffffff;
-
-template <typename T>
-std::uint64_t get_as(const std::byte* data) {
-  T value;
-  std::memcpy(&value, data, sizeof value);
-  return value;
-}
-
-/// The usual sizes become single instructions.
-inline std::uint64_t get(const std::byte* data, unsigned size) {
-  if (size == 4) {
-    return get_as<std::uint32_t>(data);
-  }
-  if (size == 2) {
-    return get_as<std::uint16_t>(data);
-  }
-  if (size == 8) {
-    return get_as<std::uint64_t>(data);
-  }
-  std::uint64_t value = get_as<std::uint8_t>(data);
-  for (unsigned i = 1; i < size; ++i) {
-    value |= get_as<std::uint8_t>(data + i) << (8 * i);
-  }
-  return value;
-}
-
-inline void put(std::byte* data, unsigned size, std::uint64_t value) {
-  if (size == 4) {
-    std::memcpy(data, &value, 4);
-  } else if (size == 2) {
-    std::memcpy(data, &value, 2);
-  } else if (size == 8) {
-    std::memcpy(data, &value, 8);
-  } else {
-    for (unsigned i = 0; i < size; ++i) {
-      data[i] = static_cast<std::byte>(value >> (8 * i));
-    }
-  }
-}
-
-std::uint64_t updated(Update update, std::uint64_t old, std::uint64_t value, const Piece& piece) {
-  if (piece.kind != ScalarKind::Integer && update != Update::Exchange) {
-    const float a = widen(old, piece.kind);
-    const float b = widen(value, piece.kind);
-    const float extreme = update == Update::Min ? std::fmin(a, b) : std::fmax(a, b);
-    return narrow(update == Update::Add ? a + b : (update == Update::Subtract ? a - b : extreme),
-                  piece.kind);
-  }
-  const std::uint64_t sign = std::uint64_t{1} << (8 * piece.size - 1);
-  switch (update) {
-    case Update::Exchange:
-      return value;
-    case Update::Add:
-      return old + value;
-    case Update::Subtract:
-      return old - value;
-    case Update::And:
-      return old & value;
-    case Update::Or:
-      return old | value;
-    case Update::Xor:
-      return old ^ value;
-    case Update::Min:
-      return std::min(old ^ sign, value ^ sign) ^ sign;
-    case Update::Max:
-      return std::max(old ^ sign, value ^ sign) ^ sign;
-    case Update::UnsignedMin:
-      return std::min(old, value);
-    case Update::UnsignedMax:
-      break;
-  }
-  return std::max(old, value);
-}
 
 std::string describe_stray(const Object& object, Pointer pointer, std::uint64_t size) {
   if (object.data == nullptr && object.space == AddressSpace::Device) {
@@ -103,7 +28,7 @@ std::string describe_stray(const Object& object, Pointer pointer, std::uint64_t 
 void Accesses::complain(const Site& site, std::uint32_t thread, Request request, Problem problem) {
   const Object& object = objects_.find(request.pointer);
   const Actor actor = reporter_.actor(site, thread);
-  refused_ += problem != Problem::Misaligned ? 1 : 0;
+  refused_ += problem == Problem::OutOfBounds || problem == Problem::ReadOnly ? 1 : 0;
   if (!reporter_.is_first(problem, actor, actor, &object)) {
     return;
   }
@@ -117,6 +42,8 @@ void Accesses::complain(const Site& site, std::uint32_t thread, Request request,
     summary += describe_stray(object, request.pointer, request.size);
   } else if (problem == Problem::ReadOnly) {
     summary += describe_bytes(object, offset, request.size) + ", which is read-only";
+  } else if (problem == Problem::Unwritten) {
+    summary += describe_bytes(object, offset, request.size) + ", which nothing has written";
   } else {
     summary += fmt::format("{} as a type that is aligned to {} bytes; the address is {} off",
                            describe_bytes(object, offset, request.size), request.alignment,
@@ -125,7 +52,37 @@ void Accesses::complain(const Site& site, std::uint32_t thread, Request request,
   reporter_.add(summary, {{request.writes ? "write by" : "read by", actor}});
 }
 
-inline Accesses::Target Accesses::resolve(const Site& site, std::uint32_t thread, Request request) {
+void Accesses::follow_writes(const Site& site, std::uint32_t thread, const Object& object,
+                             Request request) {
+  const std::int64_t offset = offset_of(request.pointer);
+  const bool reads = !request.writes || site.op == Op::CompareExchange ||
+                     (site.op == Op::Update && static_cast<Update>(site.code) != Update::Exchange);
+  // Whole vectors and structs are read with their padding, and with a ragged end that is dropped.
+  if (reads && !object.written->has_any(offset, request.size)) {
+    complain(site, thread, {request.pointer, request.size, 1, false}, Problem::Unwritten);
+  }
+  if (request.writes) {
+    object.written->add(offset, request.size);
+  }
+}
+
+void Accesses::observe(const Site& site, std::uint32_t thread, const Object& object,
+                       Request request) {
+  const std::int64_t offset = offset_of(request.pointer);
+  if (object.written != nullptr) {
+    follow_writes(site, thread, object, request);
+  }
+  if (tally_ != nullptr && site.suspends) {
+    tally_->note(object, offset, request.size, request.writes);
+  }
+  if (object.touched != nullptr) {
+    object.touched->note(offset, request.size, request.writes, site.is_atomic);
+  }
+}
+
+[[gnu::always_inline]] inline Accesses::Target Accesses::resolve(const Site& site,
+                                                                 std::uint32_t thread,
+                                                                 Request request) {
   const Object& object = objects_.find(request.pointer);
   const std::int64_t offset = offset_of(request.pointer);
   if (offset < object.begin || offset > object.end ||
@@ -137,9 +94,12 @@ inline Accesses::Target Accesses::resolve(const Site& site, std::uint32_t thread
     complain(site, thread, request, Problem::ReadOnly);
     return {};
   }
-  // A GPU keeps thread variables in registers, where alignment means nothing.
-  if ((offset & (request.alignment - 1)) != 0 && object.space != AddressSpace::Thread) {
-    complain(site, thread, request, Problem::Misaligned);
+  if ((offset & (request.alignment - 1)) != 0) [[unlikely]] {
+    const bool is_own = object.space == AddressSpace::Thread;
+    complain(site, thread, request, is_own ? Problem::MisalignedVariable : Problem::Misaligned);
+  }
+  if (object.written != nullptr || object.touched != nullptr || tally_ != nullptr) [[unlikely]] {
+    observe(site, thread, object, request);
   }
   return {&object, object.data + object.thread_stride * thread + offset};
 }
@@ -197,8 +157,8 @@ void Accesses::check_written(const Site& site, std::uint32_t thread, Target targ
   }
 }
 
-inline void Accesses::note_read(const Site& site, std::uint32_t thread, Target target,
-                                std::uint64_t size) {
+[[gnu::always_inline]] inline void Accesses::note_read(const Site& site, std::uint32_t thread,
+                                                       Target target, std::uint64_t size) {
   if (target.object->unwritten != nullptr) [[unlikely]] {
     check_written(site, thread, target);
   }
@@ -209,8 +169,8 @@ inline void Accesses::note_read(const Site& site, std::uint32_t thread, Target t
   }
 }
 
-inline void Accesses::write(const Site& site, std::uint32_t thread, Target target, unsigned size,
-                            Slot value) {
+[[gnu::always_inline]] inline void Accesses::write(const Site& site, std::uint32_t thread,
+                                                   Target target, unsigned size, Slot value) {
   const Object& object = *target.object;
   if (object.is_watched) {
     const std::uint64_t mask = mask_of_bytes(size);
@@ -239,8 +199,9 @@ inline void Accesses::write(const Site& site, std::uint32_t thread, Target targe
   }
 }
 
-inline Accesses::Target Accesses::source(const Site& site, Frame& frame, unsigned slot,
-                                         std::uint64_t size, Slot& instead) {
+[[gnu::always_inline]] inline Accesses::Target Accesses::source(const Site& site, Frame& frame,
+                                                                unsigned slot, std::uint64_t size,
+                                                                Slot& instead) {
   const Slot pointer = argument(site, frame, slot);
   if (site.code == kAbsent) [[unlikely]] {
     instead = result(0, reporter_.unwritten(site, frame.thread, objects_.find(0), 0));
@@ -274,10 +235,27 @@ void Accesses::load(const Site& site, Frame& frame) {
   }
 }
 
+/// Apple's compiler stores one component by loading the vector and storing all of it. The others
+/// get back the values that they had, so to other threads that is a read of them.
+void Accesses::rewrite_vector(const Site& site, std::uint32_t thread, Target component) {
+  const Object& object = *component.object;
+  const std::int64_t own = component.data - object.data;
+  const std::int64_t first = own - own % site.vector_size;
+  for (std::int64_t at = std::max(first, object.begin);
+       at + site.size <= std::min(first + site.vector_size, object.end); at += site.size) {
+    if (at != own) {
+      races_.read({object, site, object.data + at, site.size, thread});
+    }
+  }
+}
+
 void Accesses::store(const Site& site, Frame& frame) {
   const Piece* pieces = plan_.pieces_of(site);
   const Target target =
       resolve(site, frame.thread, {address(site, frame, 0), site.size, site.alignment, true});
+  if (site.vector_size != 0 && target.data != nullptr && target.object->is_watched) [[unlikely]] {
+    rewrite_vector(site, frame.thread, target);
+  }
   for (unsigned i = 1; target.data != nullptr && i < site.piece_count; ++i) {
     Slot value = argument(site, frame, i);
     // A view means nothing outside its dispatch.

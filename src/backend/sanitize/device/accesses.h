@@ -4,6 +4,7 @@
 
 #include "backend/sanitize/device/objects.h"
 #include "backend/sanitize/device/races.h"
+#include "backend/sanitize/device/tally.h"
 
 namespace anymetal::backend::sanitize {
 
@@ -11,8 +12,9 @@ namespace anymetal::backend::sanitize {
 /// performed: a read gives zeros.
 class Accesses {
  public:
-  Accesses(const Plan& plan, Objects& objects, Races& races, Reporter& reporter)
-      : plan_(plan), objects_(objects), races_(races), reporter_(reporter) {}
+  /// The tally may be null.
+  Accesses(const Plan& plan, Objects& objects, Races& races, Reporter& reporter, Tally* tally)
+      : plan_(plan), objects_(objects), races_(races), reporter_(reporter), tally_(tally) {}
 
   void load(const Site& site, Frame& frame);
   void store(const Site& site, Frame& frame);
@@ -56,6 +58,10 @@ class Accesses {
                           std::uint64_t undefined);
   void write(const Site& site, std::uint32_t thread, Target target, unsigned size, Slot value);
   void note_read(const Site& site, std::uint32_t thread, Target target, std::uint64_t size);
+  /// Tells those who follow the accesses that are performed.
+  void observe(const Site& site, std::uint32_t thread, const Object& object, Request request);
+  void follow_writes(const Site& site, std::uint32_t thread, const Object& object, Request request);
+  void rewrite_vector(const Site& site, std::uint32_t thread, Target component);
   void check_written(const Site& site, std::uint32_t thread, Target target);
   Target matrix_element(const Site& site, Frame& frame, unsigned element, bool writes);
 
@@ -63,6 +69,7 @@ class Accesses {
   Objects& objects_;
   Races& races_;
   Reporter& reporter_;
+  Tally* tally_;
   std::vector<Slot> in_transit_;
   std::uint64_t refused_ = 0;
 };

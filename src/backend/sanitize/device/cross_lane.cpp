@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <numeric>
+
 #include "backend/sanitize/device/reals.h"
 #include "ir/intrinsics.h"
 
@@ -196,6 +198,62 @@ void CrossLane::multiply(const Site& site, Lanes lanes) const {
         }
         check_finite(site, frame.thread, widen(bits, kind), kind, inputs);
       }
+    }
+  }
+}
+
+void CrossLane::check_uniform(const Site& site, Lanes lanes) const {
+  const auto given = [&](Frame& frame) {
+    return operand(frame.slots()[0], *plan_.pieces_of(site));
+  };
+  each_cluster(site, lanes, [&](Lanes run) {
+    const Slot first = given(*run);
+    for (Frame& frame : run) {
+      const Slot own = given(frame);
+      if (own.value == first.value || own.origin != 0 || first.origin != 0) {
+        continue;
+      }
+      if (const Actor actor = reporter_.actor(site, frame.thread);
+          reporter_.is_first(Problem::DivergentShuffle, actor, actor)) {
+        reporter_.add(fmt::format("lanes disagree on the distance, mask or lane of a shuffle: lane "
+                                  "{} gives {}, and lane {} gives {}",
+                                  (*run).lane, first.value, frame.lane, own.value),
+                      {{"given by", actor}});
+      }
+      return;
+    }
+  });
+}
+
+/// Where two terms cancel exactly, the rest survives only if it is added after they have.
+void CrossLane::check_sum(const Site& site, Frame& frame) const {
+  constexpr float kNoticeable = 1.0F / 256;
+  const auto number = [&](unsigned slot) {
+    return std::bit_cast<float>(static_cast<std::uint32_t>(frame.slots()[slot].value));
+  };
+  llvm::SmallVector<float, kMostTerms> terms;
+  for (unsigned i = 1; i < site.piece_count; ++i) {
+    terms.push_back(number(i));
+  }
+  std::ranges::sort(terms, std::greater(), [](float term) { return std::abs(term); });
+  const float large = terms.front();
+  auto* opposite = std::ranges::find(terms, -large);
+  if (opposite == terms.end() || !std::isfinite(large)) {
+    return;
+  }
+  *opposite = 0;
+  const auto rest = static_cast<float>(std::accumulate(terms.begin() + 1, terms.end(), 0.0));
+  const float sum = number(0);
+  for (const float other : {rest, (rest + large) - large}) {
+    if (std::abs(other - sum) > kNoticeable * std::max(std::abs(other), std::abs(sum))) {
+      if (const Actor actor = reporter_.actor(site, frame.thread);
+          reporter_.is_first(Problem::Regrouped, actor, actor)) {
+        reporter_.add(fmt::format("a sum is {} as it is written, but may be {} once fast math has "
+                                  "regrouped it, since {} and {} cancel",
+                                  sum, other, large, -large),
+                      {{"computed by", actor}});
+      }
+      return;
     }
   }
 }

@@ -19,6 +19,12 @@ class CrossLane {
   void scan(const Site& site, Lanes lanes) const;
   void multiply(const Site& site, Lanes lanes) const;
 
+  /// An Op::Uniform.
+  void check_uniform(const Site& site, Lanes lanes) const;
+
+  /// An Op::Regroup.
+  void check_sum(const Site& site, Frame& frame) const;
+
   /// An Op::CheckFinite.
   void check_finite(const Site& site, Frame& frame) const;
 

@@ -8,6 +8,8 @@
 #include <numeric>
 #include <random>
 
+#include "backend/line_counts.h"
+#include "backend/sanitize/debug/follower.h"
 #include "backend/sanitize/device/accesses.h"
 #include "backend/sanitize/device/cross_lane.h"
 #include "backend/sanitize/device/remarks.h"
@@ -43,7 +45,8 @@ class Executor {
         launch_(launch),
         plan_(launch.pipeline->plan),
         objects_(objects),
-        accesses_(plan_, objects, races_, reporter_),
+        tally_(plan_.marks.empty() ? nullptr : std::make_unique<Tally>(*launch.pipeline)),
+        accesses_(plan_, objects, races_, reporter_, tally_.get()),
         cross_lane_(plan_, reporter_, submission.options.sanitize),
         remarks_(reporter_),
         width_(submission.options.sanitize.simd_width),
@@ -68,6 +71,9 @@ class Executor {
     }
     if (failure_) {
       std::rethrow_exception(failure_);
+    }
+    if (tally_ != nullptr) {
+      line_counts::publish(tally_->lines());
     }
     return !is_stopped_;
   }
@@ -187,7 +193,7 @@ class Executor {
 
   /// Runs the group until it ends, waits at a barrier or has had its steps.
   void take_turn(SimdGroup& group, std::uint32_t steps) {
-    const Step step = launch_.pipeline->step;
+    const Step step = debug::step_of(launch_);
     std::uint32_t* points = &points_[group.first_thread];
     for (; steps > 0 && group.barrier == nullptr && !is_stopped_; --steps) {
       for (Frame& frame : lanes_of(group.first_thread, group.ready)) {
@@ -206,6 +212,9 @@ class Executor {
       }
       if (group.live != 0) {
         perform(group, site_at(earliest));
+        if (tally_ != nullptr) {
+          tally_->settle(site_at(earliest));
+        }
       }
       if (++steps_ % 256 == 0) {
         poll();
@@ -255,6 +264,10 @@ class Executor {
         return cross_lane_.reduce(site, lanes);
       case Op::Scan:
         return cross_lane_.scan(site, lanes);
+      case Op::Uniform:
+        return cross_lane_.check_uniform(site, lanes);
+      case Op::Count:
+        return tally_->enter(site, lanes);
       case Op::Barrier:
         return arrive(group, site);
       case Op::SimdBarrier:
@@ -323,6 +336,8 @@ class Executor {
         return;
       case Op::CheckFinite:
         return cross_lane_.check_finite(site, frame);
+      case Op::Regroup:
+        return cross_lane_.check_sum(site, frame);
       case Op::Overflow:
         return report_overflow(site, frame);
       case Op::PartialScope:
@@ -392,6 +407,7 @@ class Executor {
   const Launch& launch_;
   const Plan& plan_;
   Objects& objects_;
+  std::unique_ptr<Tally> tally_;  ///< Null unless the code counts its lines.
   Accesses accesses_;
   CrossLane cross_lane_;
   Remarks remarks_;
@@ -414,6 +430,7 @@ class Executor {
 }  // namespace
 
 bool execute(const Submission& submission, const Launch& launch, Objects& objects) {
+  debug::follow(launch, objects);
   return Executor(submission, launch, objects).run();
 }
 

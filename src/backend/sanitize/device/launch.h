@@ -1,8 +1,10 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <string>
 
+#include "anymetal/line_profile.h"
 #include "backend/backend.h"
 #include "backend/host/loaded_code.h"
 #include "backend/sanitize/frame.h"
@@ -28,6 +30,9 @@ class SanitizePipeline final : public Pipeline {
   Plan plan;
   host::LoadedCode code;
   Step step;
+  /// For costs by line: all of its lines with no counts yet, made at first use.
+  mutable std::vector<LineCost> lines;
+  mutable std::once_flag has_lines;
 };
 
 /// A command, as reports and the race detector remember it.

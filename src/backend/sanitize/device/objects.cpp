@@ -3,79 +3,13 @@
 #include <llvm/Support/MathExtras.h>
 
 #include <cstring>
-#include <mutex>
 
 #include "support/fail.h"
-#include "support/process/mutex.h"
 
 namespace anymetal::backend::sanitize {
 namespace {
 
 constexpr std::size_t kVariableAlignment = 16;
-
-/// The buffers of the process by number. Numbers are reused as late as can be, so that a pointer to
-/// a released buffer finds nothing.
-class Registry {
- public:
-  static Registry& instance() {
-    static auto* const registry = new Registry;  // Buffers may outlive static objects.
-    return *registry;
-  }
-
-  std::uint32_t add(const SanitizeMemory& memory) {
-    const std::scoped_lock lock(mutex_);
-    // The last number is left to pointers just below null.
-    constexpr std::uint32_t kCount = kObjectCount - 1 - kFirstBuffer;
-    if (live_.size() == kCount || memory.length() >= kFarAway) {
-      fail<LimitError>("the sanitize device holds at most {} buffers, each under {} bytes", kCount,
-                       kFarAway);
-    }
-    while (true) {
-      const std::uint32_t id = kFirstBuffer + std::exchange(next_, (next_ + 1) % kCount);
-      if (live_.try_emplace(id, Entry{&memory}).second) {
-        return id;
-      }
-    }
-  }
-
-  void remove(std::uint32_t id) {
-    const std::scoped_lock lock(mutex_);
-    live_.erase(id);
-  }
-
-  void set_name(std::uint32_t id, std::string name) {
-    const std::scoped_lock lock(mutex_);
-    live_.at(id).name = std::move(name);
-  }
-
-  /// The buffer, as a kernel that has only its address sees it.
-  Object find(std::uint32_t id) {
-    const std::scoped_lock lock(mutex_);
-    const auto entry = live_.find(id);
-    if (entry == live_.end()) {
-      return {.id = id, .name = "a pointer that belongs to no live buffer or variable"};
-    }
-    const auto& [memory, name] = entry->second;
-    return {
-        .data = memory->data(),
-        .end = static_cast<std::int64_t>(memory->length()),
-        .id = id,
-        .is_watched = true,
-        .is_found_by_address = true,
-        .unwritten = memory->expects_writes() ? memory : nullptr,
-        .name = name.empty() ? fmt::format("the buffer at address {:#x}", pointer_to(id)) : name};
-  }
-
- private:
-  struct Entry {
-    const SanitizeMemory* memory = nullptr;
-    std::string name;
-  };
-
-  Mutex mutex_;
-  std::unordered_map<std::uint32_t, Entry> live_;
-  std::uint32_t next_ = 0;
-};
 
 /// Marks the bytes of the type that are not padding.
 void mark_fields(const Type& type, char* mask) {
@@ -112,95 +46,20 @@ bool overlap(const Object& a, const Object& b) {
 
 }  // namespace
 
-SanitizeMemory::SanitizeMemory(std::size_t length, Storage storage)
-    : block_(length),
-      data_(block_.data()),
-      length_(length),
-      is_private_(storage == Storage::Private),
-      id_(Registry::instance().add(*this)) {}
-
-SanitizeMemory::SanitizeMemory(void* borrowed, std::size_t length)
-    : data_(static_cast<std::byte*>(borrowed)),
-      length_(length),
-      id_(Registry::instance().add(*this)) {}
-
-SanitizeMemory::~SanitizeMemory() { Registry::instance().remove(id_); }
-
-void SanitizeMemory::write(std::size_t offset, std::span<const std::byte> from) {
-  Memory::write(offset, from);
-  note_write(data_ + offset, from.size());
-}
-
-void SanitizeMemory::set_name(std::string name) {
-  Registry::instance().set_name(id_, std::move(name));
-}
-
-void SanitizeMemory::expect_write(std::size_t offset, std::size_t length, std::string name) {
-  lose({data_ + offset, data_ + offset + length, std::move(name)});
-}
-
-std::string SanitizeMemory::discarded_in(std::size_t offset, std::size_t length) const {
-  const std::optional<Unwritten> part = unwritten_in(data_ + offset, length);
-  return part && part->is_discarded() ? part->name : "";
-}
-
-void SanitizeMemory::lose(Unwritten part) const {
-  note_write(part.begin, part.end - part.begin);
-  const std::scoped_lock lock(mutex_);
-  const std::size_t bits = part.loss == Loss::Kind::Undrawn ? part.end - part.begin : 0;
-  unwritten_.push_back({std::move(part), llvm::BitVector(bits)});
-}
-
-bool SanitizeMemory::expects_writes() const {
-  const std::scoped_lock lock(mutex_);
-  return !unwritten_.empty();
-}
-
-void SanitizeMemory::note_write(const std::byte* first, std::size_t length) const {
-  const std::scoped_lock lock(mutex_);
-  for (auto part = unwritten_.begin(); part != unwritten_.end();) {
-    const auto [from, to] = part->among(first, length);
-    if (to - from < part->undrawn.size()) {
-      part->undrawn.reset(from, to);
-    } else if (from < to) {
-      part = unwritten_.erase(part);
-      continue;
-    }
-    ++part;
-  }
-}
-
-bool SanitizeMemory::note_undrawn(const std::byte* first, std::size_t length) const {
-  const std::scoped_lock lock(mutex_);
-  for (Part& part : unwritten_) {
-    if (const auto [from, to] = part.among(first, length); from < to && !part.undrawn.empty()) {
-      part.undrawn.set(from, to);
-      return true;
-    }
-  }
-  return false;
-}
-
-std::optional<SanitizeMemory::Unwritten> SanitizeMemory::unwritten_in(const std::byte* first,
-                                                                      std::size_t length) const {
-  const std::scoped_lock lock(mutex_);
-  const auto found = std::ranges::find_if(unwritten_, [&](const Part& part) {
-    const auto [from, to] = part.among(first, length);
-    return from < to && (part.undrawn.empty() || part.undrawn.find_first_in(from, to) >= 0);
-  });
-  if (found == unwritten_.end()) {
-    return std::nullopt;
-  }
-  return static_cast<const Unwritten&>(*found);
-}
-
 Objects::Objects(const SanitizePipeline& pipeline, std::span<const Argument> arguments,
                  std::uint32_t threads, bool is_alone)
     : views_(1) {
   add_local(AddressSpace::Device, "a null pointer", 0);
   add_variables(pipeline.plan);
   for (std::size_t i = 0; i < arguments.size(); ++i) {
-    arguments_.push_back(bind(pipeline.signature.parameters[i], arguments[i]));
+    const Parameter& parameter = pipeline.signature.parameters[i];
+    arguments_.push_back(bind(parameter, arguments[i]));
+    if (const Object& object = find(arguments_.back());
+        object.written != nullptr && parameter.is_writable) {
+      static_cast<const SanitizeMemory*>(object.memory)
+          ->set_writer(
+              fmt::format("buffer '{}' of kernel '{}'", parameter.name, pipeline.signature.name));
+    }
   }
   lay_out(threads);
   if (is_alone) {
@@ -263,7 +122,9 @@ Pointer Objects::bind_view(const Parameter& parameter, const View& view) {
                      .id = object_of(memory.address()),
                      .is_watched = true,
                      .is_read_only = !view.is_writable,
-                     .unwritten = memory.expects_writes() ? &memory : nullptr};
+                     .unwritten = memory.expects_writes() ? &memory : nullptr,
+                     .written = memory.written(),
+                     .memory = &memory};
   if (view.behind + view.length == memory.length()) {
     add_binding(buffers_.try_emplace(bound.id, bound).first->second, parameter, view);
     return memory.address() + view.offset;
@@ -325,9 +186,29 @@ void Objects::skip_read_only(const Plan& plan) {
 Object& Objects::buffer(std::uint32_t id) {
   const auto [entry, is_new] = buffers_.try_emplace(id);
   if (is_new) {
-    entry->second = Registry::instance().find(id);
+    entry->second = find_buffer(id);
+    trace(entry->second);
   }
   return entry->second;
+}
+
+void Objects::trace(Touches* touches, const std::string& command) {
+  touches_ = touches;
+  command_ = command;
+  for (Object& object : views_) {
+    trace(object);
+  }
+  for (auto& [id, object] : buffers_) {
+    trace(object);
+  }
+}
+
+void Objects::trace(Object& object) const {
+  if (touches_ != nullptr && object.memory != nullptr) {
+    const bool is_found = object.is_found_by_address;
+    object.touched =
+        touches_->open({object.memory, command_, is_found ? "" : object.name, is_found});
+  }
 }
 
 void Objects::forget(const Object& object, std::uint32_t thread) {

@@ -13,7 +13,9 @@
 #include "backend/checked_memory.h"
 #include "backend/host/memory.h"
 #include "backend/sanitize/device/launch.h"
+#include "backend/sanitize/device/written_bytes.h"
 #include "backend/sanitize/pointer.h"
+#include "backend/touches.h"
 #include "support/process/mutex.h"
 
 namespace anymetal::backend::sanitize {
@@ -27,9 +29,11 @@ class SanitizeMemory final : public Memory, public CheckedMemory {
   SanitizeMemory& operator=(const SanitizeMemory&) = delete;
   ~SanitizeMemory() override;
 
-  std::byte* contents() const override { return is_private_ ? nullptr : data_; }
+  /// What the host does through the pointer is not seen, so all bytes count as written.
+  std::byte* contents() const override;
   std::uint64_t address() const override { return pointer_to(id_); }
 
+  void read(std::size_t offset, std::span<std::byte> to) const override;
   void write(std::size_t offset, std::span<const std::byte> from) override;
   void set_name(std::string name) override;
   void expect_write(std::size_t offset, std::size_t length, std::string name) override;
@@ -38,6 +42,13 @@ class SanitizeMemory final : public Memory, public CheckedMemory {
   std::size_t length() const { return length_; }
 
   std::string discarded_in(std::size_t offset, std::size_t length) const override;
+  std::string gap_in(std::size_t offset, std::size_t length, std::size_t shortest) const override;
+
+  /// Null once all bytes are written.
+  WrittenBytes* written() const { return written_.is_complete() ? nullptr : &written_; }
+
+  /// Says what to call the bytes that are left unwritten.
+  void set_writer(std::string binding) const;
 
   /// Bytes that mean nothing until one of them is written. Undrawn ones count one by one.
   struct Unwritten {
@@ -75,6 +86,8 @@ class SanitizeMemory final : public Memory, public CheckedMemory {
   host::Block block_;
   std::byte* data_;
   std::size_t length_;
+  mutable WrittenBytes written_;
+  mutable std::string writer_ = "a buffer";
   bool is_private_ = false;
   std::uint32_t id_;
 };
@@ -98,9 +111,15 @@ struct Object {
   bool is_read_only = false;
   bool is_found_by_address = false;
   const SanitizeMemory* unwritten = nullptr;  ///< Its memory, if that expects writes.
+  WrittenBytes* written = nullptr;            ///< Of a buffer that is not yet written in full.
   std::string_view undefined_mask;
-  std::string name;  ///< Such as "buffer 'x'".
+  std::string name;                ///< Such as "buffer 'x'".
+  const Memory* memory = nullptr;  ///< Of a buffer.
+  Touch* touched = nullptr;        ///< Where its accesses are noted for the runtime, if anywhere.
 };
+
+/// Any buffer of the process, as a kernel that has only its address sees it.
+Object find_buffer(std::uint32_t id);
 
 /// The objects that one dispatch can reach, and the memory of its variables.
 class Objects {
@@ -108,6 +127,9 @@ class Objects {
   /// `is_alone` says that no other command may overlap this one.
   Objects(const SanitizePipeline& pipeline, std::span<const Argument> arguments,
           std::uint32_t threads, bool is_alone);
+
+  /// From now on the command's accesses to buffers go into the touches, unless that is null.
+  void trace(Touches* touches, const std::string& command);
 
   /// The value of each parameter.
   const Pointer* arguments() const { return arguments_.data(); }
@@ -138,6 +160,7 @@ class Objects {
 
  private:
   Object& buffer(std::uint32_t id);
+  void trace(Object& object) const;
   Object& add_local(AddressSpace space, std::string name, std::size_t size);
   void add_variables(const Plan& plan);
   Pointer bind(const Parameter& parameter, const Argument& argument);
@@ -145,6 +168,8 @@ class Objects {
   void lay_out(std::uint32_t threads);
   void skip_read_only(const Plan& plan);
 
+  Touches* touches_ = nullptr;
+  std::string command_;
   std::vector<Object> locals_;
   std::vector<Object> views_;
   std::unordered_map<std::uint32_t, Object> buffers_;

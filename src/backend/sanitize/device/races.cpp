@@ -48,9 +48,25 @@ std::string_view explain(Problem problem, unsigned memory) {
       return "two threads write the same value to {} in no order";
     case Problem::SameValueHazard:
       return "two commands write the same value to {} in no order";
+    case Problem::Component:
+      return "a store to one component rewrites its whole vector, and may undo another thread's "
+             "write to {}";
+    case Problem::Alias:
+      return "a write to {} through one argument is followed by an access through another";
+    case Problem::Incoherent:
+      return "a threadgroup reads {}, which another has written, through a pointer that is not "
+             "coherent";
     default:
-      return "{} are also accessed by an earlier command, with no barrier between the two";
+      return "an earlier command also accesses {}, with no barrier between the two";
   }
+}
+
+const Site* site_of(Record record, const Launch& launch) {
+  if (record.site == kUnknownRecord) {
+    return nullptr;
+  }
+  const Plan& plan = launch.pipeline->plan;
+  return &plan.sites[plan.recorded[record.site]];
 }
 
 std::string describe_access(const Site* site, bool writes, bool is_atomic) {
@@ -210,7 +226,9 @@ std::optional<Problem> Races::conflict(Record earlier, const Visit& visit, Plane
   }
   const std::uint32_t start = is_local ? threadgroup_start_ : epoch_of(earlier).start;
   if (messages_[memory_of(visit.access.object)].knows(group, start, other, earlier.time)) {
-    return std::nullopt;
+    const bool may_be_stale =
+        !is_local && plane == kWrite && !visit.writes && visit.access.site.is_incoherent;
+    return may_be_stale ? std::optional(Problem::Incoherent) : std::nullopt;
   }
   if (is_of_other_invocation(earlier, visit.access)) {
     return is_at_vertices_ ? Problem::AcrossVertices : Problem::AcrossFragments;
@@ -231,10 +249,16 @@ void Races::report(Problem problem, const Visit& visit, Plane plane) {
   const Access& access = visit.access;
   const Record record = visit.at(plane);
   const Epoch& epoch = record.time >= threadgroup_start_ ? epochs_.back() : epoch_of(record);
-  Actor earlier{epoch.launch, nullptr, epoch.threadgroup, record.thread, invocation_of(record)};
-  if (record.site != kUnknownRecord) {
-    const Plan& plan = epoch.launch->pipeline->plan;
-    earlier.site = &plan.sites[plan.recorded[record.site]];
+  const Actor earlier{epoch.launch, site_of(record, *epoch.launch), epoch.threadgroup,
+                      record.thread, invocation_of(record)};
+  const bool was_read = plane == kRead || plane == kRivalRead;
+  if ((!visit.writes && access.site.vector_size != 0) ||
+      (was_read && earlier.site != nullptr && earlier.site->vector_size != 0)) {
+    // In lock step, one statement's store is done before the next one's load.
+    if (problem == Problem::LockStep && record.time != now_) {
+      return;
+    }
+    problem = problem == Problem::MemNone ? problem : Problem::Component;
   }
   const Actor later = reporter_.actor(access.site, access.thread);
   if (!reporter_.is_first(problem, later, earlier, &access.object)) {
@@ -242,11 +266,9 @@ void Races::report(Problem problem, const Visit& visit, Plane plane) {
   }
   const std::string bytes =
       describe_bytes(access.object, visit.data - access.object.data, 1U << visit.line.shift);
-  reporter_.add(
-      fmt::format(fmt::runtime(explain(problem, memory_of(access.object))), bytes),
-      {{describe_access(later.site, visit.writes, visit.record.is_atomic), later},
-       {describe_access(earlier.site, plane != kRead && plane != kRivalRead, record.is_atomic),
-        earlier}});
+  reporter_.add(fmt::format(fmt::runtime(explain(problem, memory_of(access.object))), bytes),
+                {{describe_access(later.site, visit.writes, visit.record.is_atomic), later},
+                 {describe_access(earlier.site, !was_read, record.is_atomic), earlier}});
 }
 
 inline void Races::check(const Visit& visit, Plane plane) {
@@ -257,9 +279,21 @@ inline void Races::check(const Visit& visit, Plane plane) {
   }
 }
 
+/// For a write that precedes the access.
+inline void Races::check_alias(const Visit& visit, Record write) {
+  const Site& site = visit.access.site;
+  const unsigned own = visit.writes ? site.writes_through : site.reads_through;
+  if (own != 0 && write.time >= threadgroup_start_) {
+    const Site* earlier = site_of(write, *launch_);
+    if (earlier != nullptr && earlier->writes_through != 0 && earlier->writes_through != own) {
+      report(Problem::Alias, visit, kWrite);
+    }
+  }
+}
+
 /// Keeps the access as the latest. Of those it displaces, the rival is the one that is least likely
 /// to precede a later write: from another SIMD group if there is one.
-inline void Races::remember(const Visit& visit, Plane latest, Plane rival) {
+[[gnu::always_inline]] inline void Races::remember(const Visit& visit, Plane latest, Plane rival) {
   Record& last = history_.plane(visit.line, latest)[visit.index];
   if (!precedes(last, visit.access)) {
     if (last.time < threadgroup_start_) {
@@ -324,6 +358,8 @@ void Races::read(const Access& access) {
       if (repeated == nullptr || *repeated < write.time) {
         check(visit, kWrite);
       }
+    } else {
+      check_alias(visit, write);
     }
     if (visit.line.planes[kUpdate] != nullptr) {
       check(visit, kUpdate);
@@ -341,6 +377,8 @@ inline void Races::write_granule(const Visit& visit, bool keeps_value) {
   if (problem) {
     const Problem same = problem == Problem::Hazard ? Problem::SameValueHazard : Problem::SameValue;
     report(is_repeat ? same : *problem, visit, kWrite);
+  } else if (!keeps_value) {
+    check_alias(visit, first);
   }
   for (const Plane plane : {kRead, kRivalRead}) {
     if (!is_repeat || visit.at(plane).time < first.time) {

@@ -93,6 +93,7 @@ class Races {
   Invocation invocation_of(Record record) const;
   std::optional<Problem> conflict(Record earlier, const Visit& visit, Plane plane) const;
   void check(const Visit& visit, Plane plane);
+  void check_alias(const Visit& visit, Record write);
   void remember(const Visit& visit, Plane latest, Plane rival);
   void write_granule(const Visit& visit, bool keeps_value);
   std::uint32_t* repeats(const Visit& visit, Record first, bool create);

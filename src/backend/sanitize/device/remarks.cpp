@@ -22,6 +22,11 @@ void Remarks::hear(const Site& site, std::uint32_t thread, Remark remark, std::u
     case Remark::BreaksDepthPromise:
       return report(Problem::BrokenPromise,
                     "a fragment's depth moves the other way than its [[depth]] attribute says");
+    case Remark::ExchangesNan:
+      return report(
+          Problem::ExchangedNan,
+          "a compare-exchange succeeds on a NaN, which on an Apple GPU equals nothing, so "
+          "that a loop around it never ends");
     case Remark::ReadsTexel:
       return check_fenced(actor, texel);
     case Remark::WritesTexel:

@@ -16,9 +16,11 @@ enum class Remark : std::uint8_t {
   ReadsTexel,
   WritesTexel,
   FencesTexels,
+  ExchangesNan,
 };
 
-/// Judges the uses of textures and depths that are well defined here, and not on an Apple GPU.
+/// Judges the uses of textures, depths and atomics that are well defined here, and not on an Apple
+/// GPU.
 class Remarks {
  public:
   explicit Remarks(Reporter& reporter) : reporter_(reporter) {}

@@ -1,13 +1,15 @@
 #include "backend/sanitize/device/reporter.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/JSON.h>
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 
-#include "support/files/files.h"
-#include "support/text.h"
+#include "backend/sanitize/debug/follower.h"
 
 namespace anymetal::backend::sanitize {
 namespace {
@@ -56,11 +58,24 @@ constexpr std::array<Description, static_cast<int>(Problem::Timeout) + 1> kDescr
     {"divergent-barrier", kWarning, "this works on Apple GPUs, which count SIMD groups"},
     {"non-finite", kError, ""},
     {"overflow", kWarning, "it wraps here, but an optimiser may rule it out: use an unsigned type"},
+    {"race", kWarning, "store through a pointer to a scalar, or give each vector to one thread"},
+    {"alias", kWarning,
+     "Apple's compiler takes arguments not to overlap, and may reorder the two: use one argument"},
+    {"coherence", kWarning, "fences do not stop a stale read: declare it coherent(device)"},
+    {"misaligned", kWarning,
+     "this works only while the variable is in registers: use a packed type"},
+    {"uninitialized", kWarning, "on a Mac it holds what the memory held before: write it first"},
+    {"division-by-zero", kWarning, "an Apple GPU gives any value, and may drop what depends on it"},
+    {"divergent-shuffle", kWarning, "only simd_shuffle and quad_shuffle may differ between lanes"},
+    {"non-finite", kWarning, "exchange the bits as an atomic_uint, or test for NaN first"},
+    {"fast-math", kWarning,
+     "use select, or compile this part with `#pragma METAL fp math_mode(safe)`"},
     {"assert", kError, ""},
     {"timeout", kError, ""},
 }};
 
 constexpr std::size_t kLongestLine = 160;
+constexpr std::size_t kMostRepeats = 16;
 
 /// Only as many axes as the extent has.
 std::string describe_position(const Shape::Axes& position, const Shape::Axes& extent) {
@@ -71,40 +86,12 @@ std::string describe_position(const Shape::Axes& position, const Shape::Axes& ex
                        : fmt::to_string(position[0]);
 }
 
-/// The last line of the file's text that has this location, once `#line` is honoured.
-std::optional<llvm::StringRef> find_line(llvm::StringRef text, llvm::StringRef file,
-                                         const SourceLocation& location) {
-  std::optional<llvm::StringRef> found;
-  for (std::uint32_t number = 1; !text.empty();) {
-    llvm::StringRef line;
-    std::tie(line, text) = text.split('\n');
-    llvm::StringRef directive = line.ltrim();
-    if (directive.consume_front("#line ") && !directive.consumeInteger(10, number)) {
-      file = directive.contains('"') ? directive.split('"').second.rsplit('"').first : file;
-    } else if (number++ == location.line && file == location.file) {
-      found = line;
-    }
-  }
-  return found;
-}
-
 SourceLocation location_of(const Plan& plan, std::uint32_t index) {
   const Place& place = plan.places[index];
   return {plan.strings[place.file], place.line, place.column};
 }
 
 }  // namespace
-
-// What was compiled, if the program has kept it; else what is on the disk now.
-static std::string included_text(const frontend::Source* source, const std::string& path) {
-  if (source != nullptr && source->files) {
-    const auto file = std::ranges::find(*source->files, path, &frontend::Dependency::path);
-    if (file != source->files->end() && file->exists) {
-      return file->text;
-    }
-  }
-  return try_read_file(path).value_or("");
-}
 
 std::string describe_bytes(const Object& object, std::int64_t offset, std::uint64_t size) {
   const std::int64_t first = offset - object.begin;
@@ -127,30 +114,43 @@ bool Reporter::is_first(Problem problem, const Actor& a, const Actor& b, const O
   const Where second = where(b);
   // Buffers differ from one dispatch to the next, but the lines say which parameter is meant.
   const std::uint64_t variable = object != nullptr && object->id < kFirstBuffer ? object->id : 0;
-  const auto [entry, is_new] = seen_.try_emplace(
-      {std::min(first, second), std::max(first, second), variable << 8 | static_cast<int>(problem)},
-      entries_.size());
+  // The thread under a debugger stops at a finding even if others had it first.
+  const std::uint64_t followed = debug::is_followed(a) ? 1 << 7 : 0;
+  const auto [entry, is_new] =
+      seen_.try_emplace({std::min(first, second), std::max(first, second),
+                         variable << 8 | followed | static_cast<int>(problem)});
   if (is_new) {
-    entries_.push_back({problem});
+    const std::string one = likeness_of(a);
+    const std::string other = likeness_of(b);
+    const std::string defect = fmt::format("{} {}\n{}\n{}", followed | static_cast<int>(problem),
+                                           object != nullptr ? object->name : "",
+                                           std::min(one, other), std::max(one, other));
+    entry->second = defects_.try_emplace(defect, entries_.size()).first->second;
+    if (entry->second == entries_.size()) {
+      entries_.push_back({problem});
+    } else if (first.second != 0) {
+      entries_[entry->second].repeats.insert(a.launch->pipeline->plan.places[first.second].line);
+    }
   }
-  ++entries_[entry->second].count;
-  return is_new;
+  return ++entries_[entry->second].count == 1;
 }
 
-std::string Reporter::text_of(const SanitizePipeline& pipeline, const SourceLocation& location) {
-  const std::string main = pipeline.source != nullptr ? decode_text(pipeline.source->text) : "";
-  std::optional<llvm::StringRef> found;
-  if (pipeline.source != nullptr) {
-    found = find_line(main, pipeline.source->name, location);
+/// What the copies of an unrolled statement have in common: their text without its digits.
+std::string Reporter::likeness_of(const Actor& actor) {
+  const SanitizePipeline* pipeline = actor.launch->pipeline;
+  if (pipeline == nullptr || actor.site == nullptr) {
+    return fmt::format("{}", fmt::ptr(pipeline));
   }
-  if (!found) {
-    const auto [file, is_new] = files_.try_emplace(location.file);
-    if (is_new) {
-      file->second = decode_text(included_text(pipeline.source.get(), location.file));
-    }
-    found = find_line(file->second, location.file, location);
-  }
-  return found.value_or("").trim().take_front(kLongestLine).str();
+  const Place& place = pipeline->plan.places[actor.site->place];
+  std::string text = place.line != 0 ? text_of(*pipeline, place).str() : "";
+  std::erase_if(text, llvm::isDigit);
+  return fmt::format("{} {} {}", fmt::ptr(pipeline), place.file,
+                     text.empty() ? fmt::to_string(place.line) : text);
+}
+
+llvm::StringRef Reporter::text_of(const SanitizePipeline& pipeline, const Place& place) {
+  SourceLines& lines = sources_.try_emplace(pipeline.source.get(), pipeline.source).first->second;
+  return lines.at(pipeline.plan.strings[place.file], place.line).trim();
 }
 
 std::string Reporter::describe_thread(const Actor& actor) const {
@@ -190,7 +190,9 @@ std::string Reporter::describe(const Event& event, Finding& finding) {
   if (std::ranges::find(finding.locations, at) == finding.locations.end()) {
     finding.locations.push_back(at);
   }
-  text += fmt::format("\n    {}:{}:{}: {}", at.file, at.line, at.column, text_of(*pipeline, at));
+  const llvm::StringRef line = text_of(*pipeline, pipeline->plan.places[actor.site->place]);
+  text += fmt::format("\n    {}:{}:{}: {}", at.file, at.line, at.column,
+                      line.take_front(kLongestLine).str());
   if (actor.site->caller != actor.site->place) {
     const SourceLocation caller = location_of(pipeline->plan, actor.site->caller);
     text += fmt::format("\n    called from {}:{}:{}", caller.file, caller.line, caller.column);
@@ -213,6 +215,9 @@ void Reporter::add(std::string_view summary, std::span<const Event> events) {
   }
   if (!llvm::json::isUTF8(finding.message)) {
     finding.message = llvm::json::fixUTF8(finding.message);
+  }
+  if (!events.empty()) {
+    debug::stop_at(finding, events.front().actor);
   }
 }
 
@@ -246,17 +251,24 @@ void Reporter::misuse(std::uint32_t origin, const Site& site, std::uint32_t thre
   const Actor user = actor(site, thread);
   const bool is_null = source.object != nullptr && source.object->id == 0;
   Problem problem = is_null ? Problem::OutOfBounds : Problem::Uninitialized;
-  if (is_lane) {
+  const bool is_quotient = is_variable && source.actor.site->code == kQuotient;
+  if (is_quotient) {
+    problem = Problem::DivisionByZero;
+  } else if (is_lane) {
     const bool is_fragment = user.invocation.kind >= Invocation::Kind::Fragment;
     problem = is_fragment ? Problem::DivergentQuad : Problem::InactiveLane;
   }
   // A helper lane may take a branch that no pixel of the primitive takes.
-  if ((is_lane && user.invocation.duty == Duty::Helper) ||
-      !is_first(problem, user, source.actor, source.object)) {
+  if (((is_lane || is_quotient) && user.invocation.duty == Duty::Helper) ||
+      !is_first(problem, is_quotient ? source.actor : user, source.actor, source.object)) {
     return;
   }
   std::string cause;
-  if (is_null) {
+  const char* what = is_lane ? "a value from an inactive lane" : "an uninitialized value";
+  if (is_quotient) {
+    what = "the result of an integer division by zero";
+    cause = "it comes from the division, or the constant that one defines, at";
+  } else if (is_null) {
     cause = "it was read through a null pointer, or an argument that is turned off, at";
   } else if (is_lane) {
     cause = fmt::format("it comes from lane {}, which was not active at", source.offset);
@@ -272,20 +284,35 @@ void Reporter::misuse(std::uint32_t origin, const Site& site, std::uint32_t thre
   if (object != nullptr) {
     effect += " " + (user.invocation.duty == Duty::Renderer ? "an attachment" : object->name);
   }
-  add(fmt::format("{} {}", is_lane ? "a value from an inactive lane" : "an uninitialized value",
-                  effect),
-      {{"used by", user}, {cause, source.actor, false}});
+  add(fmt::format("{} {}", what, effect), {{"used by", user}, {cause, source.actor, false}});
 }
 
 std::vector<Finding> Reporter::finish() const {
+  // Threads that race for a whole vector also rewrite each other's components.
+  const auto follows_from_error = [&](const Entry& entry) {
+    return entry.problem == Problem::Component &&
+           std::ranges::any_of(entries_, [&](const Entry& other) {
+             return other.finding.severity == kError &&
+                    std::ranges::is_permutation(other.finding.locations, entry.finding.locations);
+           });
+  };
   std::vector<Finding> findings;
   for (const Severity severity : {kError, kWarning}) {
     for (const Entry& entry : entries_) {
-      if (entry.finding.severity == severity) {
-        findings.push_back(entry.finding);
-        findings.back().message +=
-            entry.count > 1 ? fmt::format("\n  seen {} times", entry.count) : "";
+      if (entry.finding.severity != severity || follows_from_error(entry)) {
+        continue;
       }
+      Finding& finding = findings.emplace_back(entry.finding);
+      std::set<std::uint32_t> others = entry.repeats;
+      for (const SourceLocation& at : finding.locations) {
+        others.erase(at.line);
+      }
+      if (!others.empty()) {
+        finding.message += fmt::format("\n  also at {} {}{}", others.size() == 1 ? "line" : "lines",
+                                       fmt::join(others | std::views::take(kMostRepeats), ", "),
+                                       others.size() > kMostRepeats ? " and more" : "");
+      }
+      finding.message += entry.count > 1 ? fmt::format("\n  seen {} times", entry.count) : "";
     }
   }
   return findings;

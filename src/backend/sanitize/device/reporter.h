@@ -3,6 +3,7 @@
 #include <llvm/ADT/DenseMap.h>
 
 #include <map>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -11,6 +12,7 @@
 
 #include "backend/sanitize/device/launch.h"
 #include "backend/sanitize/device/objects.h"
+#include "backend/sanitize/device/source_lines.h"
 
 namespace anymetal::backend::sanitize {
 
@@ -48,6 +50,15 @@ enum class Problem : std::uint8_t {
   PartialBarrier,
   NonFinite,
   Overflow,
+  Component,
+  Alias,
+  Incoherent,
+  MisalignedVariable,
+  Unwritten,
+  DivisionByZero,
+  DivergentShuffle,
+  ExchangedNan,
+  Regrouped,
   Trap,
   Timeout,
 };
@@ -81,8 +92,8 @@ class Reporter {
     return {launch_, &site, threadgroup_, thread, invocations_.lookup(thread)};
   }
 
-  /// Counts an occurrence. If it is the first for these source locations and this object, returns
-  /// true, and the caller must `add` it next.
+  /// Counts an occurrence. If it is the first of its defect, returns true, and the caller must
+  /// `add` it next. One defect has one object, and lines that differ at most in their numbers.
   bool is_first(Problem problem, const Actor& a, const Actor& b, const Object* object = nullptr);
   void add(std::string_view summary, std::span<const Event> events);
   void add(std::string_view summary, std::initializer_list<Event> events) {
@@ -113,13 +124,15 @@ class Reporter {
     Problem problem;
     std::uint64_t count = 0;
     Finding finding;
+    std::set<std::uint32_t> repeats;  ///< The lines of its later occurrences.
   };
   using Where = std::pair<const void*, std::uint32_t>;
 
   std::uint32_t intern(const Origin& origin);
   std::string describe_thread(const Actor& actor) const;
   std::string describe(const Event& event, Finding& finding);
-  std::string text_of(const SanitizePipeline& pipeline, const SourceLocation& location);
+  llvm::StringRef text_of(const SanitizePipeline& pipeline, const Place& place);
+  std::string likeness_of(const Actor& actor);
 
   unsigned simd_width_;
   const Launch* launch_ = nullptr;
@@ -129,7 +142,8 @@ class Reporter {
   llvm::DenseMap<std::tuple<Where, Where, std::uint64_t>, std::size_t> seen_;
   std::vector<Origin> origins_;
   llvm::DenseMap<std::tuple<const Site*, const Object*, std::int64_t>, std::uint32_t> origin_ids_;
-  std::map<std::string, std::string> files_;
+  std::map<std::string, std::size_t> defects_;
+  std::map<const frontend::Source*, SourceLines> sources_;
 };
 
 /// Such as "bytes 8 to 11 of buffer 'x'", counted from the start of the binding.

@@ -18,8 +18,9 @@ bool is_barrier(const Command& command) { return std::holds_alternative<Barrier>
 
 class Run {
  public:
-  Run(const DeviceOptions& options, const std::atomic<bool>& cancelled)
-      : reporter_(options.sanitize.simd_width),
+  Run(const DeviceOptions& options, const std::atomic<bool>& cancelled, Touches* touches)
+      : touches_(touches),
+        reporter_(options.sanitize.simd_width),
         races_(reporter_, options.sanitize.simd_width),
         submission_{options, cancelled, reporter_, races_} {}
 
@@ -51,6 +52,10 @@ class Run {
   void touch(const View& view, bool writes) {
     if (writes) {
       static_cast<const SanitizeMemory*>(view.memory)->note_write(data_of(view), view.length);
+    }
+    if (Touch* touched =
+            touches_ != nullptr ? touches_->open({view.memory, launches_.back().name}) : nullptr) {
+      touched->note(view.offset, view.length, writes, false);
     }
     if (is_alone_) {
       return;
@@ -108,6 +113,7 @@ class Run {
     const std::string& name = pipeline.signature.name;
     const Launch& launch = begin({&pipeline, fmt::format("kernel '{}'", name), *grid});
     Objects objects(pipeline, dispatch.arguments, grid->threadgroup.volume(), is_alone_);
+    objects.trace(touches_, launch.name);
     // Only memory that the caller lent and then protected or released can still fault.
     const std::optional<host::Stop> stop =
         host::run_guarded(pipeline.code, [&] { goes_on_ = execute(submission_, launch, objects); });
@@ -120,6 +126,7 @@ class Run {
     }
   }
 
+  Touches* touches_;
   Reporter reporter_;
   Races races_;
   Submission submission_;
@@ -137,7 +144,7 @@ std::unique_ptr<Work> SanitizeStream::submit(std::span<const Command> commands,
   host::claim_signals();
   Outcome outcome;
   try {
-    outcome.findings = Run(options_, cancelled).run(commands);
+    outcome.findings = Run(options_, cancelled, touches).run(commands);
   } catch (const std::bad_alloc&) {
     fail<LimitError>("the sanitize device has no memory left for its shadow: use smaller buffers");
   }

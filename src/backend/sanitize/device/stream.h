@@ -1,11 +1,12 @@
 #pragma once
 
 #include "backend/backend.h"
+#include "backend/touches.h"
 
 namespace anymetal::backend::sanitize {
 
 /// Runs commands as they are submitted, and finds the hazards among those of one submission.
-class SanitizeStream final : public Stream {
+class SanitizeStream final : public Stream, public TracedStream {
  public:
   explicit SanitizeStream(const DeviceOptions& options) : options_(options) {}
 

@@ -107,7 +107,7 @@ class Tracker {
       const Site* site = lowering_.site_of(instruction);
       return site != nullptr &&
              (site->is_atomic ||
-              (site->op != Op::Load && site->op != Op::Declare && site->op != Op::CheckFinite));
+              !is_contained({Op::Load, Op::Declare, Op::CheckFinite, Op::Count}, site->op));
     };
     for (BasicBlock* block : blocks) {
       const auto goes_back = [&](BasicBlock* next) {

@@ -86,7 +86,7 @@ std::string source_name(const llvm::Value& variable);
 bool starts_scope(const llvm::Instruction& instruction);
 
 /// Whether Clang gives an access through the pointer the alignment that it can prove, in place of
-/// the one that the accessed type needs. It does so for casts of a threadgroup array.
+/// the one that the accessed type needs. It does so for casts of an array variable.
 bool hides_alignment(const llvm::Value* pointer);
 
 /// Whether the location is in our own headers.

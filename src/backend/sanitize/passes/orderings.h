@@ -17,6 +17,9 @@ bool is_invocation(const llvm::CallInst& call);
 /// The same for its `__am_take_duty`.
 bool is_change_of_duty(const llvm::CallInst& call);
 
+/// The same for the library's `__am_uniform`.
+bool is_demand_for_agreement(const llvm::CallInst& call);
+
 /// The same for the library's `__am_remark`.
 bool is_remark(const llvm::CallInst& call);
 

@@ -3,6 +3,7 @@
 #include <llvm/ADT/SmallVectorExtras.h>
 #include <llvm/Analysis/ConstantFolding.h>
 #include <llvm/Analysis/InstructionSimplify.h>
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
@@ -87,7 +88,41 @@ class Promotion {
     return true;
   }
 
+  /// The alignment that a copy between a variable and other memory needs there. If it fills all of
+  /// the variable, the source has it as an access of the variable's type.
+  Align alignment_beside(const AllocaInst* variable, const MemTransferInst& copy,
+                         unsigned operand) const {
+    const Align stated = copy.getParamAlign(operand).valueOrOne();
+    const auto* length = dyn_cast<ConstantInt>(copy.getLength());
+    const bool is_whole = variable != nullptr && length != nullptr &&
+                          length->equalsInt(layout_.getTypeAllocSize(variable->getAllocatedType()));
+    if (!is_whole || variable->getAlign() > length->getZExtValue()) {
+      return stated;
+    }
+    // Clang hides it in thread and constant arrays too, but a struct may be aligned beyond its
+    // need.
+    const Value* other = copy.getArgOperand(operand);
+    const auto* record = dyn_cast<StructType>(variable->getAllocatedType());
+    const bool is_vector = record != nullptr && record->hasName() &&
+                           record->getName().rtrim(".0123456789") == "struct.__am::vec";
+    return hides_alignment(other) ||
+                   (is_vector && isa<AllocaInst, GlobalVariable>(getUnderlyingObject(other)))
+               ? std::max(stated, variable->getAlign())
+               : stated;
+  }
+
+  Align alignment_of(const Access& access) const {
+    if (const auto* copy = dyn_cast<MemTransferInst>(access.user)) {
+      return alignment_beside(dyn_cast<AllocaInst>(copy->getArgOperand(1 - access.operand)), *copy,
+                              access.operand);
+    }
+    return isa<LoadInst, StoreInst>(access.user) ? getLoadStoreAlignment(access.user) : Align();
+  }
+
   bool accept(Access& access, std::uint64_t offset) {
+    if (!isAligned(alignment_of(access), offset)) {
+      return false;
+    }
     if (auto* load = dyn_cast<LoadInst>(access.user)) {
       return !load->isAtomic() && match(access, offset, load->getType());
     }
@@ -179,11 +214,7 @@ class Promotion {
     llvm::Type* record = StructType::get(copy.getContext(), types, /*isPacked=*/true);
     const bool is_incoming = access.operand == 0;
     Value* other = copy.getArgOperand(1 - access.operand);
-    Align alignment = copy.getParamAlign(1 - access.operand).valueOrOne();
-    if (access.cells.size() == cells_.size() && hides_alignment(other) &&
-        variable_.getAlign() <= layout_.getTypeStoreSize(record)) {
-      alignment = std::max(alignment, variable_.getAlign());
-    }
+    const Align alignment = alignment_beside(&variable_, copy, 1 - access.operand);
     if (is_incoming) {
       write(access, split(builder_, builder_.CreateAlignedLoad(record, other, alignment)));
     } else {

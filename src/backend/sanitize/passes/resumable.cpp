@@ -144,10 +144,12 @@ BasicBlock* suspend(Lowering& lowering, Instruction& call, Op op, ConstantInt* p
   BasicBlock* block = call.getParent();
   BasicBlock* next = block->getSingleSuccessor();
   auto* callee = cast<Instruction>(cast<CallInst>(call).getCalledOperand());
+  const DebugLoc location = call.getDebugLoc();
   block->getTerminator()->eraseFromParent();
   call.eraseFromParent();
   callee->eraseFromParent();
   IRBuilder<> builder(block);
+  builder.SetCurrentDebugLocation(location);
   if (op == Op::Poll) {
     Value* at = lowering.frame_at(builder, offsetof(Frame, fuel));
     Value* fuel =

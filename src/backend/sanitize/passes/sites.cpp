@@ -7,9 +7,11 @@
 #include <llvm/IR/PatternMatch.h>
 
 #include "backend/sanitize/ordering.h"
+#include "backend/sanitize/passes/lines.h"
 #include "backend/sanitize/passes/non_finite.h"
 #include "backend/sanitize/passes/orderings.h"
 #include "backend/sanitize/passes/product_scopes.h"
+#include "backend/sanitize/passes/provenance.h"
 #include "backend/sanitize/passes/scalars.h"
 #include "ir/intrinsics.h"
 #include "ir/module.h"
@@ -59,23 +61,34 @@ bool is_null(const Value* object) {
          (match(object, m_IntToPtr(m_ConstantInt(offset))) && offset < (1U << 20));
 }
 
+/// Clang hides the alignment of casts there too. Such an array has no packed struct in it.
+bool is_in_array_of_scalars(const Value* pointer) {
+  const auto* variable = dyn_cast<AllocaInst>(getUnderlyingObject(pointer));
+  const auto* array =
+      variable != nullptr ? dyn_cast<ArrayType>(variable->getAllocatedType()) : nullptr;
+  return array != nullptr && array->getElementType()->isSingleValueType() &&
+         !source_name(*variable).empty();
+}
+
 Align alignment_of(Instruction& access) {
+  const Value* pointer = getLoadStorePointerOperand(&access);
   const Align stated = getLoadStoreAlignment(&access);
   const unsigned bytes = getLoadStoreType(&access)->getScalarSizeInBits() / 8;
-  return isPowerOf2_32(bytes) && hides_alignment(getLoadStorePointerOperand(&access))
+  return isPowerOf2_32(bytes) && (hides_alignment(pointer) || is_in_array_of_scalars(pointer))
              ? std::max(stated, Align(bytes))
              : stated;
 }
 
 class SiteLowering {
  public:
-  SiteLowering(Lowering& lowering, unsigned simd_width, std::string_view kernel)
+  SiteLowering(Lowering& lowering, unsigned simd_width, const Signature& signature)
       : lowering_(lowering),
         plan_(lowering.plan),
         layout_(lowering.function.getDataLayout()),
         builder_(lowering.function.getContext()),
         simd_width_(simd_width),
-        kernel_(kernel) {}
+        kernel_(signature.name),
+        provenance_(lowering, signature) {}
 
   void run() {
     SmallVector<Instruction*> originals;
@@ -118,6 +131,7 @@ class SiteLowering {
     const Reach reach = reach_of(address, false);
     Site site = access(Op::Load, reach, load.getType(), alignment_of(load));
     site.is_atomic = load.isAtomic();
+    provenance_.describe_read(site, address);
     lowering_.operate(builder_, site, address);
     SmallVector<Value*> scalars;
     for (const Leaf& leaf : leaves_of(load.getType(), layout_)) {
@@ -137,6 +151,7 @@ class SiteLowering {
     order(store.getOrdering(), Ordering::kBefore);
     Site site = access(Op::Store, reach_of(operands[0], true), type, alignment_of(store));
     site.is_atomic = store.isAtomic();
+    provenance_.describe_write(site, operands[0]);
     lowering_.operate(builder_, site, operands);
     for (auto [i, leaf] : enumerate(leaves_of(type, layout_))) {
       plan_.pieces[plan_.sites.back().first_piece + 1 + i].offset = leaf.offset;
@@ -174,6 +189,10 @@ class SiteLowering {
     Site site = access(copy != nullptr ? Op::Copy : Op::Fill, reach, builder_.getInt8Ty(),
                        block.getDestAlign().valueOrOne());
     site.source_alignment = copy != nullptr ? copy->getSourceAlign().valueOrOne().value() : 1;
+    provenance_.describe_write(site, block.getRawDest());
+    if (copy != nullptr) {
+      provenance_.describe_read(site, copy->getRawSource());
+    }
     lowering_.operate(builder_, site, {block.getRawDest(), block.getOperand(1), block.getLength()});
     return true;
   }
@@ -212,6 +231,16 @@ class SiteLowering {
     }
     if (is_remark(call)) {
       lowering_.operate(builder_, {.op = Op::Remark}, SmallVector<Value*>(call.args()));
+      return true;
+    }
+    if (is_demand_for_agreement(call)) {
+      if (!isa<Constant>(call.getArgOperand(0))) {
+        cross_lane(call, {.op = Op::Uniform, .size = ir::immediate(call, 1)}, 1);
+      }
+      return true;
+    }
+    if (is_line_mark(call)) {
+      cross_lane(call, {.op = Op::Count, .code = ir::immediate(call, 0)}, 0);
       return true;
     }
     if (is_finite_check(call)) {
@@ -265,7 +294,8 @@ class SiteLowering {
   /// A site that the caller adds next.
   Site access(Op op, const Reach& reach, llvm::Type* type, Align alignment) {
     Site site{.op = op,
-              .suspends = reach.shared,
+              // What an access costs depends on all of its lanes.
+              .suspends = reach.shared || (reach.recorded && !plan_.marks.empty()),
               .variant = reach.selects,
               .code = reach.absent ? kAbsent : 0,
               .size = static_cast<std::uint32_t>(layout_.getTypeStoreSize(type)),
@@ -361,6 +391,8 @@ class SiteLowering {
     Site site = access(writes ? Op::MatrixStore : Op::MatrixLoad, reach_of(operands[0], writes),
                        element, layout_.getABITypeAlign(element));
     site.suspends = true;
+    writes ? provenance_.describe_write(site, operands[0])
+           : provenance_.describe_read(site, operands[0]);
     lowering_.operate(builder_, site, operands);
     receive(call, true);
   }
@@ -422,12 +454,13 @@ class SiteLowering {
   IRBuilder<> builder_;
   unsigned simd_width_;
   std::string_view kernel_;
+  Provenance provenance_;
 };
 
 }  // namespace
 
-void lower_sites(Lowering& lowering, unsigned simd_width, std::string_view kernel) {
-  SiteLowering(lowering, simd_width, kernel).run();
+void lower_sites(Lowering& lowering, unsigned simd_width, const Signature& signature) {
+  SiteLowering(lowering, simd_width, signature).run();
 }
 
 }  // namespace anymetal::backend::sanitize

@@ -1,9 +1,11 @@
 #include "array/context.h"
 
 #include "anymetal/array/batch.h"
+#include "anymetal/array/types.h"
 #include "anymetal/error.h"
 #include "runtime/memory/allocation.h"
 #include "runtime/submission/watcher.h"
+#include "support/fail.h"
 #include "support/process/interruption.h"
 
 namespace anymetal {
@@ -16,11 +18,42 @@ constexpr std::int64_t kBatchElements = 1 << 20;
 
 constexpr std::size_t kMostFindings = 1000;
 
+thread_local Context* entered = nullptr;
+
 }  // namespace
 
+struct Context::Guest final : runtime::Attachment {
+  explicit Guest(const Device& device) : Attachment(device), context(device) {
+    context.is_guest_ = true;
+    context.has_inherited_work_ = false;
+  }
+
+  Context context;
+};
+
 Context& Context::of(const Device& device) {
+  if (entered != nullptr && (!device || device == entered->device())) {
+    return *entered;
+  }
   // A device with the default options stays open for good.
   return device ? runtime::attached<Context>(device) : of(Device::open());
+}
+
+Context& Context::enter(const CommandBuffer& commands) {
+  if (entered != nullptr) {
+    fail<OperandError>("Encoding: this thread already has one; let it end first");
+  }
+  Context& guest = runtime::attached<Guest>(runtime::device_of(commands)).context;
+  guest.mutex_.lock();
+  guest.open_ = {commands};
+  entered = &guest;
+  return guest;
+}
+
+void Context::leave() {
+  entered = nullptr;
+  open_ = {};
+  mutex_.unlock();
 }
 
 Context::Context(const Device& device)
@@ -62,6 +95,9 @@ Buffer Context::allocate(std::size_t bytes, Storage storage) {
 
 CommandBuffer& Context::commands() {
   if (!open_.commands) {
+    if (is_guest_) {
+      fail<OperandError>("this array's Encoding has ended; assign results to wrapped arrays in it");
+    }
     open_.commands = queue_.commands();
     runtime::spoil_results_on_failure(open_.commands);
   }
@@ -73,6 +109,9 @@ bool Context::is_behind(const CommandBuffer& commands) const {
 }
 
 void Context::encoded(std::int64_t elements, double steps) {
+  if (is_guest_) {
+    return;
+  }
   open_steps_ += steps;
   ++open_commands_;
   open_elements_ += std::min(elements, kBatchElements);
@@ -143,6 +182,11 @@ void Context::drain() {
 }
 
 void Context::wait() {
+  if (is_guest_) {
+    fail<OperandError>(
+        "the host cannot wait for an array of an Encoding, whose command buffer has yet to run; "
+        "assign it to a wrapped array, and read that buffer afterwards");
+  }
   drain();
   if (failure_) {
     unheard_->heard();

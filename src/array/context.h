@@ -21,12 +21,20 @@ namespace anymetal::array {
 class Context final : public runtime::Attachment {
  public:
   /// That of the default device if `device` is empty. It lasts while a handle of the device does.
+  /// A thread that has an `Encoding` gets the device's guest.
   static Context& of(const Device& device);
 
   explicit Context(const Device& device);
   ~Context() override;
 
   [[nodiscard]] std::unique_lock<LongMutex> lock() { return std::unique_lock(mutex_); }
+
+  /// A guest's batch is the command buffer of an `Encoding`, so it can neither submit nor wait.
+  bool is_guest() const { return is_guest_; }
+
+  /// Makes the device's guest this thread's context, until `leave`. Other threads wait for that.
+  static Context& enter(const CommandBuffer& commands);
+  void leave();
 
   const DeviceInfo& info() const { return info_; }
   kernels::Cache& kernels() const { return kernels_; }
@@ -77,6 +85,8 @@ class Context final : public runtime::Attachment {
     std::size_t bytes = 0;  ///< Allocated while it was encoded.
   };
 
+  struct Guest;
+
   void retire_oldest();
 
   LongMutex mutex_;
@@ -88,6 +98,7 @@ class Context final : public runtime::Attachment {
   int open_commands_ = 0;
   std::int64_t open_elements_ = 0;
   double open_steps_ = 0;
+  bool is_guest_ = false;
   bool must_wait_ = false;
   bool has_inherited_work_ = may_be_successor();  ///< Batches that are not in `in_flight_`.
   std::deque<InFlight> in_flight_;

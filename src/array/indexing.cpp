@@ -33,6 +33,9 @@ Array checked(std::string_view what, const Array& x, const Array& indices, std::
   const Tracing::Pause pause;
   const Array index =
       astype(indices.dtype() == uint64 ? minimum(indices, INT64_MAX) : indices, int64);
+  if (context_of(x).is_guest() && extent > 0) {
+    return minimum(maximum(where(index < 0, index + extent, index), 0), extent - 1);
+  }
   if (any(index < -extent || index >= extent).item().as<bool>()) {
     const Scalar highest = max(indices).item();
     fail<OutOfRangeError>(

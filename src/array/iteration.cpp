@@ -154,6 +154,13 @@ Iteration::Step Iteration::step_of(int operand, const Schedule& schedule, bool i
 template <typename Index>
 std::size_t Iteration::pack_arguments(std::span<std::byte> bytes, const Schedule& schedule,
                                       const Fold& fold) const {
+  const std::size_t indices = 10 + operands_ + (1 + axis_slots()) * (operands_ + 1);
+  const std::size_t length =
+      round_up(8 * (1 + fusion_.constants().size()) + indices * sizeof(Index), 8);
+  if (length > bytes.size()) {
+    fail<LimitError>("one kernel cannot walk {} axes of {} operands; eval() a part of the chain",
+                     kept.size() + folded.size() + 1, operands_);
+  }
   std::byte* end = bytes.data();
   const auto put = [&](auto value) {
     std::memcpy(end, &value, sizeof value);
@@ -180,8 +187,6 @@ std::size_t Iteration::pack_arguments(std::span<std::byte> bytes, const Schedule
   put_axis(line);
   std::ranges::for_each(kept, put_axis);
   std::ranges::for_each(folded, put_axis);
-  const std::size_t unused = (kMaxRank - kept.size() - folded.size()) * (operands_ + 1);
-  const std::size_t length = (end - bytes.data() + unused * sizeof(Index) + 7) / 8 * 8;
   std::fill(end, bytes.data() + length, std::byte{0});
   return length;
 }
@@ -217,13 +222,19 @@ void Iteration::launch(const Schedule& schedule, DType out_type, const Buffer& o
   thread_local std::string key;  // It keeps its memory.
   key.assign("array ").append(schedule.kernel);
   const auto code = [](DType type) { return std::int64_t{TypeSet{type}.bits}; };
-  const std::array<std::int64_t, 12> facts = {
-      schedule.team,          static_cast<std::int64_t>(schedule.turned.to_ulong()),
-      schedule.ahead,         schedule.threads,
-      schedule.lanes,         schedule.width,
-      schedule.tile,          is_whole ? 1 : 0,
-      is_wide_ ? 1 : 0,       code(out_type),
-      code(fold.accumulator), reinterpret_cast<std::intptr_t>(fold.op)};
+  const std::array<std::int64_t, 13> facts = {schedule.team,
+                                              static_cast<std::int64_t>(schedule.turned.to_ulong()),
+                                              schedule.ahead,
+                                              schedule.threads,
+                                              schedule.lanes,
+                                              schedule.width,
+                                              schedule.tile,
+                                              is_whole ? 1 : 0,
+                                              is_wide_ ? 1 : 0,
+                                              code(out_type),
+                                              code(fold.accumulator),
+                                              reinterpret_cast<std::intptr_t>(fold.op),
+                                              axis_slots()};
   key.append(reinterpret_cast<const char*>(facts.data()), sizeof facts);
   key.append(reinterpret_cast<const char*>(steps.data()), steps.size());
   fusion_.append_key(key);
@@ -239,13 +250,13 @@ void Iteration::launch(const Schedule& schedule, DType out_type, const Buffer& o
     text += fmt::format(
         "typedef {} Index;\ntypedef {} Out;\ntypedef {} Accumulator;\n"
         "constant constexpr int kOperands = {}, kConstants = {}, kThreads = {}, kLanes = {}, "
-        "kWidth = {}, kTeam = {}, kTile = {}, kAhead = {}, kSimdWidth = {};\n"
+        "kWidth = {}, kTeam = {}, kTile = {}, kAhead = {}, kSimdWidth = {}, kAxes = {};\n"
         "constant constexpr bool kWhole = {};\n"
         "#define kOutStep Step::{}\n#define TILE_UNROLL {}\n",
         is_wide_ ? "long" : "int", msl_name_of(out_type), msl_name_of(fold.accumulator), operands_,
         fusion_.constants().size() + 1, schedule.threads, schedule.lanes, schedule.width,
-        schedule.team, schedule.tile, schedule.ahead, context.info().simd_width, is_whole, names[0],
-        schedule.width > 1 ? "UNROLL" : "");
+        schedule.team, schedule.tile, schedule.ahead, context.info().simd_width, axis_slots(),
+        is_whole, names[0], schedule.width > 1 ? "UNROLL" : "");
     text += msl_file("iteration");
     if (fold.op != nullptr) {
       text += fmt::format(

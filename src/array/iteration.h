@@ -79,6 +79,11 @@ class Iteration {
 
   Step step_of(int operand, const Schedule& schedule, bool is_aligned) const;
 
+  /// The axes that the kernel's arguments have room for. Few iterations need all that can be.
+  int axis_slots() const {
+    return kept.size() + folded.size() <= kMaxRank / 2 ? kMaxRank / 2 : kMaxRank;
+  }
+
   template <typename Index>
   std::size_t pack_arguments(std::span<std::byte> bytes, const Schedule& schedule,
                              const Fold& fold) const;

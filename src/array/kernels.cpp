@@ -300,7 +300,7 @@ Array fold_axes(std::string_view what, const Array& x, const OperatorDefinition&
 }
 
 Array scan_axis(std::string_view what, const Array& x, const OperatorDefinition& op,
-                const Scalar& identity, DType type, int axis) {
+                const Scalar& identity, DType type, int axis, bool commutes) {
   Tracing::refuse(what);
   Context& context = context_of(x);
   const auto lock = context.lock();
@@ -320,7 +320,9 @@ Array scan_axis(std::string_view what, const Array& x, const OperatorDefinition&
   if (by_lines) {
     schedule = scan_lines(context, iteration, type);
   } else {
-    schedule = down_columns("scan_columns", context, iteration, type, 32, 2 * kAhead);
+    // In the reduction below, a team would take the rows in turns.
+    schedule =
+        down_columns("scan_columns", context, iteration, type, commutes ? 32 : 1, 2 * kAhead);
     split_columns(schedule, context, iteration, schedule.threads);
     if (schedule.splits > 1) {
       split_columns(schedule, context, iteration, kThreadsPerUnit);
@@ -336,10 +338,11 @@ Array scan_axis(std::string_view what, const Array& x, const OperatorDefinition&
     Iteration parts = iteration;
     parts.fold_output(!by_lines);
     Schedule reduction = schedule;
-    reduction.kernel = by_lines ? "reduce_lines" : "reduce_columns";
+    reduction.kernel = !by_lines ? "reduce_columns" : commutes ? "reduce_lines" : "ordered_lines";
     parts.launch(reduction, fold.accumulator, store_of(totals).buffer, true, fold);
-    carries =
-        store_of(scan_axis(what, totals, op, identity, fold.accumulator, by_lines ? 1 : 0)).buffer;
+    carries = store_of(scan_axis(what, totals, op, identity, fold.accumulator, by_lines ? 1 : 0,
+                                 commutes))
+                  .buffer;
   }
   iteration.launch(schedule, type, store_of(result).buffer, true, fold, &carries);
   return result;

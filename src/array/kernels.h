@@ -17,8 +17,8 @@ void write_array(std::string_view what, const Array& to, const Array& source);
 Array fold_axes(std::string_view what, const Array& x, const OperatorDefinition& op,
                 const Scalar& identity, DType type, AxisSet axes, bool keepdims);
 
-/// The running fold along the axis, likewise.
+/// The running fold along the axis, likewise. Unless `op` commutes, its operands keep their order.
 Array scan_axis(std::string_view what, const Array& x, const OperatorDefinition& op,
-                const Scalar& identity, DType type, int axis);
+                const Scalar& identity, DType type, int axis, bool commutes = true);
 
 }  // namespace anymetal::array

@@ -128,10 +128,9 @@ Array tile_array(const Array& x, const Shape& repetitions) {
 Array clip(const Array& x, const std::optional<Operand>& min, const std::optional<Operand>& max) {
   Array result = x;
   for (const auto* bound : {&min, &max}) {
-    if (*bound &&
-        kind_of(common_type("clip", std::array<Operand, 2>{x, **bound})) != kind_of(x.dtype())) {
-      fail<OperandError>("clip: a bound is of a higher kind than {}; convert the array with astype",
-                         describe(x));
+    const DType type = *bound ? common_type("clip", std::array<Operand, 2>{x, **bound}) : x.dtype();
+    if (kind_of(type) > kind_of(x.dtype())) {
+      return clip(astype(x, type), min, max);
     }
     // A number beyond the far end of an integer type clips nothing.
     const bool is_idle = *bound && (*bound)->array == nullptr &&

@@ -1,4 +1,4 @@
-#include "anymetal/array/functions.h"
+#include "anymetal/array/numeric.h"
 #include "array/kernels.h"
 #include "support/process/mutex.h"
 
@@ -26,8 +26,8 @@ Array trace(std::string_view what, const ArrayFunction& function, std::span<cons
 }
 
 /// The function of two values as an operator. Equal functions give the same one, and its kernels.
-const OperatorDefinition& operator_from(const ArrayFunction& combine, Context& context,
-                                        DType type) {
+const OperatorDefinition& operator_from(std::string_view what, const ArrayFunction& combine,
+                                        Context& context, DType type) {
   std::array<Array, 2> arguments;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     arguments[i] = view_of(std::make_shared<Store>(Store{.device = context.device(),
@@ -36,13 +36,12 @@ const OperatorDefinition& operator_from(const ArrayFunction& combine, Context& c
                                                          .dtype = type,
                                                          .bits = i}));
   }
-  const Array result = trace("map_reduce", combine, arguments);
+  const Array result = trace(what, combine, arguments);
   const auto context_lock = context.lock();
   const Fusion fusion(result, Fusion::Use::Evaluate);
   if (!fusion.leaves().empty() || result.dtype() != type) {
-    fail<OperandError>(
-        "map_reduce: `combine` must make a {} from its two arguments and numbers alone",
-        name_of(type));
+    fail<OperandError>("{}: `combine` must make a {} from its two arguments and numbers alone",
+                       what, name_of(type));
   }
   static auto& known = *new std::unordered_map<std::string, OperatorDefinition>;
   static Mutex mutex;
@@ -68,9 +67,24 @@ Array map_reduce_arrays(const ArrayFunction& function, const ArrayFunction& comb
                         const Scalar& identity, std::span<const Array> arrays, const Axes& axis,
                         bool keepdims) {
   const Array x = trace("map_reduce", function, arrays);
-  const OperatorDefinition& op = operator_from(combine, context_of(x), widened(x.dtype()));
+  const OperatorDefinition& op =
+      operator_from("map_reduce", combine, context_of(x), widened(x.dtype()));
   return fold_axes("map_reduce", x, op, identity, x.dtype(), axes_in("map_reduce", axis, x.ndim()),
                    keepdims);
+}
+
+Array scan(const Array& x, const Operator& combine, const Scalar& identity, int axis) {
+  const OperatorDefinition& op = combine.definition();
+  if (op.arity != 2 || op.alpha || combine.result_for(x.dtype()) != x.dtype()) {
+    fail<OperandError>("scan: {} does not make one {} from two and nothing else", op.name,
+                       name_of(x.dtype()));
+  }
+  return scan_axis("scan", x, op, identity, x.dtype(), axis_in("scan", axis, x.ndim()), false);
+}
+
+Array scan_arrays(const Array& x, const ArrayFunction& combine, const Scalar& identity, int axis) {
+  const OperatorDefinition& op = operator_from("scan", combine, context_of(x), widened(x.dtype()));
+  return scan_axis("scan", x, op, identity, x.dtype(), axis_in("scan", axis, x.ndim()), false);
 }
 
 }  // namespace anymetal

@@ -2,26 +2,15 @@
 
 #include "anymetal/array/functions.h"
 #include "array/complex_product.h"
+#include "array/matrices.h"
 #include "array/operator.h"
-#include "kernels/gemm.h"
-#include "kernels/gemm_plan.h"
+#include "kernels/gemm/gemm.h"
+#include "kernels/gemm/gemm_plan.h"
 
 namespace anymetal {
 namespace {
 
 using namespace array;
-
-/// An operand as one matrix or a whole batch of them, row-major or transposed.
-kernels::Matrices matrices_of(const Array& x, Shape batch) {
-  const std::int64_t count = x.size() == x.shape()[-2] * x.shape()[-1] ? 1 : batch.volume();
-  batch.push_back(x.shape()[-2]);
-  batch.push_back(x.shape()[-1]);
-  const Array whole = count == 1 ? x : broadcast_to(x, batch);
-  const bool is_transposed = !whole.is_contiguous() && matrix_transpose(whole).is_contiguous();
-  return {(is_transposed ? matrix_transpose(whole) : whole).input(), count, is_transposed};
-}
-
-Shape batch_of(const Shape& shape) { return Shape(std::span(shape.begin(), shape.size() - 2)); }
 
 /// The sum of products along an axis, as one fused reduction.
 Array dot(const Array& a, const Array& b, DType type, int axis) {
@@ -47,25 +36,18 @@ Array array::tiled_product(const Array& a, const Array& b, const Shape& shape,
   Context& context = context_of(a);
   const auto lock = context.lock();
   const Shape batch = batch_of(shape);
-  kernels::Gemm gemm{.type = a.dtype().scalar,
-                     .m = shape[-2],
-                     .n = shape[-1],
-                     .k = a.shape()[-1],
-                     .count = batch.volume(),
-                     .a = matrices_of(a, batch),
+  kernels::Gemm gemm{.a = matrices_of(a, batch),
                      .b = matrices_of(b, batch),
                      .add = add ? add->input() : Buffer(),
                      .adds_one_row = add && add->size() == shape[-1]};
   Array result = allocate(context, shape, a.dtype());
-  gemm.c = result.output();
-  kernels::encode(
-      std::move(gemm),
-      {.device = context.info(),
-       .kernels = context.kernels(),
-       .allocate = [&](std::size_t bytes) { return context.allocate(bytes, Storage::Private); },
-       .commands = [&]() -> CommandBuffer& { return context.commands(); }});
-  context.encoded(result.size() * std::min<std::int64_t>(a.shape()[-1], 128),
-                  static_cast<double>(result.size()) * static_cast<double>(a.shape()[-1]));
+  gemm.c = matrices_in(result);
+  kernels::encode(std::move(gemm), encoder_of(context));
+  // A processor does many of these multiply-adds in the time of another kernel's step.
+  const double per_step = context.info().vector_lanes && !context.info().finds_hazards ? 16 : 1;
+  context.encoded(
+      result.size() * std::min<std::int64_t>(a.shape()[-1], 128),
+      static_cast<double>(result.size()) * static_cast<double>(a.shape()[-1]) / per_step);
   return result;
 }
 

@@ -210,7 +210,7 @@ int axis_in(std::string_view what, std::int64_t axis, int rank) {
 
 AxisSet axes_in(std::string_view what, const Axes& axes, int rank) {
   if (!axes.chosen) {
-    return (AxisSet{1} << rank) - 1;
+    return static_cast<AxisSet>((std::uint64_t{1} << rank) - 1);
   }
   AxisSet set = 0;
   for (const std::int64_t given : *axes.chosen) {
@@ -279,6 +279,9 @@ Shape::Shape(std::span<const std::int64_t> values) {
     fail<LimitError>("{} axes are more than the {} that an array can have", values.size(),
                      kMaxRank);
   }
+  if (values.size() > few_.size()) {
+    many_.resize(kMaxRank);
+  }
   size_ = static_cast<int>(values.size());
   std::ranges::copy(values, begin());
 }
@@ -287,8 +290,12 @@ void Shape::insert(int place, std::int64_t value) {
   if (size_ == kMaxRank) {
     fail<LimitError>("{} axes are more than the {} that an array can have", size_ + 1, kMaxRank);
   }
+  if (many_.empty() && size_ == std::ssize(few_)) {
+    many_.resize(kMaxRank);
+    std::ranges::copy(few_, many_.begin());
+  }
   std::copy_backward(begin() + place, end(), end() + 1);
-  values_[place] = value;
+  begin()[place] = value;
   ++size_;
 }
 

@@ -8,12 +8,13 @@
 namespace anymetal::nn {
 
 /// The widest head whose tiles fit in threadgroup memory.
-inline constexpr int kMostHeadDim = 256;
+inline constexpr int kMostHeadDim = 576;
 
 /// Keys and values as pages.metal finds them.
 struct Keys {
-  Array keys;  ///< [sequences or pages, heads, tokens, dim], starting at a multiple of 16 bytes.
-  Array values;
+  Array keys;    ///< [sequences or pages, heads, tokens, dim], starting at a multiple of 16 bytes.
+  Array values;  ///< Likewise, with any dim; or a view of the keys' first channels, if `is_latent`.
+  bool is_latent = false;
   OptionalArray table;  ///< Each sequence's pages, if there are any.
   int first_sequence = 0;
   std::int64_t batch = 0;

@@ -1,8 +1,32 @@
 // Attention for a processor's vector lanes, where a value that all lanes share costs least. Follows
 // attention.metal, and has its arguments. Settings: kBlock, the sums that fit in registers.
 
-constant constexpr uint kWidth = kDimTiles * 8;
 constant constexpr uint kAlong = ceil_div(kDim, 32);
+constant constexpr uint kValuesAlong = ceil_div(kValueDim, 32);
+
+/// A lane's channel in the `i`th 32 of a row, or 0 past the row's end.
+template <uint Dim>
+inline float channel(device const T* from, ulong row, uint i, uint lane) {
+  return (i + 1) * 32 <= Dim || i * 32 + lane < Dim ? float(from[row * Dim + i * 32 + lane]) : 0.0f;
+}
+
+template <uint Dim, uint Width>
+inline void stage(threadgroup float* to, device const T* from, ulong row, uint lane) {
+  UNROLL for (uint i = 0; i < ceil_div(Dim, 32); ++i) {
+    if (Width % 32 == 0 || i * 32 + lane < Width) {
+      to[i * 32 + lane] = channel<Dim>(from, row, i, lane);
+    }
+  }
+}
+
+/// A lane's own row moves fastest several neighbours at a time.
+template <uint Dim, typename Visit>
+inline void each_channel(Visit visit) {
+  constexpr uint kAtOnce = Dim % 8 == 0 ? 8 : 1;
+  ROLLED for (uint first = 0; first < Dim; first += kAtOnce) {
+    UNROLL for (uint i = 0; i < kAtOnce; ++i) { visit(first, i); }
+  }
+}
 
 /// Where a row of queries is, and which keys it sees.
 struct Query {
@@ -31,14 +55,14 @@ struct Query {
 /// A lane has a query to itself, and meets the same key as all the others.
 kernel void query_in_lane(device const T* q, device const T* k, device const T* v, device T* y,
                           device float* parts, device const StoredMask* mask,
-                          device const int* table, constant int* lengths, constant Problem& p,
-                          uint3 group [[threadgroup_position_in_grid]],
+                          device const Sink* sinks, device const int* table, constant int* lengths,
+                          constant Problem& p, uint3 group [[threadgroup_position_in_grid]],
                           uint3 groups [[threadgroups_per_grid]],
                           uint local [[thread_index_in_threadgroup]],
                           uint simd [[simdgroup_index_in_threadgroup]],
                           uint lane [[thread_index_in_simdgroup]]) {
-  threadgroup float keys[kKeys][kWidth];
-  threadgroup float values[kKeys][kWidth];
+  constexpr uint values_at = kLatent ? 0 : kWidth;
+  threadgroup float staged[kKeys][kLatent ? kWidth : kWidth + kValueWidth];
   const Pages pages(table, p.stride, p.first_sequence + group.y / p.heads, p.heads,
                     group.y % p.heads);
   const uint count = p.shared * p.queries;
@@ -53,23 +77,21 @@ kernel void query_in_lane(device const T* q, device const T* k, device const T* 
   const uint seen_by_all = simd_min(query.visible);
 
   float inputs[kWidth] = {};
-  float sums[kWidth] = {};
-  for (uint d = 0; d < kDim; ++d) {
-    inputs[d] = float(q[query.place * kDim + d]);
-  }
+  float sums[kValueWidth] = {};
+  each_channel<kDim>(
+      [&](uint first, uint i) { inputs[first + i] = float((q + query.place * kDim + first)[i]); });
   const float scale = kIsNatural ? p.scale : p.scale * M_LOG2E_F;
   float peak = -FLT_MAX;
   float total = 0;
   for (uint key = group.z * share; key < end; key += kKeys) {
+    constexpr uint kStep = kBlock > 4 ? kBlock : 4;
+    const uint keys = min(ceil_div(end - key, kStep) * kStep, kKeys);
     threadgroup_barrier(mem_flags::mem_threadgroup);
-    for (uint j = simd % kSimds; j < kKeys; j += kSimds) {
-      const ulong row = pages.row(min(key + j, end - 1)) * kDim;
-      UNROLL for (uint i = 0; i < kAlong; ++i) {
-        const uint d = i * 32 + lane;
-        if (kWidth % 32 == 0 || d < kWidth) {
-          keys[j][d] = kDim % 8 == 0 || d < kDim ? float(k[row + d]) : 0.0f;
-          values[j][d] = kDim % 8 == 0 || d < kDim ? float(v[row + d]) : 0.0f;
-        }
+    for (uint j = simd % kSimds; j < keys; j += kSimds) {
+      const ulong row = pages.row(min(key + j, end - 1));
+      stage<kDim, kWidth>(staged[j], k, row, lane);
+      if (!kLatent) {
+        stage<kValueDim, kValueWidth>(staged[j] + values_at, v, row, lane);
       }
     }
     threadgroup_barrier(mem_flags::mem_threadgroup);
@@ -78,35 +100,36 @@ kernel void query_in_lane(device const T* q, device const T* k, device const T* 
     }
 
     float scores[kKeys];
-    ROLLED for (uint j = 0; j < kKeys; j += kBlock) {
+    ROLLED for (uint j = 0; j < keys; j += kBlock) {
       float dots[kBlock] = {};
       ROLLED for (uint d = 0; d < kWidth; d += 4) {
         UNROLL for (uint i = 0; i < 4 * kBlock; ++i) {
-          dots[i % kBlock] += inputs[d + i / kBlock] * keys[j + i % kBlock][d + i / kBlock];
+          dots[i % kBlock] += inputs[d + i / kBlock] * staged[j + i % kBlock][d + i / kBlock];
         }
       }
       UNROLL for (uint i = 0; i < kBlock; ++i) { scores[j + i] = dots[i] * scale; }
     }
-    if (kHasMask || key + kKeys > seen_by_all) {
-      ROLLED for (uint j = 0; j < kKeys; ++j) {
+    if (kHasMask || key + keys > seen_by_all) {
+      ROLLED for (uint j = 0; j < keys; ++j) {
         scores[j] = query.hidden(scores[j], key + j, mask, p);
       }
     }
     float top = peak;
-    ROLLED for (uint j = 0; j < kKeys; ++j) { top = scores[j] > top ? scores[j] : top; }
+    ROLLED for (uint j = 0; j < keys; ++j) { top = scores[j] > top ? scores[j] : top; }
     const float decay = weight_of(peak - top);
     peak = top;
     total *= decay;
-    ROLLED for (uint j = 0; j < kKeys; ++j) {
+    ROLLED for (uint j = 0; j < keys; ++j) {
       scores[j] = weight_of(scores[j] - peak);
       total += scores[j];
     }
-    ROLLED for (uint d = 0; d < kWidth; d += kBlock) {
+    ROLLED for (uint d = 0; d < kValueWidth; d += kBlock) {
       float block[kBlock];
       UNROLL for (uint i = 0; i < kBlock; ++i) { block[i] = sums[d + i] * decay; }
-      ROLLED for (uint j = 0; j < kKeys; j += 4) {
+      ROLLED for (uint j = 0; j < keys; j += 4) {
         UNROLL for (uint i = 0; i < 4 * kBlock; ++i) {
-          block[i % kBlock] += scores[j + i / kBlock] * values[j + i / kBlock][d + i % kBlock];
+          block[i % kBlock] +=
+              scores[j + i / kBlock] * staged[j + i / kBlock][values_at + d + i % kBlock];
         }
       }
       UNROLL for (uint i = 0; i < kBlock; ++i) { sums[d + i] = block[i]; }
@@ -114,24 +137,25 @@ kernel void query_in_lane(device const T* q, device const T* k, device const T* 
   }
 
   if (first + local <= last && groups.z == 1) {
-    const float factor = inverse_or_zero(total);
-    for (uint d = 0; d < kDim; ++d) {
-      y[query.place * kDim + d] = T(sums[d] * factor);
-    }
+    const float factor = normalizer(total, peak, sinks, query.place, p);
+    each_channel<kValueDim>([&](uint first, uint i) {
+      (y + query.place * kValueDim + first)[i] = T(sums[first + i] * factor);
+    });
   } else if (first + local <= last) {
-    device float* part = parts + (query.place * groups.z + group.z) * (kDim + 2);
-    for (uint d = 0; d < kDim; ++d) {
+    device float* part = parts + (query.place * groups.z + group.z) * kPart;
+    for (uint d = 0; d < kValueDim; ++d) {
       part[d] = sums[d];
     }
-    part[kDim] = peak;
-    part[kDim + 1] = total;
+    part[kValueDim] = peak;
+    part[kValueDim + 1] = total;
   }
 }
 
 /// The lanes of a SIMD group lie along one query, for when there are too few to fill them.
 kernel void query_across_lanes(device const T* q, device const T* k, device const T* v, device T* y,
                                device float* parts, device const StoredMask* mask,
-                               device const int* table, constant int* lengths, constant Problem& p,
+                               device const Sink* sinks, device const int* table,
+                               constant int* lengths, constant Problem& p,
                                uint3 group [[threadgroup_position_in_grid]],
                                uint3 groups [[threadgroups_per_grid]],
                                uint lane [[thread_index_in_simdgroup]]) {
@@ -140,13 +164,10 @@ kernel void query_across_lanes(device const T* q, device const T* k, device cons
   const Query query(p, lengths, group.y, group.x);
   const uint share = ceil_div(ceil_div(query.visible, 32), groups.z) * 32;
   const uint end = min((group.z + 1) * share, query.visible);
-  const auto read = [&](device const T* from, ulong row, uint i) {
-    return kDim % 32 == 0 || i * 32 + lane < kDim ? float(from[row * kDim + i * 32 + lane]) : 0.0f;
-  };
 
   float inputs[kAlong];
-  float sums[kAlong] = {};
-  UNROLL for (uint i = 0; i < kAlong; ++i) { inputs[i] = read(q, query.place, i); }
+  float sums[kValuesAlong] = {};
+  UNROLL for (uint i = 0; i < kAlong; ++i) { inputs[i] = channel<kDim>(q, query.place, i, lane); }
   const float scale = kIsNatural ? p.scale : p.scale * M_LOG2E_F;
   float peak = -FLT_MAX;
   float total = 0;
@@ -156,7 +177,9 @@ kernel void query_across_lanes(device const T* q, device const T* k, device cons
     for (uint j = 0; j < count; ++j) {
       const ulong row = pages.row(key + j);
       float dot = 0;
-      UNROLL for (uint i = 0; i < kAlong; ++i) { dot += inputs[i] * read(k, row, i); }
+      UNROLL for (uint i = 0; i < kAlong; ++i) {
+        dot += inputs[i] * channel<kDim>(k, row, i, lane);
+      }
       const float whole = simd_sum(dot);
       score = lane == j ? whole : score;
     }
@@ -166,25 +189,27 @@ kernel void query_across_lanes(device const T* q, device const T* k, device cons
     const float weight = weight_of(score - top);
     peak = top;
     total = total * decay + simd_sum(weight);
-    UNROLL for (uint i = 0; i < kAlong; ++i) { sums[i] *= decay; }
+    UNROLL for (uint i = 0; i < kValuesAlong; ++i) { sums[i] *= decay; }
     for (uint j = 0; j < count; ++j) {
       const ulong row = pages.row(key + j);
       const float factor = simd_broadcast(weight, j);
-      UNROLL for (uint i = 0; i < kAlong; ++i) { sums[i] += factor * read(v, row, i); }
+      UNROLL for (uint i = 0; i < kValuesAlong; ++i) {
+        sums[i] += factor * channel<kLatent ? kDim : kValueDim>(v, row, i, lane);
+      }
     }
   }
 
-  const ulong part = (query.place * groups.z + group.z) * (kDim + 2);
-  UNROLL for (uint i = 0; i < kAlong; ++i) {
+  const ulong part = (query.place * groups.z + group.z) * kPart;
+  UNROLL for (uint i = 0; i < kValuesAlong; ++i) {
     const uint d = i * 32 + lane;
-    if (d < kDim && groups.z == 1) {
-      y[query.place * kDim + d] = T(sums[i] * inverse_or_zero(total));
-    } else if (d < kDim) {
+    if (d < kValueDim && groups.z == 1) {
+      y[query.place * kValueDim + d] = T(sums[i] * normalizer(total, peak, sinks, query.place, p));
+    } else if (d < kValueDim) {
       parts[part + d] = sums[i];
     }
   }
   if (lane == 0 && groups.z > 1) {
-    parts[part + kDim] = peak;
-    parts[part + kDim + 1] = total;
+    parts[part + kValueDim] = peak;
+    parts[part + kValueDim + 1] = total;
   }
 }

@@ -65,6 +65,8 @@ struct KVCache::State {
     }
     return needed;
   }
+
+  void append(const Array& k, const OptionalArray& v, std::optional<int> sequence);
 };
 
 KVCache::KVCache(const CacheOptions& options) : state_(std::make_unique<State>()) {
@@ -75,6 +77,8 @@ KVCache::KVCache(const CacheOptions& options) : state_(std::make_unique<State>()
   check.within("heads", options.heads, 1);
   check.within("capacity", options.capacity, 1, 1 << 30);
   check.within("dim", options.dim, 1, kMostHeadDim);
+  const int value_dim = options.value_dim.value_or(options.dim);
+  check.within("value_dim", value_dim, 1, options.latent ? options.dim : kMostHeadDim);
   check.require(options.page_size || !options.pages, "`pages` needs a `page_size`");
   const int tokens = options.page_size.value_or(options.capacity);
   check.within("page_size", tokens, 1);
@@ -85,7 +89,9 @@ KVCache::KVCache(const CacheOptions& options) : state_(std::make_unique<State>()
   Keys& all = state_->all;
   all.keys = empty({pages, options.heads, tokens, options.dim}, {options.dtype, device});
   check.floating("dtype", all.keys);
-  all.values = empty_like(all.keys, all.keys.shape());
+  all.values = options.latent ? all.keys.slice(3, {.stop = value_dim})
+                              : empty_like(all.keys, with_last(all.keys.shape(), value_dim));
+  all.is_latent = options.latent;
   all.batch = options.batch;
   state_->capacity = options.capacity;
   state_->lengths.resize(options.batch);
@@ -101,34 +107,49 @@ KVCache::KVCache(KVCache&&) noexcept = default;
 KVCache& KVCache::operator=(KVCache&&) noexcept = default;
 KVCache::~KVCache() = default;
 
-void KVCache::append(const Array& k, const Array& v, std::optional<int> sequence) {
-  const std::scoped_lock lock(state_->mutex);
-  const Keys keys = state_->select(sequence);
+void KVCache::State::append(const Array& k, const OptionalArray& v, std::optional<int> sequence) {
+  const std::scoped_lock lock(mutex);
+  const Keys keys = select(sequence);
   const std::int64_t heads = keys.keys.shape()[1];
   const std::int64_t dim = keys.keys.shape()[3];
   const Operands check("KVCache.append", keys.keys.device(), keys.keys.dtype());
   check.alike("k", k, {keys.batch, heads, kAny, dim});
-  check.alike("v", v, k.shape());
+  check.require(
+      v.has_value() != keys.is_latent, "{}",
+      v ? "a latent cache takes keys alone" : "v is missing, and the cache is not latent");
+  const std::int64_t value_dim = v ? keys.values.shape()[3] : 0;
+  if (v) {
+    check.alike("v", *v, with_last(k.shape(), value_dim));
+  }
   const std::int64_t count = k.shape()[2];
-  const std::int64_t used = state_->reserve(keys, count);
+  const std::int64_t used = reserve(keys, count);
   dispatch(kernel_for(k.device(), {"pages", "append"}, "append",
                       {{"T", k.dtype()}, {"kPage", keys.page()}}),
-           grid(dim, count, keys.batch * heads),
+           grid(std::max(dim, value_dim), count, keys.batch * heads),
            {{"k", k.input()},
-            {"v", v.input()},
+            {"v", input_or_null(v)},
             {"keys", keys.keys.output()},
-            {"values", keys.values.output()},
-            {"table", input_or_null(state_->all.table)},
+            {"values", v ? Value(keys.values.output()) : Value(nullptr)},
+            {"table", input_or_null(all.table)},
             {"lengths", Bytes{std::as_bytes(keys.lengths)}},
             {"stride", keys.stride()},
             {"first_sequence", keys.first_sequence},
             {"heads", heads},
             {"count", count},
-            {"dim", dim}});
-  state_->free.resize(state_->free.size() - used);
+            {"dim", dim},
+            {"value_dim", value_dim}});
+  free.resize(free.size() - used);
   for (int i = 0; i < keys.batch; ++i) {
-    state_->lengths[keys.first_sequence + i] += static_cast<int>(count);
+    lengths[keys.first_sequence + i] += static_cast<int>(count);
   }
+}
+
+void KVCache::append(const Array& k, const Array& v, std::optional<int> sequence) {
+  state_->append(k, v, sequence);
+}
+
+void KVCache::append(const Array& k, std::optional<int> sequence) {
+  state_->append(k, std::nullopt, sequence);
 }
 
 void KVCache::truncate(int length, std::optional<int> sequence) {

@@ -18,6 +18,14 @@ inline simdgroup_matrix<To, 8, 8> converted(simdgroup_matrix<From, 8, 8> from) {
   return to;
 }
 
+template <typename Cell>
+inline simdgroup_matrix<Cell, 8, 8> matrix_of(vec<Cell, 2> cells) {
+  simdgroup_matrix<Cell, 8, 8> matrix;
+  matrix.thread_elements()[0] = cells.x;
+  matrix.thread_elements()[1] = cells.y;
+  return matrix;
+}
+
 inline simdgroup_float8x8 zero_matrix() { return make_filled_simdgroup_matrix<float, 8, 8>(0); }
 
 /// What to subtract before `exp`: the maximum, unless everything is minus infinity.

@@ -13,10 +13,9 @@ constant constexpr uint kLine = kStep + 8;
 constant constexpr uint kSharers = 32 * kAcross;  // Of a stage.
 constant constexpr uint kCopies = ceil_div(kRows * kStep / 8, kSharers);
 
-/// Of eight codes, the first of a pair. The second is 16 bits on.
-constexpr uint first_of(uint pair) {
-  return pair / (16 / kBits) * (32 / kBits) + pair % (16 / kBits);
-}
+/// Of eight codes, the first of a pair. The second is kApart on: 16 bits, if the eight have 32.
+constant constexpr uint kApart = kBits == 8 ? 2 : 4;
+constexpr uint first_of(uint pair) { return pair / kApart * 2 * kApart + pair % kApart; }
 
 template <uint N>
 inline vec<T, 2> decode_pair(thread const Run<N>& run, uint i) {
@@ -25,12 +24,13 @@ inline vec<T, 2> decode_pair(thread const Run<N>& run, uint i) {
     const uint shift = i * kBits % 32;
     const uint place = shift % 8;
     const uint unit = ((25 - place) << 10) * 0x10001;
-    const uint bits = uint(run.words[i * kBits / 32]) >> (shift - place) &
+    const uint word = uint(run.words[i * kBits / 32]) >> (shift - place);
+    const uint bits = (kBits == 2 ? (word & 0xFF) | (word & 0xFF00) << 8 : word) &
                       (((1u << kBits) - 1) << place) * 0x10001;
     const half2 codes = as_type<half2>(bits | unit) - as_type<half2>(unit);
     return vec<T, 2>(codes * half2(half(run.stored_scale)) + half2(half(run.stored_bias)));
   }
-  return vec<T, 2>(T(run.value(i)), T(run.value(i + 16 / kBits)));
+  return vec<T, 2>(T(run.value(i)), T(run.value(i + kApart)));
 }
 
 kernel void few_rows(device const T* x, device const uchar* codes, device const W* scales,
@@ -76,7 +76,7 @@ kernel void few_rows(device const T* x, device const uchar* codes, device const 
       UNROLL for (uint pair = 0; pair < 4; ++pair) {
         const uint at = first_of(pair);
         const ushort2 both = ushort2(as_type<ushort2>(words[at / 2])[at % 2],
-                                     as_type<ushort2>(words[(at + 16 / kBits) / 2])[at % 2]);
+                                     as_type<ushort2>(words[(at + kApart) / 2])[at % 2]);
         if (kRows >= kSharers / chunks || row < kRows) {
           to[(pair * kEights + chunk % kEights) * 4 + chunk / kEights] = as_type<uint>(both);
         }
@@ -89,10 +89,7 @@ kernel void few_rows(device const T* x, device const uchar* codes, device const 
         simdgroup_load(right[j], stage + j * 8 * kLine + m * 8, kLine, ulong2(0), true);
       }
       UNROLL for (uint i = 0; i < kHigh; ++i) {
-        const vec<T, 2> pair = decode_pair(runs[i], m % kEights * 8 + first_of(m / kEights));
-        simdgroup_matrix<T, 8, 8> left;
-        left.thread_elements()[0] = pair.x;
-        left.thread_elements()[1] = pair.y;
+        const auto left = matrix_of(decode_pair(runs[i], m % kEights * 8 + first_of(m / kEights)));
         UNROLL for (uint j = 0; j < kWide; ++j) {
           simdgroup_multiply_accumulate(sums[i][j], left, right[j], sums[i][j]);
         }

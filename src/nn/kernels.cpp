@@ -1,5 +1,6 @@
 #include "nn/kernels.h"
 
+#include <algorithm>
 #include <numeric>
 #include <string>
 
@@ -54,6 +55,12 @@ Kernel kernel_for(const Device& device, std::initializer_list<std::string_view> 
     // Masks are infinities, which the fast mode assumes away.
     return kernels::Source{source_of(files, settings), {.math_mode = MathMode::Relaxed}};
   });
+}
+
+bool suits_matrix_units(const Array& x) {
+  const DeviceInfo& info = x.device().info();
+  return !info.vector_lanes && size_of(x.dtype()) == 2 &&
+         std::ranges::count(info.matmul_tiles, x.dtype().scalar, &MatmulTile::type) > 0;
 }
 
 Launch groups(std::int64_t threads, std::int64_t x, std::int64_t y, std::int64_t z) {

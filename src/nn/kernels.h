@@ -41,4 +41,8 @@ Array aligned(const Array& x);
 /// The array as an argument, or a null pointer.
 Value input_or_null(const OptionalArray& x);
 
+/// Whether the device is a GPU that multiplies matrices of this 16-bit type far faster than
+/// numbers.
+bool suits_matrix_units(const Array& x);
+
 }  // namespace anymetal::nn

@@ -1,8 +1,9 @@
 #include <algorithm>
+#include <numeric>
 
 #include "array/context.h"
 #include "array/matmul.h"
-#include "kernels/gemm_plan.h"
+#include "kernels/gemm/gemm_plan.h"
 #include "nn/operands.h"
 #include "nn/weights.h"
 #include "support/rounding.h"
@@ -11,7 +12,6 @@ namespace anymetal::nn {
 namespace {
 
 constexpr std::int64_t kTile = 64;
-constexpr std::int64_t kMostExperts = 4096;
 
 /// Which matrix each row of a product meets; see linear.metal.
 struct Routing {
@@ -30,12 +30,27 @@ struct Tiling {
 };
 
 /// The ways to multiply: the kernels of this folder, and the GEMM that arrays have too.
-enum class Method { Matvec, WordInLane, FewRows, ColumnInLane, Matmul, Gemm };
+enum class Method { Matvec, OneRow, WordInLane, FewRows, ColumnInLane, Matmul, Gemm };
 
-Method one_row_method(const Weights& weights) {
-  const bool is_coded = weights.format() != Format::Dense;
-  return is_coded && weights.codes().device().info().vector_lanes ? Method::WordInLane
-                                                                  : Method::Matvec;
+/// The codes in 16 bytes, but no more than the smallest group has.
+std::int64_t longest_run(const Weights& weights) {
+  return std::min(128 / bits_of(weights.format()), 32);
+}
+
+/// Four lanes share a group of weights; 0 if they could not take a word each.
+std::int64_t run_in_quad(const Weights& weights) {
+  const std::int64_t group = weights.shape()[-1] / weights.scales()->shape()[-1];
+  const std::int64_t run = std::gcd(group / 4, longest_run(weights));
+  return run * bits_of(weights.format()) >= 32 ? run : 0;
+}
+
+Method one_row_method(const Array& x, const Weights& weights) {
+  if (weights.format() == Format::Dense) {
+    return Method::Matvec;
+  }
+  return x.device().info().vector_lanes                       ? Method::WordInLane
+         : suits_matrix_units(x) && run_in_quad(weights) != 0 ? Method::OneRow
+                                                              : Method::Matvec;
 }
 
 Method method_for(const Array& x, const Weights& weights, std::int64_t rows) {
@@ -43,7 +58,7 @@ Method method_for(const Array& x, const Weights& weights, std::int64_t rows) {
   const bool has_tensors =
       std::ranges::count(info.matmul_tiles, x.dtype().scalar, &MatmulTile::type) > 0;
   const bool is_dense = weights.format() == Format::Dense;
-  const Method plain = rows > 8 ? Method::Matmul : one_row_method(weights);
+  const Method plain = rows > 8 ? Method::Matmul : one_row_method(x, weights);
   if (is_dense && weights.codes().dtype() == x.dtype()) {
     // A tile takes as long to read the weights, however few of its rows are used.
     const bool is_in_lanes = kernels::multiplies_in_lanes(info, x.dtype().scalar);
@@ -77,7 +92,7 @@ Tiling matvec_tiling(const Weights& weights, std::int64_t rows) {
   const std::int64_t dense_columns = info.vector_lanes ? 1 : 4;
   Tiling tiling = {.threads = 32,
                    .columns = is_dense ? dense_columns : 2,
-                   .run = is_dense ? run_length(codes, depth) : 128 / bits_of(weights.format())};
+                   .run = is_dense ? run_length(codes, depth) : longest_run(weights)};
   // To stay busy, a GPU needs many SIMD groups for each compute unit.
   const std::int64_t threadgroups = rows * ceil_div(weights.shape()[-2], tiling.columns);
   while (!info.vector_lanes && tiling.threads < std::min<std::int64_t>(depth / tiling.run, 128) &&
@@ -88,28 +103,49 @@ Tiling matvec_tiling(const Weights& weights, std::int64_t rows) {
   return tiling;
 }
 
-/// The largest tile that leaves each compute unit enough threadgroups. SIMD groups that it has no
-/// columns for take turns along k, as far as threadgroup memory holds their inputs.
-Tiling few_rows_tiling(const Weights& weights, std::int64_t rows) {
-  constexpr Tiling kTilings[] = {{.threads = 128, .rows = 32, .columns = 128, .across = 4},
-                                 {.threads = 128, .rows = 16, .columns = 128, .across = 2},
-                                 {.threads = 128, .rows = 16, .columns = 64, .across = 2},
-                                 {.threads = 128, .rows = 16, .columns = 32},
-                                 {.threads = 256, .rows = 16, .columns = 32, .across = 2},
-                                 {.threads = 256, .rows = 8, .columns = 128, .across = 4},
-                                 {.threads = 128, .rows = 8, .columns = 64, .across = 2},
-                                 {.threads = 128, .rows = 8, .columns = 32},
-                                 {.threads = 256, .rows = 8, .columns = 32},
-                                 {.threads = 256, .rows = 8, .columns = 16}};
+/// As many SIMD groups as a GPU runs at once, as far as a row has steps for them.
+Tiling one_row_tiling(const Weights& weights, std::int64_t rows) {
+  constexpr std::int64_t kThreadsOfUnit = 768;
   const std::int64_t units = weights.codes().device().info().compute_units;
-  Tiling tiling =
-      *std::find_if(std::begin(kTilings), std::end(kTilings) - 1, [&](const Tiling& one) {
-        const std::int64_t count =
-            ceil_div(rows, one.rows) * ceil_div(weights.shape()[0], one.columns);
-        return (one.rows == 8 || 2 * rows > one.rows) &&
-               10 * count >= (one.threads == 128 ? 16 : 9) * units;
-      });
-  tiling.run = 128 / bits_of(weights.format());
+  const std::int64_t outputs = rows * weights.shape()[-2];
+  Tiling tiling = {
+      .threads = 32, .columns = outputs >= 24 * units ? 8 : 4, .run = run_in_quad(weights)};
+  while (tiling.threads < std::min<std::int64_t>(weights.shape()[-1] / tiling.run, 256) &&
+         ceil_div(outputs, tiling.columns) * 2 * tiling.threads <= kThreadsOfUnit * units) {
+    tiling.threads *= 2;
+  }
+  return tiling;
+}
+
+/// The smallest tile whose threadgroups all run at once. SIMD groups that it has no columns for
+/// take turns along k, as far as threadgroup memory holds their inputs.
+Tiling few_rows_tiling(const Weights& weights, std::int64_t rows) {
+  // Each with the threadgroups that a compute unit should get.
+  constexpr std::pair<Tiling, int> kTilings[] = {
+      {{.threads = 256, .rows = 8, .columns = 16}, 1},
+      {{.threads = 256, .rows = 8, .columns = 32}, 1},
+      {{.threads = 256, .rows = 16, .columns = 32, .across = 2}, 1},
+      {{.threads = 256, .rows = 8, .columns = 64}, 1},
+      {{.threads = 256, .rows = 16, .columns = 64, .across = 2}, 1},
+      {{.threads = 128, .rows = 16, .columns = 32}, 3},
+      {{.threads = 128, .rows = 8, .columns = 32}, 3},
+      {{.threads = 256, .rows = 16, .columns = 64, .across = 4}, 2},
+      {{.threads = 128, .rows = 16, .columns = 64, .across = 2}, 3},
+      {{.threads = 128, .rows = 8, .columns = 64, .across = 2}, 3},
+      {{.threads = 256, .rows = 8, .columns = 128, .across = 4}, 1},
+      {{.threads = 128, .rows = 16, .columns = 128, .across = 2}, 2},
+      {{.threads = 128, .rows = 32, .columns = 128, .across = 4}, 2}};
+  const std::int64_t units = weights.codes().device().info().compute_units;
+  Tiling tiling;
+  for (const auto& [one, each] : kTilings) {
+    if (one.rows == 8 || 2 * rows > one.rows) {
+      tiling = one;
+      if (ceil_div(rows, one.rows) * ceil_div(weights.shape()[0], one.columns) <= each * units) {
+        break;
+      }
+    }
+  }
+  tiling.run = longest_run(weights);
   // Each takes four runs in its turn.
   if (tiling.threads == 256 && tiling.across == 1 && weights.shape()[-1] < 8 * (4 * tiling.run)) {
     tiling.threads = 128;
@@ -121,6 +157,8 @@ Tiling tiling_for(Method method, const Weights& weights, std::int64_t rows, bool
   switch (method) {
     case Method::Matvec:
       return matvec_tiling(weights, rows);
+    case Method::OneRow:
+      return one_row_tiling(weights, rows);
     case Method::WordInLane:
       return {.threads = 32, .columns = 32, .run = 32 / bits_of(weights.format())};
     case Method::FewRows:
@@ -138,6 +176,7 @@ Kernel kernel_of(Method method, const Device& device, const std::vector<Setting>
                       settings);
   }
   const std::string_view name = method == Method::FewRows      ? "few_rows"
+                                : method == Method::OneRow     ? "one_row"
                                 : method == Method::WordInLane ? "word_in_lane"
                                                                : "column_in_lane";
   return kernel_for(device, {"weights", "linear", name}, name, settings);
@@ -166,11 +205,12 @@ Array multiply(const Array& x, const Weights& weights, const OptionalArray& add,
   const bool is_tiled = method == Method::Matmul;
   const std::int64_t add_stride = add && add->ndim() > 1 ? columns : 0;
   auto arguments = arguments_of(
-      weights, {{"x", (method == Method::FewRows ? aligned(x) : x).input()},
-                {"add", input_or_null(add)},
-                {"y", y.output()},
-                {"p", List{{rows, columns, depth / tiling.run, routing.fan, add_stride}}}});
-  if (is_tiled || method == Method::Matvec || method == Method::WordInLane) {
+      weights,
+      {{"x", (method == Method::FewRows || method == Method::OneRow ? aligned(x) : x).input()},
+       {"add", input_or_null(add)},
+       {"y", y.output()},
+       {"p", List{{rows, columns, depth / tiling.run, routing.fan, add_stride}}}});
+  if (method != Method::FewRows && method != Method::ColumnInLane) {
     arguments.insert(arguments.end(), {{"experts", input_or_null(routing.experts)},
                                        {"slots", input_or_null(routing.slots)}});
   }
@@ -236,22 +276,6 @@ Array linear(const Array& x, const Weights& weights, const OptionalArray& add) {
              : multiply(x, weights, add, shape, {}, method);
 }
 
-std::pair<Array, Array> route(const Array& logits, int top_k, bool normalize) {
-  const Operands check("route", "logits", logits);
-  const std::int64_t count = logits.shape()[-1];
-  check.within("the number of experts", count, 1, kMostExperts);
-  check.within("top_k", top_k, 1, count);
-  const Array experts = empty_like(logits, with_last(logits.shape(), top_k), int32);
-  const Array weights = empty_like(logits, experts.shape(), float32);
-  dispatch(experts_kernel(logits, "route", count), groups(32, logits.size() / count),
-           {{"logits", logits.input()},
-            {"experts", experts.output()},
-            {"weights", weights.output()},
-            {"top_k", top_k},
-            {"normalize", normalize}});
-  return {experts, weights};
-}
-
 Array mixture_of_experts(const Array& x, const Array& logits, const Weights& gate_up,
                          const Weights& down, const MixtureOptions& options) {
   const Operands check("mixture_of_experts", "x", x);
@@ -263,10 +287,10 @@ Array mixture_of_experts(const Array& x, const Array& logits, const Weights& gat
   const std::int64_t inner = down.shape()[2];
   check_weights(check, "gate_up", gate_up, {experts, 2 * inner, hidden});
 
-  const auto [choices, weights] = route(logits, options.top_k, options.normalize);
+  const auto [choices, weights] = route(logits, options.top_k, options.normalize, options.router);
   Routing routing = group_by_expert(x, choices, experts);
   const auto method = [&](const Weights& matrices) {
-    return routing.slots ? Method::Matmul : one_row_method(matrices);
+    return routing.slots ? Method::Matmul : one_row_method(x, matrices);
   };
   routing.fan = options.top_k;
   const Array both =

@@ -3,40 +3,6 @@
 
 namespace anymetal::nn {
 
-Array rope(const Array& x, const RopeOptions& options) {
-  const Operands check("rope", "x", x);
-  check.axes("x", x, "batch, heads, length, dim");
-  const Shape& shape = x.shape();
-  const std::int64_t dims = options.dims.value_or(shape[3]);
-  check.require(shape[3] % 2 == 0 && dims % 2 == 0 && dims >= 0 && dims <= shape[3],
-                "it cannot turn {} of {} channels; both must be even, and the first no larger",
-                dims, shape[3]);
-  check.require(options.base > 0, "base is {}; it must be above 0", options.base);
-  OptionalArray positions;
-  if (options.positions) {
-    positions = check.indices("positions", *options.positions);
-    check.shaped("positions", *options.positions, {shape[0], shape[2]});
-  }
-  Array y = empty_like(x, shape);
-  if (y.size() != 0) {
-    dispatch(kernel_for(x.device(), {"rope"}, "rope",
-                        {{"T", x.dtype()},
-                         {"kInterleaved", options.interleaved},
-                         {"kHasPositions", options.positions.has_value()}}),
-             grid(x.size() / 2),
-             {{"x", x.input()},
-              {"y", y.output()},
-              {"positions", input_or_null(positions)},
-              {"pairs", shape[3] / 2},
-              {"turned", dims / 2},
-              {"length", shape[2]},
-              {"heads", shape[1]},
-              {"offset", options.offset},
-              {"base", options.base}});
-  }
-  return y;
-}
-
 Array gated(const Array& gate, const OptionalArray& up, Activation activation) {
   const Operands check("gated", "gate", gate);
   const std::int64_t width = gate.shape()[-1] / (up ? 1 : 2);

@@ -5,7 +5,9 @@
 namespace anymetal::nn {
 namespace {
 
-bool is_affine(Format format) { return format == Format::Int4 || format == Format::Int8; }
+bool is_affine(Format format) {
+  return format == Format::Int2 || format == Format::Int4 || format == Format::Int8;
+}
 
 void check_group(const Operands& check, std::int64_t inputs, std::int64_t group) {
   check.require(group > 0 && group % 32 == 0 && inputs % group == 0,

@@ -9,7 +9,7 @@ namespace anymetal::nn {
 
 /// The size of a quantised weight.
 constexpr int bits_of(Format format) {
-  return format == Format::Int4 || format == Format::Mxfp4 ? 4 : 8;
+  return format == Format::Int2 ? 2 : format == Format::Int4 || format == Format::Mxfp4 ? 4 : 8;
 }
 
 /// The settings of weights.metal, after `others`.

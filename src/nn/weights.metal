@@ -1,8 +1,10 @@
 // The formats of weights. Settings: W (a dense weight, or a scale), kFormat, kGroup.
 
-enum : uint { kDense, kInt4, kInt8, kFp8, kMxfp4 };
-constant constexpr uint kBits = kFormat == kInt4 || kFormat == kMxfp4 ? 4 : 8;
-constant constexpr bool kAffine = kFormat == kInt4 || kFormat == kInt8;
+enum : uint { kDense, kInt4, kInt8, kFp8, kMxfp4, kInt2 };
+constant constexpr uint kBits = kFormat == kInt2                        ? 2
+                                : kFormat == kInt4 || kFormat == kMxfp4 ? 4
+                                                                        : 8;
+constant constexpr bool kAffine = kFormat == kInt2 || kFormat == kInt4 || kFormat == kInt8;
 
 inline float scale_from(W stored) {
   // E8M0 has neither 0 nor infinity: its ends are 2^-127 and NaN.
@@ -34,8 +36,8 @@ inline float decode(uint word, uint i) {
 /// N neighbouring weights of one group.
 template <uint N>
 struct Run {
-  using Word = conditional_t<kFormat == kDense, W, uint>;
-  static constant constexpr uint kWords = kFormat == kDense ? N : N * kBits / 32;
+  using Word = conditional_t<kFormat == kDense, W, conditional_t<N * kBits == 16, ushort, uint>>;
+  static constant constexpr uint kWords = kFormat == kDense ? N : ceil_div(N * kBits, 32);
   Word words[kWords];
   W stored_scale = W(0);
   W stored_bias = W(0);

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "anymetal/array/numeric.h"
 #include "support/scratch.h"
 
 namespace {
@@ -27,6 +28,20 @@ TEST_P(Arrays, OperatorsViewsAndReductions) {
   EXPECT_THAT(am::matmul(m, am::matrix_transpose(m)).read<int>(), ElementsAre(5, 1, 1, 205));
   am::assign(x, {x > 5}, 0);
   EXPECT_EQ(am::to_string(am::subscript(x, {am::Slice{.step = -1}})), "[ 0,  0, -2,  1]");
+}
+
+TEST_P(Arrays, NumPysFunctions) {
+  const am::Array m = am::reshape(x, {2, 2});
+  EXPECT_THAT(am::einsum("ij,kj->ki", {m, am::diag(m[0])}).read<int>(), ElementsAre(1, 3, 4, 8));
+  EXPECT_THAT(am::pad(m[0], {{2, 1}}, am::PadMode::Edge).read<int>(), ElementsAre(1, 1, 1, -2, -2));
+  EXPECT_THAT(am::topk(x, 2).indices.read<int>(), ElementsAre(2, 0));
+  EXPECT_EQ(am::median(x).item().as<float>(), -0.5F);
+  EXPECT_THAT(am::histogram(x, 2).counts.read<int>(), ElementsAre(2, 2));
+  EXPECT_THAT(am::bincount(x > 2, x).read<int>(), ElementsAre(-5, 3));
+  EXPECT_TRUE(am::allclose(am::split(x, 2)[1], m[1] + 0.01, {.atol = 0.02}));
+  const auto longer = [](const auto& a, const auto& b) { return where(abs(b) > abs(a), b, a); };
+  EXPECT_THAT(am::scan(am::roll(x, {2}), longer, 0).read<int>(), ElementsAre(3, -4, -4, -4));
+  EXPECT_THAT(am::scan(x, am::Operator::named("maximum"), -9).read<int>(), ElementsAre(1, 1, 3, 3));
 }
 
 TEST_P(Arrays, GenericLambdasBecomeOneKernel) {

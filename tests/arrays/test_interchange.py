@@ -82,8 +82,8 @@ def test_signatures_can_be_inspected():
         (am.sum, "(x, axis=None, *, dtype=None, keepdims=False)"),
         (am.map_reduce, "(function, combine, identity, *arrays, axis=None, keepdims=False)"),
         (
-            am.random.normal,
-            "(shape, seed, offset=0, *, dtype=None, device=None, storage='private')",
+            am.random.integers,
+            "(low, high, shape, seed, offset=0, dtype=None, *, device=None, storage='private')",
         ),
         (am.Array.to_device, "(self, device, *, stream=None)"),
         (am.where, "(x1, x2, x3, /, *, out=None)"),
@@ -180,11 +180,11 @@ def test_reading_elements_in_a_loop_warns_but_reading_a_loss_does_not(cpu, recwa
             lambda x, n: x[:, :2].__imatmul__(x),
             r"matmul: .* \(2, 2\) and float32 \(2, 3\) does not fit",
         ),
-        (lambda x, n: np.ones((2, 2)) @ x, "matmul must be an Array, not a ndarray"),
-        (lambda x, n: n.T, r"T: int32 \(4,\) is not a matrix"),
+        (lambda x, n: x @ 2, "matmul must be an Array, not a int"),
+        (lambda x, n: n.mT, r"int32 \(4,\) has fewer than two axes"),
         (lambda x, n: am.concat([x, x.T]), r"concat: float32 \(2, 3\) and float32 \(3, 2\) differ"),
         (lambda x, n: x - x.to_device("sanitize"), "subtract: .* on another device, 'sanitize'"),
-        (lambda x, n: x * np.ones(3), "multiply: a ndarray is not an Array"),
+        (lambda x, n: am.multiply(x, "3"), "multiply: a str is not an Array"),
         (
             lambda x, n: am.exp(x, out=am.broadcast_to(x[0], (2, 3))),
             "exp: elements .* share memory",
@@ -192,12 +192,11 @@ def test_reading_elements_in_a_loop_warns_but_reading_a_loss_does_not(cpu, recwa
         (lambda x, n: am.asarray(np.ones(2)), r"Metal has no float64; .*dtype=float32"),
         (lambda x, n: am.asarray([1, None]), "asarray: None is not a number"),
         (lambda x, n: am.ones((2, -3)), r"ones: the shape \(2, -3\) has a negative extent"),
-        (lambda x, n: am.zeros(2, dtype=complex), "Metal has no complex128"),
+        (lambda x, n: am.zeros(2, dtype=np.complex128), "Metal has no complex128"),
         (lambda x, n: am.sum(x, axis=2), "sum: there is no axis 2 in an array of rank 2"),
         (lambda x, n: x[2], "index 2 is outside an axis of 2 elements"),
         (lambda x, n: x[n], "index 3 is outside an axis of 2 elements"),
         (lambda x, n: am.reshape(x, (4, -1)), r"the 6 elements of .* shape \(4, -1\)"),
-        (lambda x, n: am.clip(n, 1.5), r"clip: a bound is of a higher kind than int32 \(4,\)"),
         (lambda x, n: bool(x), "is not one number"),
     ],
 )
@@ -228,7 +227,7 @@ def test_the_stub_lists_the_modules_names():
     assert {name for name in names if not name.startswith("_")} == public
 
 
-@pytest.mark.parametrize("page", ["arrays.md", "operators.md"])
+@pytest.mark.parametrize("page", ["arrays.md", "numpy.md", "operators.md"])
 def test_the_manuals_examples_run(page, tmp_path, monkeypatch):
     text = (Path(__file__).parents[2] / "docs" / page).read_text()
     blocks = re.findall(r"```python\n(.*?)```", text, re.S)

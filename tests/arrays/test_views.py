@@ -84,11 +84,13 @@ def test_operands_that_lie_across_the_output(device, rng, names, shape):
     assert_close(a, x - sum((host.mT[:, ::-1] for host in hosts[1:]), hosts[0].mT), "int32")
 
 
-def test_rank_16(device):
-    x, a = numbered((2,) * 16, device)
-    order = [*range(0, 16, 2), *range(15, 0, -2)]
+@pytest.mark.parametrize("axes", [16, 18])
+def test_rank_32(device, axes):
+    x, a = numbered((1,) * (32 - axes) + (2,) * axes, device)
+    order = [*range(32 - axes), *range(32 - axes, 32, 2), *range(31, 32 - axes, -2)]
     assert_close(am.permute_dims(a, order) + a, x.transpose(order) + x)
-    with pytest.raises(am.LimitError, match="17 axes are more than the 16"):
+    assert_close(am.max(a), x.max())
+    with pytest.raises(am.LimitError, match="33 axes are more than the 32"):
         a[None]
 
 

@@ -113,6 +113,22 @@ def test_the_last_columns_over_several_runs_of_an_odd_depth(lanes, rng, n, turns
     np.testing.assert_array_equal(np.asarray(left @ right), np.einsum("mk,kn", a, b))
 
 
+@pytest.mark.parametrize("threads", [1, 3, 16])
+def test_any_number_of_threads_shares_out_any_product(rng, threads):
+    device = am.Device("cpu", threads=threads)
+    for _ in range(60):
+        count, m, n, k = np.int32(np.exp(rng.uniform(0, np.log([4, 150, 5000, 1500]))))
+        a, b = (rng.integers(-4, 5, s).astype(np.float32) for s in [(count, m, k), (count, k, n)])
+        right = on(device, b.swapaxes(1, 2).copy()).mT if rng.integers(2) else on(device, b)
+        np.testing.assert_array_equal(np.asarray(on(device, a) @ right), a @ b)
+
+
+@pytest.mark.parametrize(("m", "k"), [(1, 19), (8, 35), (13, 67), (29, 131), (63, 131), (67, 5)])
+def test_wide_products_end_in_a_ragged_panel(lanes, rng, m, k):
+    a, b = normal(rng, (m, k), "float32"), normal(rng, (k, 1031), "float32")
+    assert_close(on(lanes, a) @ on(lanes, b), wide(a) @ wide(b))
+
+
 @pytest.mark.parametrize("m", [1, 2, 4, 5, 7, 12])
 def test_few_long_rows_meet_a_transposed_matrix(lanes, rng, m):
     for n, k in (67, 391), (70, 2048), (65, 1061):
@@ -126,8 +142,10 @@ def test_few_long_rows_meet_a_transposed_matrix(lanes, rng, m):
 @pytest.mark.parametrize("format", ["int4", "int8", "fp8", "mxfp4"])
 @pytest.mark.parametrize(("rows", "dtype"), [(1, "float32"), (3, "float16")])
 def test_a_lane_takes_words_of_codes_from_rows_of_any_length(lanes, rng, format, rows, dtype):
-    for n, k in (33, 32), (5, 608), (3, 4384):
+    for n, k, group in (33, 32, 32), (5, 608, 32), (3, 4384, 32), (6, 2208, 96):
         x, add = normal(rng, (rows, k), dtype), normal(rng, (n,), dtype)
-        weights = nn.quantize(on(lanes, normal(rng, (n, k), dtype)), format, 32)
+        weights = nn.quantize(
+            on(lanes, normal(rng, (n, k), dtype)), format, 32 if format == "mxfp4" else group
+        )
         expected = wide(x) @ decode(weights).T + wide(add)
         assert_close(nn.linear(on(lanes, x), weights, on(lanes, add)), expected)

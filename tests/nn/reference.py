@@ -43,7 +43,7 @@ def silu(x):
     return x / (1 + np.exp(-x))
 
 
-def attention(q, k, v, causal=False, scale=None, mask=None):
+def attention(q, k, v, causal=False, scale=None, mask=None, sinks=None):
     k, v = (np.repeat(wide(x), q.shape[1] // k.shape[1], axis=1) for x in (k, v))
     scores = wide(q) @ k.swapaxes(2, 3) * (scale or q.shape[3] ** -0.5)
     if mask is not None:
@@ -51,6 +51,9 @@ def attention(q, k, v, causal=False, scale=None, mask=None):
     if causal:
         queries, keys = scores.shape[2:]
         scores = np.where(np.tri(queries, keys, keys - queries, dtype=bool), scores, -np.inf)
+    if sinks is not None:
+        column = np.broadcast_to(wide(sinks)[:, None, None], (*scores.shape[:3], 1))
+        return softmax(np.concatenate([scores, column], -1))[..., :-1] @ v
     return softmax(scores) @ v
 
 
@@ -58,6 +61,8 @@ def decode(weights):
     codes = np.asarray(weights.codes)
     if weights.format in ("int4", "mxfp4"):
         codes = np.stack([codes & 15, codes >> 4], axis=-1).reshape(*codes.shape[:-1], -1)
+    if weights.format == "int2":
+        codes = (codes[..., None] >> np.uint8([0, 2, 4, 6]) & 3).reshape(*codes.shape[:-1], -1)
     types = {"fp8": ml_dtypes.float8_e4m3fn, "mxfp4": ml_dtypes.float4_e2m1fn}
     values = wide(codes.view(types.get(weights.format, np.uint8)))
     scales = wide(weights.scales)

@@ -144,7 +144,20 @@ REFUSED = {
     "mask is int64; convert it to bool": lambda: nn.attention(
         *[ones(1, 1, 1, 8)] * 3, mask=ones(1, dtype="int64")
     ),
-    "head is 264; it can be at most 256": lambda: nn.attention(*[ones(1, 1, 1, 264)] * 3),
+    "head is 577; it can be at most 576": lambda: nn.attention(*[ones(1, 1, 1, 577)] * 3),
+    r"sinks has shape \(3,\)": lambda: nn.attention(*[ones(1, 2, 1, 8)] * 3, sinks=ones(3)),
+    "value_dim is 9; it can be at most 8": lambda: nn.KVCache(1, 1, 4, 8, value_dim=9, latent=True),
+    "v is missing": lambda: nn.KVCache(1, 1, 4, 8, device="cpu").append(
+        ones(1, 1, 1, 8, dtype="float16")
+    ),
+    "3 groups do not divide 8": lambda: nn.route(ones(8), 2, groups=3),
+    "top_k is 3; it can be at most 2": lambda: nn.route(ones(8), 3, groups=4),
+    "rope_type cannot be 'ntk'": lambda: nn.rope(ones(1, 1, 1, 4), scaling={"rope_type": "ntk"}),
+    "has .'mrope_section'.": lambda: nn.rope(ones(1, 1, 1, 4), scaling={"mrope_section": [1]}),
+    "linear scaling needs a factor": lambda: nn.rope(ones(1, 1, 1, 4), scaling={"type": "linear"}),
+    "original_max_position_embeddings. is 0": lambda: nn.rope(
+        ones(1, 1, 1, 4), scaling={"type": "yarn", "factor": 2}
+    ),
     "no sequence 2 in a batch": lambda: nn.KVCache(2, 1, 4, 8, device="cpu").truncate(sequence=2),
     "top_k is 5; it can be at most 4": lambda: nn.route(ones(2, 4), 5),
     r"beta has shape \(2,\)": lambda: nn.gated_delta_rule(*[ones(1, 2, 1, 8)] * 4, ones(2)),

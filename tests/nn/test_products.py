@@ -6,7 +6,13 @@ import anymetal as am
 from anymetal import nn
 from nn.reference import assert_close, decode, mixture, normal, on, softmax, wide
 
-FORMATS = [("int4", "float16"), ("int8", "float32"), ("fp8", "bfloat16"), ("mxfp4", "float32")]
+FORMATS = [
+    ("int4", "float16"),
+    ("int8", "float32"),
+    ("fp8", "bfloat16"),
+    ("mxfp4", "float32"),
+    ("int2", "float16"),
+]
 
 
 @pytest.mark.parametrize("rows", [3, 19, 70])
@@ -42,7 +48,7 @@ def test_quantize_rounds_to_the_nearest_code(device, rng, format, dtype):
         levels = wide(np.arange(256, dtype=np.uint8).view(ml_dtypes.float8_e4m3fn)) * scales
         ideal = abs(groups[1:]).max(-1) / 448
     else:
-        top = 15 if format == "int4" else 255
+        top = 2 ** int(format[3]) - 1
         levels = np.arange(top + 1) * scales + groups.min(-1, keepdims=True)
         ideal = np.ptp(groups[1:], axis=-1) / top
     np.testing.assert_allclose(scales[1:, :, 0], ideal, rtol=1e-3)
@@ -77,14 +83,17 @@ def test_route_names_real_experts_whatever_the_logits(device):
     assert np.array_equal(nn.route(on(device, logits), 3)[0], [[0, 1, 2]] * 2)
 
 
-@pytest.mark.parametrize(("tokens", "format"), [(2, None), (75, None), (2, "mxfp4"), (9, "mxfp4")])
+@pytest.mark.parametrize(
+    ("tokens", "format"),
+    [(2, None), (75, None), (2, "mxfp4"), (9, "mxfp4"), (2, "int2"), (9, "int2")],
+)
 def test_mixture_with_an_idle_and_a_crowded_expert(device, rng, tokens, format):
     x, logits = normal(rng, (tokens, 64)), normal(rng, (tokens, 5))
     logits[:, [1, 3]] += -20, 4
     dense = [normal(rng, shape, scale=0.2) for shape in [(5, 64, 64), (5, 64, 32)]]
     weights = on(device, *dense)
     if format:
-        weights = [nn.quantize(each, format) for each in weights]
+        weights = [nn.quantize(each, format, 32) for each in weights]
         dense = [decode(each) for each in weights]
     y = nn.mixture_of_experts(*on(device, x, logits), *weights, top_k=2)
     assert_close(y, mixture(x, logits, *dense, 2))
@@ -126,7 +135,14 @@ def test_a_nan_router_logit_shows_in_the_weights(device, rng):
 
 @pytest.mark.parametrize(
     ("format", "dtype", "rows"),
-    [("int4", "float16", 3), ("int8", "float16", 37), ("mxfp4", "bfloat16", 13)],
+    [
+        ("int4", "float16", 3),
+        ("int8", "float16", 37),
+        ("mxfp4", "bfloat16", 13),
+        ("int2", "float16", 5),
+        ("int2", "bfloat16", 21),
+        *((format, dtype, 1) for format, _ in FORMATS for dtype in ("float16", "bfloat16")),
+    ],
 )
 def test_few_rows_meet_quantised_weights_of_ragged_sizes(device, rng, format, dtype, rows):
     weights = nn.quantize(on(device, normal(rng, (139, 352), dtype)), format, 32)
@@ -135,7 +151,7 @@ def test_few_rows_meet_quantised_weights_of_ragged_sizes(device, rng, format, dt
     assert_close(y, wide(x) @ decode(weights).T + wide(add))
 
 
-@pytest.mark.parametrize("format", ["int4", None])
+@pytest.mark.parametrize("format", ["int4", "int2", None])
 def test_many_rows_meet_weights_of_another_type(device, rng, format):
     x, bias = normal(rng, (2, 135, 64), "float16"), normal(rng, (24,), "float16", 5)
     dense = normal(rng, (24, 64))

@@ -78,9 +78,9 @@ constexpr DType dtype_of() {
   }
 }
 
-inline constexpr int kMaxRank = 16;
+inline constexpr int kMaxRank = 32;
 
-/// Extents, strides or axes: up to `kMaxRank` numbers, held in place.
+/// Extents, strides or axes: up to `kMaxRank` numbers, of which the usual few are held in place.
 class ANYMETAL_API Shape {
  public:
   Shape() = default;
@@ -88,16 +88,20 @@ class ANYMETAL_API Shape {
   Shape(std::initializer_list<std::int64_t> values) : Shape(std::span(values)) {}
   Shape(const std::vector<std::int64_t>& values) : Shape(std::span(values)) {}
 
+  // A move would leave `size_` without its numbers, so there are only copies.
+  Shape(const Shape&) = default;
+  Shape& operator=(const Shape&) = default;
+
   int size() const { return size_; }
   bool empty() const { return size_ == 0; }
-  std::int64_t* begin() { return values_.data(); }
+  std::int64_t* begin() { return many_.empty() ? few_.data() : many_.data(); }
   std::int64_t* end() { return begin() + size_; }
-  const std::int64_t* begin() const { return values_.data(); }
+  const std::int64_t* begin() const { return many_.empty() ? few_.data() : many_.data(); }
   const std::int64_t* end() const { return begin() + size_; }
 
   /// A negative place counts from the end.
-  std::int64_t& operator[](int place) { return values_[place < 0 ? place + size_ : place]; }
-  std::int64_t operator[](int place) const { return values_[place < 0 ? place + size_ : place]; }
+  std::int64_t& operator[](int place) { return begin()[place < 0 ? place + size_ : place]; }
+  std::int64_t operator[](int place) const { return begin()[place < 0 ? place + size_ : place]; }
 
   /// These throw LimitError past `kMaxRank`.
   void insert(int place, std::int64_t value);
@@ -113,7 +117,9 @@ class ANYMETAL_API Shape {
   }
 
  private:
-  std::array<std::int64_t, kMaxRank> values_{};
+  std::array<std::int64_t, 8> few_{};
+  std::vector<std::int64_t>
+      many_;  ///< Empty, or else it has `kMaxRank` places and all the numbers.
   int size_ = 0;
 };
 

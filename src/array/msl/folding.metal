@@ -11,6 +11,14 @@ inline Pack<Accumulator> combine(Pack<Accumulator> x, Pack<Accumulator> y) {
   return x;
 }
 
+inline Accumulator total_of(Pack<Accumulator> pack, Index count) {
+  Accumulator total = pack.at[0];
+  UNROLL for (int k = 1; k < kWidth; ++k) {
+    total = is_inside(k, count) ? combine(total, pack.at[k]) : total;
+  }
+  return total;
+}
+
 inline Pack<Out> rounded(Pack<Accumulator> totals) {
   Pack<Out> pack;
   UNROLL for (int k = 0; k < kWidth; ++k) { pack.at[k] = convert<Out>(totals.at[k]); }

@@ -2,6 +2,7 @@
 //
 // The generated text before this defines Index (int or long), Out, Accumulator and these:
 //   kOperands, kConstants   how many there are
+//   kAxes                   how many there is room for, beside the line
 //   kThreads                threads in a threadgroup
 //   kLanes                  threads that share one item of work
 //   kTeam                   threads that share the rows of a column, kAbreast apart
@@ -33,7 +34,7 @@ struct Iteration {
   Index folded;
   Offsets start;
   Axis line;
-  Axis axes[16];  // The kept axes, then the folded ones, each kind with its fastest first.
+  Axis axes[kAxes];  // The kept axes, then the folded ones, each kind with its fastest first.
 };
 
 #define POSITION \

@@ -1,11 +1,3 @@
-inline Accumulator total_of(Pack<Accumulator> pack, Index count) {
-  Accumulator total = pack.at[0];
-  UNROLL for (int k = 1; k < kWidth; ++k) {
-    total = is_inside(k, count) ? combine(total, pack.at[k]) : total;
-  }
-  return total;
-}
-
 // The line is folded. An item is one split of one result: `share` chunks, and a SIMD group or a
 // threadgroup to fold them.
 kernel void reduce_lines(constant Iteration& it, device Out* out INPUT_PARAMETERS, POSITION) {

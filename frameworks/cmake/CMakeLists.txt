@@ -10,6 +10,7 @@ set(folder ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/apple-frameworks)
 set(installed_folder ${CMAKE_INSTALL_LIBDIR}/apple-frameworks)
 set(libraries "../libanymetal-objc.so ../libanymetal-metal-cpp.so")
 foreach(name Metal MetalKit Foundation CoreFoundation CoreGraphics QuartzCore AppKit Cocoa
+        MetalPerformanceShaders MetalPerformanceShadersGraph
         System objc dispatch BlocksRuntime gnustep-base)
   file(CONFIGURE OUTPUT ${folder}/lib${name}.so CONTENT "INPUT(AS_NEEDED(${libraries} -lm))\n")
   install(FILES ${folder}/lib${name}.so DESTINATION ${installed_folder})

@@ -18,8 +18,14 @@
 namespace {
 
 // Hosts load CoreGraphics only because a Mac has no default device without it.
-constexpr std::string_view kFrameworks[] = {"CoreFoundation", "CoreGraphics", "Foundation",
-                                            "MTLCompiler",    "Metal",        "MetalKit"};
+constexpr std::string_view kFrameworks[] = {"CoreFoundation",
+                                            "CoreGraphics",
+                                            "Foundation",
+                                            "MTLCompiler",
+                                            "Metal",
+                                            "MetalKit",
+                                            "MetalPerformanceShaders",
+                                            "MetalPerformanceShadersGraph"};
 constexpr std::string_view kLibraries[] = {"libSystem.B.dylib", "libSystem.dylib",
                                            "libdispatch.dylib", "libobjc.A.dylib",
                                            "libobjc.dylib",     "libsystem_blocks.dylib"};

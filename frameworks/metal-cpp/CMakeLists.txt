@@ -1,5 +1,5 @@
-# `anymetal::metal-cpp`: the classes of Metal and Foundation, and a few of AppKit, MetalKit and
-# QuartzCore.
+# `anymetal::metal-cpp`: the classes of Metal, Foundation and Metal Performance Shaders, and a few
+# of AppKit, MetalKit and QuartzCore.
 
 # Programs may include any of metal-cpp's headers by name; each of ours leads to the whole set.
 set(headers ${PROJECT_BINARY_DIR}/metal-cpp/include)

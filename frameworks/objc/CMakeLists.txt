@@ -7,7 +7,8 @@ find_library(ANYMETAL_FFI NAMES ffi_pic ffi REQUIRED)
 
 set(headers ${PROJECT_BINARY_DIR}/include-apple)
 set(cpp_headers ${CMAKE_CURRENT_SOURCE_DIR}/../metal-cpp/include ${PROJECT_BINARY_DIR}/metal-cpp/include)
-set(frameworks Foundation Metal QuartzCore AppKit MetalKit)
+set(frameworks Foundation Metal QuartzCore AppKit MetalKit MetalPerformanceShaders
+  MetalPerformanceShadersGraph)
 list(TRANSFORM frameworks REPLACE ".+" ${CMAKE_CURRENT_BINARY_DIR}/\\0.cpp OUTPUT_VARIABLE thunks)
 list(TRANSFORM frameworks REPLACE ".+" ${headers}/\\0/\\0.h OUTPUT_VARIABLE umbrellas)
 list(TRANSFORM cpp_headers APPEND /*.hpp OUTPUT_VARIABLE cpp_patterns)
@@ -30,6 +31,10 @@ foreach(name CoreFoundation/CFBase CoreFoundation/CFDate Foundation/FoundationEr
         dispatch/semaphore dispatch/time)
   get_filename_component(folder ${name} DIRECTORY)
   file(CONFIGURE OUTPUT ${headers}/${name}.h CONTENT "#include <${folder}/${folder}.h>\n")
+endforeach()
+foreach(name MPSCore/MPSCore MPSMatrix/MPSMatrix MPSNDArray/MPSNDArray)
+  file(CONFIGURE OUTPUT ${headers}/${name}.h
+    CONTENT "#include <MetalPerformanceShaders/MetalPerformanceShaders.h>\n")
 endforeach()
 set(installed_headers ${CMAKE_INSTALL_INCLUDEDIR}/apple)
 install(DIRECTORY include/ ${headers}/ DESTINATION ${installed_headers})

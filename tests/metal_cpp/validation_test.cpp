@@ -56,6 +56,76 @@ TEST_F(Validation, AWaitMayComeBeforeAnotherThreadsCommit) {
   EXPECT_EQ(contents(x), counting(5));
 }
 
+TEST_F(Validation, AnEventHoldsBackTheSchedulingOfItsCommandBufferAndOfLaterOnes) {
+  MTL::SharedEvent* event = device_->newSharedEvent()->autorelease();
+  MTL::CommandBuffer* held = queue_->commandBuffer();
+  std::string calls;
+  held->addScheduledHandler([&](MTL::CommandBuffer* /*commands*/) { calls += "scheduled "; });
+  held->addCompletedHandler([&](MTL::CommandBuffer* /*commands*/) { calls += "completed"; });
+  held->encodeWait(event, 2);
+  held->commit();
+  MTL::CommandBuffer* later = committed();
+  event->setSignaledValue(1);
+  EXPECT_EQ(held->status(), MTL::CommandBufferStatusCommitted);
+  EXPECT_EQ(later->status(), MTL::CommandBufferStatusCommitted);
+  EXPECT_EQ(calls, "");
+  event->setSignaledValue(2);
+  later->waitUntilScheduled();
+  EXPECT_GE(later->status(), MTL::CommandBufferStatusScheduled);
+  held->waitUntilCompleted();
+  EXPECT_EQ(calls, "scheduled completed");
+  EXPECT_GE(committed()->status(), MTL::CommandBufferStatusScheduled);
+}
+
+TEST_F(Validation, APipelinesMaximumOfThreadsMustFitTheDeviceAndTheSource) {
+  constexpr const char* kCapped = R"(
+    kernel void plain() {}
+    [[max_total_threads_per_threadgroup(64)]] kernel void capped() {})";
+  library_ = device_->newLibrary(text(kCapped), nullptr, &error_)->autorelease();
+  const auto build = [&](const char* name, NS::UInteger most) {
+    auto* descriptor = fresh<MTL::ComputePipelineDescriptor>();
+    descriptor->setComputeFunction(library_->newFunction(text(name))->autorelease());
+    descriptor->setMaxTotalThreadsPerThreadgroup(most);
+    device_->newComputePipelineState(descriptor, MTL::PipelineOptionNone, nullptr, &error_)
+        ->autorelease();
+    return message(error_);
+  };
+  EXPECT_THAT(build("plain", 1025), HasSubstr("of 1025, and the limit is 1024"));
+  EXPECT_THAT(build("capped", 32), HasSubstr("of 32, and its source says 64"));
+  EXPECT_EQ(build("plain", 1024), "(no error)");
+  EXPECT_EQ(build("capped", 64), "(no error)");
+}
+
+TEST_F(Validation, ACopyBetweenRangesThatOverlapMovesThem) {
+  MTL::Buffer* x = buffer(counting(0));
+  EXPECT_EQ(blit([&](auto* encoder) { encoder->copyFromBuffer(x, 4, x, 12, 200); }), "");
+  std::vector<int> expected = counting(0);
+  std::iota(expected.begin() + 3, expected.begin() + 53, 1);
+  EXPECT_EQ(contents(x), expected);
+}
+
+TEST_F(Validation, APlacementHeapCountsWhatLiesInIt) {
+  auto* descriptor = fresh<MTL::HeapDescriptor>();
+  descriptor->setSize(4096);
+  descriptor->setType(MTL::HeapTypePlacement);
+  MTL::Heap* heap = device_->newHeap(descriptor)->autorelease();
+  const NS::UInteger allocated = device_->currentAllocatedSize();
+  MTL::Buffer* part = heap->newBuffer(300, MTL::ResourceStorageModePrivate, 1024);
+  EXPECT_EQ(part->allocatedSize(), device_->heapBufferSizeAndAlign(300, 0).size);
+  EXPECT_EQ(heap->usedSize(), part->allocatedSize());
+  EXPECT_EQ(device_->currentAllocatedSize(), allocated);
+  part->release();
+  EXPECT_EQ(heap->usedSize(), 0);
+}
+
+TEST_F(Validation, AnEmptiedResourceSaysSoUntilItIsTakenBack) {
+  MTL::Buffer* x = buffer(counting(0));
+  EXPECT_EQ(x->setPurgeableState(MTL::PurgeableStateEmpty), MTL::PurgeableStateNonVolatile);
+  EXPECT_EQ(x->setPurgeableState(MTL::PurgeableStateVolatile), MTL::PurgeableStateEmpty);
+  EXPECT_EQ(x->setPurgeableState(MTL::PurgeableStateNonVolatile), MTL::PurgeableStateEmpty);
+  EXPECT_EQ(x->setPurgeableState(MTL::PurgeableStateKeepCurrent), MTL::PurgeableStateNonVolatile);
+}
+
 TEST_F(Validation, AFunctionConstantThatIsReadButNotSetIsPrintedAndZero) {
   constexpr const char* kConstants = R"(
     constant int step [[function_constant(0)]];

@@ -90,6 +90,7 @@ struct Impl;
 
 template <class Class>
 Impl<Class>& impl(const Class* object) {
+  check_count(object->retainCount(), "is used");
   return *static_cast<Impl<Class>*>(const_cast<Class*>(object));
 }
 

@@ -85,13 +85,9 @@ ObjCType<T> to_objc(T value) {
   }
 }
 
-/// A block as a C++ function, which is empty for nil.
 template <class Result, class... Arguments>
-[[gnu::noinline]] std::function<Result(Arguments...)> function_of(const void* block) {
-  if (block == nullptr) {
-    return {};
-  }
-  return [held = Block<ObjCType<Result>(ObjCType<Arguments>...)>(block)](Arguments... arguments) {
+struct BlockCall {
+  Result operator()(Arguments... arguments) const {
     try {
       if constexpr (ObjectPointer<Result>) {
         return dynamic_cast<Result>(to_pooled_object(held(to_objc(arguments)...)));
@@ -101,7 +97,26 @@ template <class Result, class... Arguments>
     } catch (const std::exception&) {
       pass_on();
     }
-  };
+  }
+
+  Block<ObjCType<Result>(ObjCType<Arguments>...)> held;
+};
+
+/// A block as a C++ function, which is empty for nil.
+template <class Result, class... Arguments>
+[[gnu::noinline]] std::function<Result(Arguments...)> function_of(const void* block) {
+  using Call = BlockCall<Result, Arguments...>;
+  if (block == nullptr) {
+    return {};
+  }
+  return Call{decltype(Call::held)(block)};
+}
+
+/// The block that `function_of` made the function of, if it did.
+template <class Result, class... Arguments>
+const void* block_of(const std::function<Result(Arguments...)>& function) {
+  const auto* call = function.template target<BlockCall<Result, Arguments...>>();
+  return call != nullptr ? call->held.get() : nullptr;
 }
 
 /// A function that sends the selector to its first argument.

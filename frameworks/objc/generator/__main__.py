@@ -25,6 +25,7 @@ def generate(table_folder: Path, include: Path, sources: Path, *cpp_headers: Pat
         table.read(path, path.relative_to(table_folder).parts[0])
         for path in sorted(table_folder.rglob("*.api"))
     ]
+    table.merge_categories(files)
     frameworks = {
         name: [enum for folder in cpp_headers for enum in enums.read(folder / name)]
         for name in sorted({file.framework for file in files})

@@ -15,6 +15,8 @@ BASES = {
     "QuartzCore": ["CoreGraphics/CoreGraphics", "Metal/Metal", "QuartzCore/CABase"],
     "AppKit": ["QuartzCore/QuartzCore"],
     "MetalKit": ["AppKit/AppKit"],
+    "MetalPerformanceShaders": ["Metal/Metal"],
+    "MetalPerformanceShadersGraph": ["MetalPerformanceShaders/MetalPerformanceShaders"],
 }
 
 

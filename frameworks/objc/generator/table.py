@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-PREFIX = re.compile(r"(NS|MTL|MTK|CA)(?=[A-Z0-9])")
+PREFIX = re.compile(r"(NS|MTL|MTK|MPS|CA)(?=[A-Z0-9])")
 MACRO = re.compile(r"\b(?:NS|API|CF)_[A-Z_]+\b(?:\([^()]*\))?")
 CHOICES = re.compile(r"\{(\w+(?:,\w+)+)\}")
 OWNING_FUNCTION = re.compile(r"Create|Copy")
@@ -47,6 +47,8 @@ class Interface:
     native: str | None
     lines: list[str]
     methods: list[Method] = field(default_factory=list)
+    is_extensible: bool = False
+    usual_target: str | None = None  # Only a category has one, for its methods that name none.
 
 
 @dataclass
@@ -106,6 +108,10 @@ def read_method(place: str, text: str, target: str) -> Method:
         parameters.append(Parameter(kind, name))
     selector = selector or rest
     first_word = re.split(r"(?<=.)With|:", selector)[0]
+    # `$` is that word without the "Tensor" that MPSGraph ends it with.
+    target = target.replace("$", re.sub(r"(?:Of)?Tensors?$", "", first_word))
+    named = ", ".join(f'{{"{each.name}", {each.name}}}' for each in parameters)
+    target = target.replace("...", named)
     is_class = text[0] == "+"
     return Method(place, selector, result, parameters, target or first_word, is_class, variadic > 0)
 
@@ -124,13 +130,16 @@ def read_property(place: str, text: str, target: str) -> Iterator[Method]:
 
 
 def read_interface(place: str, text: str, target: str) -> Interface:
+    if category := re.fullmatch(r"@interface (\w+) \(\w+\)", text):
+        return Interface(place, category[1], False, "", None, [], None, [], usual_target=target)
     head = re.fullmatch(
         r"@(interface|protocol) (\w+)(<.*?>)?(?: : (\w+)(?:<.*?>)?)?(?: <(.*)>)?", text
     )
     if head is None:
         raise ValueError("expected `@interface A : B <P>` or `@protocol A <P>`")
     kind, name, generics, superclass, protocols = head.groups(default="")
-    native = None if target == "none" else target or native_name(name)
+    is_extensible = target == "extensible"
+    native = native_name(name) if is_extensible or not target else target
     return Interface(
         place,
         name,
@@ -138,8 +147,9 @@ def read_interface(place: str, text: str, target: str) -> Interface:
         generics,
         superclass or None,
         split_list(protocols),
-        native,
+        None if target == "none" else native,
         [],
+        is_extensible=is_extensible,
     )
 
 
@@ -190,13 +200,26 @@ def read(path: Path, framework: str) -> File:
             elif text.startswith("@property"):
                 inside.methods += read_property(place, text, target)
             elif text.startswith(("-", "+")):
-                inside.methods.append(read_method(place, text, target))
+                inside.methods.append(read_method(place, text, target or inside.usual_target or ""))
         except ValueError as error:
             raise TableError(f"{place}: error: {error}") from error
         if inside is not None:
             inside.lines.append(shown)
             inside = None if text == "@end" else inside
     return file
+
+
+def merge_categories(files: list[File]) -> None:
+    """Moves the methods of each category into its class."""
+    interfaces = [each for file in files for each in file.interfaces]
+    classes = {each.name: each for each in interfaces if each.usual_target is None}
+    for category in (each for each in interfaces if each.usual_target is not None):
+        if category.name not in classes:
+            raise TableError(f"{category.place}: error: there is no class {category.name}")
+        classes[category.name].methods += category.methods
+        classes[category.name].lines[-1:-1] = category.lines[1:-1]
+    for file in files:
+        file.interfaces = [each for each in file.interfaces if each.usual_target is None]
 
 
 def read_outside(file: File, place: str, text: str, target: str, shown: str) -> None:

@@ -66,6 +66,8 @@ class Thunk:
     def body(self, call: str, owns: bool) -> str:
         if self.result.passing == Passing.OBJECT:
             call = f"{'owned' if owns else 'to_id' if self.gives_item else 'lent'}({call})"
+        elif self.result.passing == Passing.BLOCK:
+            call = f"block_of({call})"
         outputs = [name for name, t in self.parameters.items() if t.passing == Passing.OBJECTS_OUT]
         outputs = outputs if "count" in self.parameters else []
         if self.result.native == "void":
@@ -95,7 +97,8 @@ def method_parts(interface: Interface, method: Method, types: Types) -> tuple[st
     if re.search(r"\bself\b", method.target):
         call = re.sub(r"\bself\b", f"receiver<{native}>(_self)", method.target)
     elif not method.is_class:
-        call = f"receiver<{native}>(_self)->{thunk.call()}"
+        receiver = "core" if interface.is_extensible else "receiver"
+        call = f"{receiver}<{native}>(_self)->{thunk.call()}"
     elif re.match(r"init(?![a-z])", method.target):
         call = f'receiver<{native}>(send<"alloc">(_self))->{thunk.call()}'
         call += "" if owns else "->autorelease()"
@@ -110,12 +113,16 @@ def method_parts(interface: Interface, method: Method, types: Types) -> tuple[st
 
 
 def superclass_of(interface: Interface, types: Types) -> str:
+    if interface.is_extensible:
+        return "NSExtensibleObject"
     bases = [interface.superclass] if interface.superclass else interface.protocols
     return next((b for b in bases if b in types.classes and b != "NSObject"), "NSNativeObject")
 
 
 def class_definition(interface: Interface, types: Types) -> str:
-    name, lifetime = interface.name, f"Lifetime<{interface.native}>"
+    name = interface.name
+    lifetime = f"{'Extensible' * interface.is_extensible}Lifetime<{interface.native}>"
+    layout = ".instance_size = sizeof(Extended), .is_extensible = true, " * interface.is_extensible
     protocols = [name] * interface.is_protocol + interface.protocols
     entries = {
         False: f'{{"init", "@@:", code({lifetime}::initialize)}},\n'
@@ -132,7 +139,7 @@ def class_definition(interface: Interface, types: Types) -> str:
     return (
         f"{functions}{at(interface.place)}static const Builtin {name}_builtin({{"
         f"ANYMETAL_CLASS({name}, {superclass_of(interface, types)}), .kind = Kind::Native, "
-        f".accepts = {lifetime}::accepts, .protocols = {{{quoted}}},\n"
+        f"{layout}.accepts = {lifetime}::accepts, .protocols = {{{quoted}}},\n"
         f".methods = {{\n{entries[False]}}},\n.class_methods = {{\n{entries[True]}}}}});\n"
     )
 
@@ -160,6 +167,7 @@ def source(framework: str, files: list[File], types: Types) -> str:
         [
             f'#include "{framework}/{framework}.hpp"\n#include "bridge/bridge.h"\n',
             '#include "bridge/delegates.h"\n' * (framework in ("AppKit", "MetalKit")),
+            '#include "bridge/extensible.h"\n' * any(each.is_extensible for each in classes),
             *(f"ANYMETAL_DECLARE_CLASS({name});\n" for name in bases),
             *(f"ANYMETAL_DEFINE_CLASS({each.name});\n" for each in classes),
             "\nnamespace anymetal::objc {\n",

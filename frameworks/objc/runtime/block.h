@@ -36,6 +36,7 @@ class Block<Result(Arguments...)> {
   ~Block() { _Block_release(block_); }
 
   explicit operator bool() const { return block_ != nullptr; }
+  const void* get() const { return block_; }
   Result operator()(Arguments... arguments) const { return call(block_, arguments...); }
 
   static Result call(const void* block, Arguments... arguments) {

@@ -46,6 +46,7 @@ Builtin::Builtin(const Definition& definition) {
   set_up(lock, type, definition.name, definition.kind, definition.instance_size);
   publish(lock, type);
   type->state->is_initialized = true;
+  type->state->is_extensible = definition.is_extensible;
   if (definition.accepts != nullptr) {
     type->state->accepts = definition.accepts;
     lasting<Classes>().native.push_back(type);
@@ -72,6 +73,11 @@ void set_up(const Lock& /*lock*/, Class type, std::string_view name, Kind kind, 
                                     .described = type,
                                     .instance_size = sizeof(objc_class)};
   lasting<Classes>().all.insert({type, type->isa});
+}
+
+Kind kind_under(Class superclass) {
+  return superclass == nullptr || superclass->state->is_extensible ? Kind::Instance
+                                                                   : superclass->state->kind;
 }
 
 bool publish(const Lock& /*lock*/, Class type) {

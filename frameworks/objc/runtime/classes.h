@@ -37,6 +37,7 @@ struct ClassState {
   IMP construct = nullptr;  ///< Clang's code for the ivars that this class adds.
   IMP destruct = nullptr;
   bool (*accepts)(const NS::Object*) = nullptr;  ///< Whether a C++ object is of this class.
+  bool is_extensible = false;  ///< Whether its subclasses are of `Kind::Instance` all the same.
   bool is_registered = false;
   bool is_initialized = false;
   std::thread::id initializer;  ///< The thread that is running `+initialize`.
@@ -49,6 +50,7 @@ struct Definition {
   const char* name;
   Kind kind = Kind::Instance;
   std::size_t instance_size = sizeof(objc_object);
+  bool is_extensible = false;
   bool (*accepts)(const NS::Object*) = nullptr;
   std::initializer_list<const char*> protocols;
   std::initializer_list<objc_method> methods;
@@ -68,6 +70,8 @@ IMP code(Function function) {
 
 /// Gives the class and its metaclass their state.
 void set_up(const Lock& lock, Class type, std::string_view name, Kind kind, std::size_t size);
+/// That of a program's class under this one, which may be null.
+Kind kind_under(Class superclass);
 /// Lets `objc_getClass` find the class. False if the name is taken.
 bool publish(const Lock& lock, Class type);
 Class class_named(const Lock& lock, std::string_view name);

@@ -29,8 +29,7 @@ class Loader {
       return;
     }
     add(type->superclass);
-    const Kind kind = type->superclass != nullptr ? type->superclass->state->kind : Kind::Instance;
-    set_up(lock_, type, type->data->name, kind, slide_ivars(type));
+    set_up(lock_, type, type->data->name, kind_under(type->superclass), slide_ivars(type));
     if (!publish(lock_, type)) {
       fmt::print(stderr, "anymetal: two images have a class named {}; the name means the first\n",
                  type->data->name);

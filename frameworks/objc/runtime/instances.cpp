@@ -3,17 +3,27 @@
 #include <fmt/format.h>
 
 #include <cstdlib>
+#include <utility>
 
+#include "Foundation/detail/zombies.hpp"
 #include "runtime/exceptions.h"
 #include "runtime/send.h"
 #include "runtime/side_table.h"
+
+ANYMETAL_DEFINE_CLASS(NSZombie);
 
 namespace anymetal::objc {
 namespace {
 
 struct alignas(std::max_align_t) Header {
   std::atomic<std::intptr_t> count = 1;
+  Class dead_class = nullptr;  ///< Of a zombie, whose count says whether a pool released it.
 };
+
+// It has no methods, so each send to a deallocated object comes to `instance::require_alive`.
+const Builtin zombie_class({.type = &NSZombie_class,
+                            .metaclass = &NSZombie_metaclass,
+                            .name = "NSZombie"});
 
 // `dealloc` may retain and release its object, and must not start again.
 constexpr std::intptr_t kDying = INTPTR_MIN / 2;
@@ -30,6 +40,15 @@ void construct(id object, Class type) {
 }
 
 }  // namespace
+
+void instance::require_alive(id object, SEL selector) {
+  if (object->isa == &NSZombie_class) {
+    const Header& header = *header_of(object);
+    NS::detail::stop_on_zombie(class_getName(header.dead_class),
+                               fmt::format("is sent '{}'", sel_getName(selector)).c_str(),
+                               header.count != 0);
+  }
+}
 
 void instance::retain(id object) {
   header_of(object)->count.fetch_add(1, std::memory_order_relaxed);
@@ -87,7 +106,10 @@ id object_dispose(id object) {
       }
     }
     forget(object);
-    std::free(header_of(object));
+    Header& header = *header_of(object);
+    header.count = NS::detail::is_draining() ? 1 : 0;
+    header.dead_class = std::exchange(object->isa, &NSZombie_class);
+    NS::detail::bury(&header, std::free);
   }
   return nullptr;
 }

@@ -9,6 +9,9 @@
 
 namespace anymetal::objc::instance {
 
+/// Stops the program if it is sending this to an object that has been deallocated.
+void require_alive(id object, SEL selector);
+
 void retain(id object);
 /// Sends `dealloc` after the last.
 void release(id object);

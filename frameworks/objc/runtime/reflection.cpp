@@ -84,7 +84,7 @@ Class objc_allocateClassPair(Class superclass, const char* name, std::size_t ext
   type->superclass = superclass;
   metaclass->superclass = is_root ? type : superclass->isa;
   metaclass->isa = is_root ? metaclass : superclass->isa->isa;
-  set_up(lock, type, name, is_root ? Kind::Instance : superclass->state->kind,
+  set_up(lock, type, name, kind_under(superclass),
          is_root ? sizeof(objc_object) : superclass->state->instance_size);
   return type;
 }

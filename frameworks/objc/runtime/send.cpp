@@ -7,8 +7,10 @@
 #include <memory>
 #include <utility>
 
+#include "Foundation/detail/zombies.hpp"
 #include "runtime/cache.h"
 #include "runtime/exceptions.h"
+#include "runtime/instances.h"
 #include "runtime/invocation.h"
 
 namespace anymetal::objc {
@@ -76,7 +78,11 @@ void raise_unrecognized(id receiver, SEL name) {
 }
 
 Target anymetal_objc_miss(id receiver, SEL name, Class start) {
+  instance::require_alive(receiver, name);
   Class own = class_of(receiver);
+  if (own == &NSNativeObject_class) {
+    NS::detail::require_alive(reinterpret_cast<const NS::Object*>(receiver));
+  }
   Class type = start != nullptr ? start : own;
   const bool may_cache = initialize(class_isMetaClass(own) ? own->state->described : own);
   if (resolve_method(type, name) != nullptr) {

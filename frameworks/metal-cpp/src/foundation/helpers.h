@@ -7,6 +7,7 @@
 #include "Foundation/detail/collections.hpp"
 #include "Foundation/detail/error.hpp"
 #include "Foundation/detail/string.hpp"
+#include "foundation/zombies.h"
 
 /// \file
 /// Foundation's objects as the library's own code makes and reads them.
@@ -17,6 +18,12 @@ using NS::detail::keep;
 
 /// Programs call methods on null, which Objective-C answers with zero.
 inline bool is_nil(const void* object) { return object == nullptr; }
+
+/// It also stops a program that uses an object which has been deallocated.
+inline bool is_nil(const NS::Object* object) {
+  check_count(object->retainCount(), "is used");
+  return object == nullptr;
+}
 
 /// These take any bytes or units, and give them back unchanged.
 NS::SharedPtr<NS::String> string_of(std::string_view text);

@@ -1,9 +1,6 @@
 // Reference counts and autorelease pools.
-#include <cxxabi.h>
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <memory>
 #include <typeinfo>
 #include <vector>
 
@@ -13,48 +10,49 @@
 namespace NS {
 namespace {
 
-using anymetal::metal_cpp::is_nil;
-using anymetal::metal_cpp::pooled;
-using anymetal::metal_cpp::string_of;
+using namespace anymetal::metal_cpp;
 
 struct Pools {
   std::vector<const Object*> objects;
   std::vector<std::size_t> starts;  ///< Of each pool, in `objects`.
   const Object* newest = nullptr;
+  int draining = 0;
 };
 
 std::atomic<void (*)(const Object*)> deleting = nullptr;
-
-/// As Objective-C spells it: `Impl<MTL::Buffer>` is MTLBuffer.
-std::string class_name(const std::type_info& type) {
-  const std::unique_ptr<char, void (*)(void*)> spelled(
-      __cxxabiv1::__cxa_demangle(type.name(), nullptr, nullptr, nullptr), std::free);
-  const std::string_view full = spelled ? spelled.get() : "";
-  const std::size_t start = std::min(full.find("MTL::"), full.find("NS::"));
-  if (start == std::string_view::npos) {
-    return "NSObject";
-  }
-  std::string name(full.substr(start, full.find_first_of("<>", start) - start));
-  std::erase(name, ':');
-  return name;
-}
 
 }  // namespace
 
 void detail::retain(const Object* object) {
   if (object != nullptr) {
-    object->count_.fetch_add(1, std::memory_order_relaxed);
+    check_count(object->count_.fetch_add(1, std::memory_order_relaxed), "is retained");
   }
 }
 
 void detail::release(const Object* object) {
-  if (object != nullptr && object->count_.fetch_sub(1, std::memory_order_acq_rel) == 1) {
-    if (const auto hook = deleting.load()) {
+  const UInteger count =
+      object != nullptr ? object->count_.fetch_sub(1, std::memory_order_acq_rel) : 0;
+  if (count != 1) {
+    check_count(count, "is released");
+    return;
+  }
+  for (const auto hook : {on_last_release.load(), deleting.load()}) {
+    if (hook != nullptr) {
       hook(object);
     }
-    delete object;
   }
+  void* memory = dynamic_cast<void*>(const_cast<Object*>(object));
+  if (memory != object) {
+    delete object;
+    return;
+  }
+  const UInteger epitaph = zombie_count(typeid(*object));
+  object->~Object();
+  make_zombie(memory)->count_.store(epitaph, std::memory_order_relaxed);
+  bury(memory, [](void* dead) { ::operator delete(dead); });
 }
+
+bool detail::is_draining() { return anymetal::per_thread<Pools>().draining != 0; }
 
 bool detail::try_retain(const Object* object) { return try_increment(object->count_); }
 
@@ -68,7 +66,7 @@ void detail::keep_for_ever(const Object* object) {
 
 // With no pool in place the object leaks, as it does on a Mac.
 void detail::autorelease(const Object* object) {
-  if (object == nullptr || typeid(*object) == typeid(AutoreleasePool)) {
+  if (is_nil(object) || typeid(*object) == typeid(AutoreleasePool)) {
     return;
   }
   Pools& pools = anymetal::per_thread<Pools>();
@@ -110,12 +108,15 @@ void detail::pop_pool(UInteger pool) {
     return;
   }
   // An object's destructor may autorelease others.
+  ++pools.draining;
   while (pools.objects.size() > pools.starts[pool - 1]) {
     const Object* last = pools.objects.back();
     pools.objects.pop_back();
     pools.newest = nullptr;
+    check_count(last->retainCount(), "is released by its autorelease pool");
     release(last);
   }
+  --pools.draining;
   pools.newest = nullptr;
   pools.starts.resize(pool - 1);
 }

@@ -182,7 +182,8 @@ void ArgumentEncoder::setArgumentBuffer(const Buffer* buffer, NS::UInteger offse
 
 void ArgumentEncoder::setBuffer(const Buffer* buffer, NS::UInteger offset, NS::UInteger index) {
   validated(device(), [&] {
-    impl(this).put(buffer != nullptr ? view_of(buffer, offset).address() : 0, index,
+    const std::uint64_t address = buffer->gpuAddress();
+    impl(this).put(buffer != nullptr ? address + view_of(buffer, offset).offset() : 0, index,
                    Type::Kind::Pointer);
   });
 }

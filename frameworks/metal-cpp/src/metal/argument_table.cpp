@@ -43,6 +43,26 @@ std::optional<Value> resources_for(const Parameter& parameter,
   return all;
 }
 
+void check_offset(const Buffer& buffer, std::size_t offset, std::size_t index) {
+  if (buffer && offset >= buffer.length()) {
+    tolerate(
+        buffer.device(),
+        fmt::format("a buffer of {} bytes is bound at index {} from offset {}; the offset must "
+                    "lie within it",
+                    buffer.length(), index, offset));
+  }
+}
+
+std::string subject_of(const Kernel& function) {
+  return fmt::format("{} '{}'", noun_of(function_type_of(function.signature().stage)),
+                     function.name());
+}
+
+// Finding out whether it touches the parameter takes a run of the optimiser.
+bool is_validated(const Parameter& parameter, const Kernel& function) {
+  return is_validating(function.device()) && function.uses(parameter.name);
+}
+
 /// A longer stand-in for a buffer that ends within a parameter's first element.
 struct Padded {
   Buffer given;
@@ -104,6 +124,7 @@ void ArgumentTable::set_buffer(const MTL::Buffer* buffer, std::size_t offset, st
   slot.offset = offset;
   slot.holds_bytes = false;
   slot.holds_null = buffer == nullptr;
+  check_offset(slot.buffer, offset, index);
 }
 
 void ArgumentTable::set_offset(std::size_t offset, std::size_t index) {
@@ -111,6 +132,7 @@ void ArgumentTable::set_offset(std::size_t offset, std::size_t index) {
     fail<BindingError>("setBufferOffset: no buffer is bound at index {}", index);
   }
   slots_[index].offset = offset;
+  check_offset(slots_[index].buffer, offset, index);
 }
 
 void ArgumentTable::set_bytes(const Device& device, const void* bytes, std::size_t length,
@@ -161,6 +183,16 @@ Buffer ArgumentTable::buffer_at(const Device& device, std::size_t index) const {
   return slot.buffer ? slot.buffer.at_offset(slot.offset) : Buffer();
 }
 
+std::vector<Buffer> ArgumentTable::buffers() const {
+  std::vector<Buffer> all;
+  for (const Slot& slot : slots_) {
+    if (slot.buffer) {
+      all.push_back(slot.buffer);
+    }
+  }
+  return all;
+}
+
 std::optional<Value> ArgumentTable::value_for(const Parameter& parameter,
                                               const Kernel& function) const {
   if (parameter.kind == Kind::Texture) {
@@ -178,7 +210,19 @@ std::optional<Value> ArgumentTable::value_for(const Parameter& parameter,
     return slot.buffer.at_offset(slot.offset);
   }
   if (!slot.holds_bytes) {
+    if (slot.holds_null && is_validated(parameter, function)) {
+      report_doubt(function.device(),
+                   fmt::format("{} may follow '{}', and the buffer at index {} is null, which "
+                               "Metal's debug layer may take for a missing one; bind a few bytes",
+                               subject_of(function), parameter.name, parameter.index));
+    }
     return slot.holds_null ? std::optional<Value>(nullptr) : std::nullopt;
+  }
+  if (parameter.is_writable && is_validated(parameter, function)) {
+    tolerate(function.device(),
+             fmt::format("{} may write '{}', and is given read-only bytes at index {}; make it "
+                         "const or constant, or bind a buffer",
+                         subject_of(function), parameter.name, parameter.index));
   }
   if (parameter.is_writable || slot.bytes.size() > kMostBytes) {
     return buffer_at(function.device(), parameter.index);
@@ -208,8 +252,7 @@ std::size_t ArgumentTable::spare_length(const Kernel& function) const {
 // On a Mac what is unbound is null, and does no harm to a function that does not follow it.
 std::optional<Value> ArgumentTable::stand_in_for(const Parameter& parameter,
                                                  const Kernel& function) const {
-  const std::string subject = fmt::format(
-      "{} '{}'", noun_of(function_type_of(function.signature().stage)), function.name());
+  const std::string subject = subject_of(function);
   if (parameter.space == AddressSpace::Threadgroup) {
     tolerate(
         function.device(),

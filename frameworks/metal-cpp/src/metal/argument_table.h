@@ -31,6 +31,9 @@ class ArgumentTable {
   /// The buffer at an index, or one with a copy of the bytes there. Empty if it has neither.
   Buffer buffer_at(const Device& device, std::size_t index) const;
 
+  /// Those in all its slots.
+  std::vector<Buffer> buffers() const;
+
  private:
   struct Slot {
     Buffer buffer;

@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "residency.h"
 #include "support/fail.h"
 
 namespace anymetal::metal_cpp {
@@ -18,7 +19,58 @@ MTL::CommandBufferError code_of(const Error& error) {
                                                     : MTL::CommandBufferErrorPageFault;
 }
 
+/// What Metal's debug layer checks at a commit, and what `sanitize` needs to know then.
+void validate_commit(Impl<MTL::CommandBuffer>& commands) {
+  commands.attempt([&](CommandBuffer& batch) {
+    ResidencySets sets = commands.residency_sets;
+    {
+      Impl<MTL::CommandQueue>& queue = impl(commands.queue.get());
+      const std::scoped_lock lock(queue.mutex);
+      sets.insert(sets.end(), queue.residency_sets.begin(), queue.residency_sets.end());
+    }
+    make_sets_resident(commands.device(), sets, batch);
+    for (const std::string& mistake : commands.needs->commit(batch)) {
+      tolerate(impl(commands.device()).held, mistake, "lifetime");
+    }
+  });
+  if (commands.failure) {
+    commands.needs->abandon();
+  }
+}
+
 }  // namespace
+
+void call_each(std::vector<MTL::HandlerFunction>& handlers, MTL::CommandBuffer* commands) {
+  if (handlers.empty()) {
+    return;
+  }
+  const auto pool = NS::TransferPtr(NS::AutoreleasePool::alloc()->init());
+  for (const MTL::HandlerFunction& handler : std::exchange(handlers, {})) {
+    handler(commands);
+  }
+}
+
+Impl<MTL::CommandBuffer>::Impl(const MTL::CommandQueue* queue,
+                               const MTL::CommandBufferDescriptor* descriptor, bool retains)
+    : queue(keep(queue)),
+      held(impl(queue).held.commands(Ordering::Concurrent)),
+      retains(retains),
+      error_options(descriptor->errorOptions()),
+      log_state(descriptor->logState() != nullptr ? keep(descriptor->logState())
+                                                  : impl(queue).log_state),
+      needs(impl(queue->device()).is_validating ? std::make_shared<Needs>(retains) : nullptr) {
+  tolerate_launches(held);
+  enter_queue();
+}
+
+Impl<MTL::CommandBuffer>::~Impl() {
+  if (!is_committed) {
+    leave_queue(false);
+    if (needs) {
+      needs->abandon();
+    }
+  }
+}
 
 void Impl<MTL::CommandBuffer>::reject(const Error& error) {
   if (dynamic_cast<const Reported*>(&error) == nullptr) {
@@ -50,17 +102,18 @@ void Impl<MTL::CommandBuffer>::require_idle(std::string_view call) const {
 }
 
 // A Mac waits for ever. Without an `enqueue`, nothing shows that another thread has the buffer.
-void Impl<MTL::CommandBuffer>::await_commit() {
-  const auto is_committed = [&] { return held.status() != Status::Encoding; };
+void Impl<MTL::CommandBuffer>::await_commit(std::string_view call) {
+  const auto has_left = [&] { return held.status() != Status::Encoding; };
   std::unique_lock lock(mutex);
-  if (on_commit.wait_for(lock, kPatience, is_committed)) {
+  if (on_change.wait_for(lock, kPatience, has_left)) {
     return;
   }
   if (!is_enqueued) {
-    stop_on_misuse("waitUntilCompleted: the command buffer was never committed; call commit first");
+    stop_on_misuse(
+        fmt::format("{}: the command buffer was never committed; call commit first", call));
   }
-  complain("waitUntilCompleted is still waiting for the command buffer to be committed");
-  on_commit.wait(lock, is_committed);
+  complain(fmt::format("{} is still waiting for the command buffer to be committed", call));
+  on_change.wait(lock, has_left);
 }
 
 void Impl<MTL::CommandBuffer>::settle() {
@@ -100,13 +153,6 @@ namespace {
 using namespace anymetal::metal_cpp;
 using Batch = anymetal::CommandBuffer;
 
-void call_each(std::vector<HandlerFunction>& handlers, CommandBuffer* commands) {
-  const auto pool = NS::TransferPtr(NS::AutoreleasePool::alloc()->init());
-  for (const HandlerFunction& handler : std::exchange(handlers, {})) {
-    handler(commands);
-  }
-}
-
 // A property that has a value once the command buffer has ended.
 template <class T>
 T once_ended(const CommandBuffer* commands, T Impl<CommandBuffer>::* property) {
@@ -126,23 +172,20 @@ T once_ended(const CommandBuffer* commands, T Impl<CommandBuffer>::* property) {
 }  // namespace
 
 CommandBuffer* CommandQueue::commandBuffer(const CommandBufferDescriptor* descriptor) {
-  return is_nil(this) ? nullptr : make<CommandBuffer>(device(), this, descriptor)->autorelease();
+  const bool retains = is_nil(descriptor) || descriptor->retainedReferences();
+  return is_nil(this) ? nullptr
+                      : make<CommandBuffer>(device(), this, descriptor, retains)->autorelease();
 }
 
 CommandBuffer* CommandQueue::commandBufferWithUnretainedReferences() {
-  CommandBuffer* commands = commandBuffer();
-  if (commands != nullptr) {
-    impl(commands).retains = false;
-  }
-  return commands;
+  return is_nil(this) ? nullptr
+                      : make<CommandBuffer>(device(), this, nullptr, false)->autorelease();
 }
 
 void CommandQueue::addResidencySets(const ResidencySet* const sets[], NS::UInteger count) {
-  removeResidencySets(sets, count);
   if (!is_nil(this)) {
     const std::scoped_lock lock(impl(this).mutex);
-    std::transform(sets, sets + count, std::back_inserter(impl(this).residency_sets),
-                   keep<ResidencySet>);
+    attach(device(), "a queue", impl(this).residency_sets, {sets, count});
   }
 }
 
@@ -156,8 +199,7 @@ void CommandQueue::removeResidencySets(const ResidencySet* const sets[], NS::UIn
 
 void CommandBuffer::useResidencySets(const ResidencySet* const sets[], NS::UInteger count) {
   if (!is_nil(this)) {
-    std::transform(sets, sets + count, std::back_inserter(impl(this).residency_sets),
-                   keep<ResidencySet>);
+    attach(device(), "a command buffer", impl(this).residency_sets, {sets, count});
   }
 }
 
@@ -176,7 +218,12 @@ void CommandBuffer::encodeWait(const Event* event, std::uint64_t value) {
     return;
   }
   impl(this).require_idle("encodeWait");
-  impl(this).attempt([&](Batch& batch) { batch.wait_for(event_of(event), value); });
+  impl(this).attempt([&](Batch& batch) {
+    batch.wait_for(event_of(event), value);
+    if (!impl(this).has_work) {
+      impl(this).gates.push_back({event_of(event), value});
+    }
+  });
 }
 
 void CommandBuffer::encodeSignalEvent(const Event* event, std::uint64_t value) {
@@ -184,6 +231,7 @@ void CommandBuffer::encodeSignalEvent(const Event* event, std::uint64_t value) {
     return;
   }
   impl(this).require_idle("encodeSignalEvent");
+  impl(this).has_work = true;
   impl(this).attempt([&](Batch& batch) { batch.signal(event_of(event), value); });
 }
 
@@ -219,14 +267,26 @@ void CommandBuffer::commit() {
   self.require_idle("commit");
   // A thread that waits, or a handler, may release the command buffer before this returns.
   const auto alive = keep(this);
+  if (self.needs) {
+    validate_commit(self);
+  }
+  if (self.failure) {
+    self.gates.clear();
+  }
+  self.is_committed = true;
+  const std::vector<Gate> closed = self.leave_queue(true);
+  self.is_held = !closed.empty();
   self.attempt([&](Batch& batch) {
     if (label() != nullptr) {
       batch.set_label(label()->utf8String());
     }
     send_logs(batch, self.log_state.get());
-    if (!self.completed_handlers.empty()) {
-      batch.on_completed([commands = retain()](const Batch& /*ended*/) {
+    if (!self.completed_handlers.empty() || self.is_held) {
+      batch.on_completed([commands = retain(), was_held = !closed.empty()](const Batch& /*ended*/) {
         const auto owner = NS::TransferPtr(commands);
+        if (was_held) {
+          impl(commands).schedule();
+        }
         impl(commands).settle();
         call_each(impl(commands).completed_handlers, commands);
       });
@@ -237,12 +297,16 @@ void CommandBuffer::commit() {
     }
     batch.commit();
   });
+  const bool is_plain = closed.empty() && self.scheduled_handlers.empty();
   {
     const std::scoped_lock lock(self.mutex);
-    self.on_commit.notify_all();
+    self.is_scheduled |= is_plain;
+    self.on_change.notify_all();
   }
-  if (!self.scheduled_handlers.empty()) {
-    call_each(self.scheduled_handlers, this);
+  if (!closed.empty()) {
+    self.schedule_after(closed);
+  } else if (!is_plain) {
+    self.schedule();
   }
 }
 
@@ -250,7 +314,7 @@ void CommandBuffer::waitUntilCompleted() {
   if (is_nil(this)) {
     return;
   }
-  impl(this).await_commit();
+  impl(this).await_commit("waitUntilCompleted");
   impl(this).settle();
 }
 
@@ -262,7 +326,7 @@ CommandBufferStatus CommandBuffer::status() const {
     case anymetal::Status::Encoding:
       return impl(this).is_enqueued ? CommandBufferStatusEnqueued : CommandBufferStatusNotEnqueued;
     case anymetal::Status::Committed:
-      return CommandBufferStatusScheduled;
+      return impl(this).is_held ? CommandBufferStatusCommitted : CommandBufferStatusScheduled;
     case anymetal::Status::Completed: {
       const std::scoped_lock lock(impl(this).mutex);
       return impl(this).failure ? CommandBufferStatusError : CommandBufferStatusCompleted;

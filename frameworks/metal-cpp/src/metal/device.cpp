@@ -22,14 +22,32 @@ Impl<MTL::Device>::Impl(const PosedChip& chip, anymetal::Device device)
       held(std::move(device)),
       full_name(string_of(fmt::format("anymetal {} posing as {} ({})", held.name(), chip.name,
                                       without_virtual(held.info().description)))),
-      design(Builder::architecture(string_of(fmt::format("anymetal_{}", chip.architecture)))) {}
+      design(Builder::architecture(string_of(fmt::format("anymetal_{}", chip.architecture)))) {
+  constexpr std::size_t kZombiesWhenValidating = 1 << 16;
+  if (is_validating) {
+    most_zombies = kZombiesWhenValidating;
+  }
+}
+
+std::string name_of(const MTL::detail::Labelled* object) {
+  const std::string_view label = text_of(object->label());
+  std::string name = label.empty() ? "an unlabelled " + class_name(typeid(*object))
+                                   : fmt::format("the {} '{}'", class_name(typeid(*object)), label);
+  if (const auto* memory = dynamic_cast<const MTL::Allocation*>(object)) {
+    name += fmt::format(" of {} bytes", memory->allocatedSize());
+  } else if (const auto* state = dynamic_cast<const MTL::ComputePipelineState*>(object)) {
+    name += fmt::format(" of kernel '{}'", impl(state).kernel.name());
+  }
+  return name;
+}
 
 NS::String* Impl<MTL::Device>::describe() const {
   return pooled_string(
       fmt::format("{}\n    name = {}", text_of(Object::describe()), text_of(full_name.get())));
 }
 
-Impl<MTL::CommandQueue>::Impl(const MTL::Device* owner, Queue queue) : held(std::move(queue)) {
+Impl<MTL::CommandQueue>::Impl(const MTL::Device* owner, std::size_t capacity)
+    : capacity(capacity), held(impl(owner).held.new_queue({.max_in_flight = capacity})) {
   const std::scoped_lock lock(impl(owner).mutex);
   impl(owner).queues.insert(&held);
 }
@@ -138,10 +156,7 @@ NS::UInteger Device::currentAllocatedSize() const {
 }
 
 CommandQueue* Device::newCommandQueue(NS::UInteger maxCommandBufferCount) {
-  return validated(this, [&] {
-    return make<CommandQueue>(this, this,
-                              impl(this).held.new_queue({.max_in_flight = maxCommandBufferCount}));
-  });
+  return validated(this, [&] { return make<CommandQueue>(this, this, maxCommandBufferCount); });
 }
 
 CommandQueue* Device::newCommandQueue(const CommandQueueDescriptor* descriptor) {

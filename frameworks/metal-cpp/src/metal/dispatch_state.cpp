@@ -26,6 +26,14 @@ void DispatchState::dispatch(CommandBuffer& commands, const MTL::ComputePipeline
         "the pipeline of kernel '{}' requires threadgroups of {}x{}x{}, and is given others",
         kernel.name(), required.x, required.y, required.z);
   }
+  if (impl(pipeline).has_whole_simdgroups &&
+      launch.threadgroup.volume() % pipeline->threadExecutionWidth() != 0) {
+    tolerate(
+        kernel.device(),
+        fmt::format("kernel '{}' is given {} threads per threadgroup, and its pipeline's "
+                    "descriptor promised a multiple of {}",
+                    kernel.name(), launch.threadgroup.volume(), pipeline->threadExecutionWidth()));
+  }
   // Metal checks only the parameters that a kernel touches, and MLX leaves anything in the others.
   // Finding them takes a run of the optimiser, so it waits until a check has failed.
   std::atomic<bool>& skips_unused = impl(pipeline).skips_unused;

@@ -9,9 +9,18 @@ namespace anymetal::metal_cpp {
 
 template <>
 struct Impl<MTL::ComputeCommandEncoder> final : MTL::ComputeCommandEncoder, Pass {
-  Impl(const MTL::CommandBuffer* commands, Ordering ordering) : Pass(this, commands, ordering) {}
+  Impl(const MTL::CommandBuffer* commands, Ordering ordering)
+      : Pass(this, commands, PassKind::Compute, ordering) {}
 
   void dispatch(CommandBuffer& batch, const Launch& launch) {
+    if (const Size& size = launch.grid != Launch::kUnset ? launch.grid : launch.groups;
+        std::min({size.x, size.y, size.z}) == 0 && state.pipeline() != nullptr) {
+      const Kernel& kernel = impl(state.pipeline()).kernel;
+      tolerate(kernel.device(),
+               fmt::format("kernel '{}' is dispatched with no {}; leave such a dispatch out",
+                           kernel.name(), &size == &launch.grid ? "threads" : "threadgroups"));
+      return;
+    }
     state.dispatch(batch, state.pipeline(), launch);
   }
 
@@ -32,6 +41,21 @@ using Batch = anymetal::CommandBuffer;
 template <class Change>
 void set(const ComputeCommandEncoder* encoder, Change change) {
   encode(encoder, [&](Batch& /*batch*/) { change(impl(encoder).state); });
+}
+
+void copy(Batch& batch, const anymetal::Buffer& from, const anymetal::Buffer& to) {
+  if (std::max(from.address(), to.address()) >=
+      std::min(from.address(), to.address()) + from.length()) {
+    batch.copy(from, to);
+    return;
+  }
+  const anymetal::Device device = from.device();
+  report_doubt(device,
+               "copyFromBuffer is given ranges that overlap, which Metal leaves undefined; copy "
+               "through another buffer");
+  const anymetal::Buffer between =
+      device.uninitialized_buffer(from.length(), anymetal::Storage::Private);
+  batch.copy(from, between).copy(between, to);
 }
 
 template <class Encoder, class Descriptor>
@@ -69,12 +93,18 @@ DispatchType ComputeCommandEncoder::dispatchType() const {
 }
 
 void ComputeCommandEncoder::setComputePipelineState(const ComputePipelineState* state) {
-  set(this, [&](DispatchState& tables) { tables.set_pipeline(state); });
+  set(this, [&](DispatchState& tables) {
+    impl(this).need(state);
+    tables.set_pipeline(state);
+  });
 }
 
 void ComputeCommandEncoder::setBuffer(const Buffer* buffer, NS::UInteger offset,
                                       NS::UInteger index) {
-  set(this, [&](DispatchState& tables) { tables.set_buffer(buffer, offset, index); });
+  set(this, [&](DispatchState& tables) {
+    impl(this).bind(buffer);
+    tables.set_buffer(buffer, offset, index);
+  });
 }
 
 void ComputeCommandEncoder::setBuffers(const Buffer* const buffers[], const NS::UInteger offsets[],
@@ -98,14 +128,19 @@ void ComputeCommandEncoder::setThreadgroupMemoryLength(NS::UInteger length, NS::
 }
 
 void ComputeCommandEncoder::setTextures(const Texture* const textures[], NS::Range range) {
-  set(this, [&](DispatchState& tables) { tables.set_textures(textures, range); });
+  set(this, [&](DispatchState& tables) {
+    impl(this).need(textures, range.length);
+    tables.set_textures(textures, range);
+  });
 }
 
 void ComputeCommandEncoder::setSamplerStates(const SamplerState* const samplers[],
                                              const float lodMins[], const float lodMaxes[],
                                              NS::Range range) {
-  set(this,
-      [&](DispatchState& tables) { tables.set_samplers(samplers, lodMins, lodMaxes, range); });
+  set(this, [&](DispatchState& tables) {
+    impl(this).need(samplers, range.length);
+    tables.set_samplers(samplers, lodMins, lodMaxes, range);
+  });
 }
 
 void ComputeCommandEncoder::dispatchThreads(Size threads, Size threadsPerThreadgroup) {
@@ -124,7 +159,7 @@ void ComputeCommandEncoder::dispatchThreadgroups(Size threadgroups, Size threads
 
 void ComputeCommandEncoder::dispatchThreadgroups(const Buffer* counts, NS::UInteger offset,
                                                  Size threadsPerThreadgroup) {
-  encode(this, [&](Batch& batch) {
+  encode(this, {counts}, [&](Batch& batch) {
     impl(this).dispatch(batch, {.indirect = view_of(counts, offset),
                                 .threadgroup = size_of(threadsPerThreadgroup)});
   });
@@ -132,7 +167,7 @@ void ComputeCommandEncoder::dispatchThreadgroups(const Buffer* counts, NS::UInte
 
 void ComputeCommandEncoder::executeCommandsInBuffer(const IndirectCommandBuffer* commands,
                                                     NS::Range range) {
-  encode(this, [&](Batch& batch) {
+  encode(this, {commands}, [&](Batch& batch) {
     encode_indirect(commands, range, impl(this).state, batch);
     batch.barrier().set_ordering(impl(this).ordering);
   });
@@ -140,7 +175,7 @@ void ComputeCommandEncoder::executeCommandsInBuffer(const IndirectCommandBuffer*
 
 void ComputeCommandEncoder::executeCommandsInBuffer(const IndirectCommandBuffer* commands,
                                                     const Buffer* range, NS::UInteger offset) {
-  encode(this, [&](Batch& batch) {
+  encode(this, {commands, range}, [&](Batch& batch) {
     encode_indirect(commands, view_of(range, offset, sizeof(IndirectCommandBufferExecutionRange)),
                     impl(this).state, batch);
     batch.barrier().set_ordering(impl(this).ordering);
@@ -148,8 +183,8 @@ void ComputeCommandEncoder::executeCommandsInBuffer(const IndirectCommandBuffer*
 }
 
 void ComputeCommandEncoder::useResources(const Resource* const resources[], NS::UInteger count,
-                                         ResourceUsage /*usage*/) {
-  use_resources(this, {resources, count});
+                                         ResourceUsage usage) {
+  use_resources(this, {resources, count}, usage);
 }
 
 void ComputeCommandEncoder::useHeaps(const Heap* const heaps[], NS::UInteger count) {
@@ -163,15 +198,29 @@ void ComputeCommandEncoder::memoryBarrier(BarrierScope /*scope*/) {
 void BlitCommandEncoder::copyFromBuffer(const Buffer* from, NS::UInteger fromOffset,
                                         const Buffer* to, NS::UInteger toOffset,
                                         NS::UInteger length) {
-  encode(this, [&](Batch& batch) {
+  encode(this, {from, to}, [&](Batch& batch) {
+    // A Mac skips such a copy before it looks at anything.
+    if (length == 0) {
+      if (fromOffset > from->length() || toOffset > to->length()) {
+        report_misuse(impl(device()).held,
+                      "copyFromBuffer is given no bytes, at an offset past the end of a buffer");
+      }
+      return;
+    }
     const anymetal::Buffer source = part_of(from, {fromOffset, length}, "copyFromBuffer");
     const anymetal::Buffer target = part_of(to, {toOffset, source.length()}, "copyFromBuffer");
-    batch.copy(source.view(0, target.length()), target);
+    copy(batch, source.view(0, target.length()), target);
   });
 }
 
 void BlitCommandEncoder::fillBuffer(const Buffer* buffer, NS::Range range, std::uint8_t value) {
-  encode(this, [&](Batch& batch) { batch.fill(part_of(buffer, range, "fillBuffer"), value); });
+  encode(this, {buffer}, [&](Batch& batch) {
+    if (range.length == 0) {
+      tolerate(impl(device()).held, "fillBuffer is given an empty range; leave such a fill out");
+      return;
+    }
+    batch.fill(part_of(buffer, range, "fillBuffer"), value);
+  });
 }
 
 void BlitCommandEncoder::synchronizeResource(const Resource* resource) {
@@ -179,12 +228,19 @@ void BlitCommandEncoder::synchronizeResource(const Resource* resource) {
     synchronizeTexture(texture, 0, 0);
     return;
   }
-  encode(this, [&](Batch& batch) { batch.synchronize(view_of(as_buffer(resource), 0)); });
+  encode(this, {resource}, [&](Batch& batch) {
+    batch.synchronize(view_of(as_buffer(resource), 0));
+    if (resource->storageMode() != StorageModeManaged) {
+      tolerate(impl(device()).held,
+               "synchronizeResource is given a buffer that is not managed; leave the call out");
+    }
+  });
 }
 
 void BlitCommandEncoder::resolveCounters(const CounterSampleBuffer* samples, NS::Range range,
                                          const Buffer* to, NS::UInteger offset) {
-  encode(this, [&](Batch& batch) { encode_resolve(batch, samples, range, to, offset); });
+  encode(this, {samples, to},
+         [&](Batch& batch) { encode_resolve(batch, samples, range, to, offset); });
 }
 
 void BlitCommandEncoder::resetCommandsInBuffer(const IndirectCommandBuffer* commands,

@@ -26,9 +26,26 @@ void encode_dispatches(const Recorded& recorded, NS::Range range, DispatchState&
     if (waits) {
       batch.barrier();
     }
+    const auto* pipeline = (recorded.inherits_pipeline ? inherited : state).pipeline();
+    if (pipeline != nullptr && !pipeline->supportIndirectCommandBuffers()) {
+      tolerate(impl(recorded.device()).held,
+               fmt::format("an indirect command runs {}, whose descriptor did not set "
+                           "supportIndirectCommandBuffers",
+                           name_of(pipeline)));
+    }
     (recorded.inherits_buffers ? inherited : state)
-        .dispatch(batch, (recorded.inherits_pipeline ? inherited : state).pipeline(),
-                  launch_of(index, *launch));
+        .dispatch(batch, pipeline, launch_of(index, *launch));
+  }
+}
+
+void name_buffers(const Recorded& recorded, NS::Range range, const CommandBuffer& commands) {
+  for (std::size_t index = range.location; index < range.Max(); ++index) {
+    if (const auto& command = recorded.slot<MTL::IndirectComputeCommand>(index);
+        command && command->contents.launch) {
+      for (const Buffer& buffer : command->contents.state.buffers()) {
+        name_indirectly(commands, buffer);
+      }
+    }
   }
 }
 
@@ -135,8 +152,12 @@ void encode_indirect(const MTL::IndirectCommandBuffer* recorded, NS::Range range
   Plan& plan = self.plans->by_range[{range.location, range.length}];
   if (!plan) {
     CommandBuffer recorder = impl(self.device()).held.queue().commands(Ordering::Concurrent);
+    tolerate_launches(recorder);
     encode_dispatches(self, range, inherited, recorder, as_recorded);
     plan = recorder.record();
+  }
+  if (impl(self.device()).is_validating) {
+    name_buffers(self, range, commands);
   }
   commands.replay(plan);
 }

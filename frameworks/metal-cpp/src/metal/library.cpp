@@ -91,6 +91,20 @@ std::filesystem::path default_library_in(const NS::Bundle* bundle) {
   return std::filesystem::path(text_of(bundle->resourcePath())) / kDefaultLibrary;
 }
 
+// A Mac looks for a quoted include beside the program, and not in the working directory.
+std::string name_for(std::string_view source) {
+  constexpr std::string_view kName = "program_source";
+  constexpr std::string_view kInclude = "include";
+  for (auto at = source.find(kInclude); at != std::string_view::npos; at = source.find(kInclude)) {
+    source.remove_prefix(at + kInclude.size());
+    if (const auto next = source.find_first_not_of(" \t");
+        next < source.size() && source[next] == '"') {
+      return std::filesystem::path(text_of(NS::Bundle::mainBundle()->resourcePath())) / kName;
+    }
+  }
+  return std::string(kName);
+}
+
 bool has_function(const Library* library, std::string_view name) {
   const std::vector<std::string>& names = impl(library).held.kernel_names();
   return std::ranges::find(names, name) != names.end() ||
@@ -203,8 +217,9 @@ Library* Device::newLibrary(const NS::String* source, const CompileOptions* opti
     if (source == nullptr) {
       fail("a library needs a source, and this one is null");
     }
-    Impl<Library>* library = make<Library>(
-        this, impl(this).held.compile(source->utf8String(), options_of(options), "program_source"));
+    Impl<Library>* library =
+        make<Library>(this, impl(this).held.compile(source->utf8String(), options_of(options),
+                                                    name_for(text_of(source))));
     library->options = NS::TransferPtr(options->copy());
     return library;
   });
@@ -234,6 +249,12 @@ Function* Library::newFunction(const NS::String* name, const FunctionConstantVal
   }
   const auto specialize = [&] {
     const auto function = NS::TransferPtr(make<Function>(device(), this, text_of(name)));
+    if (values == nullptr) {
+      tolerate(impl(this).held.device(),
+               fmt::format("newFunction is given null for the constant values of '{}'; pass empty "
+                           "ones, or use the form that takes only a name",
+                           text_of(name)));
+    }
     function->values = NS::TransferPtr(values != nullptr ? values->copy()
                                                          : FunctionConstantValues::alloc()->init());
     for (const auto& entry : function->values->entries_) {
@@ -254,7 +275,10 @@ Function* Library::newFunction(const NS::String* name, const FunctionConstantVal
 }
 
 Function* Library::newFunction(const FunctionDescriptor* descriptor, NS::Error** error) {
-  Function* function = newFunction(descriptor->name(), descriptor->constantValues(), error);
+  const auto none = NS::TransferPtr(FunctionConstantValues::alloc()->init());
+  const FunctionConstantValues* values = descriptor->constantValues();
+  Function* function =
+      newFunction(descriptor->name(), values != nullptr ? values : none.get(), error);
   if (function != nullptr && descriptor->specializedName() != nullptr) {
     impl(function).shown_name = keep(descriptor->specializedName());
   }

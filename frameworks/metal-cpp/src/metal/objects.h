@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <condition_variable>
 #include <mutex>
 #include <optional>
 #include <set>
@@ -27,21 +28,23 @@ struct Impl<MTL::Device> final : MTL::Device {
 
   const PosedChip& chip;
   anymetal::Device held;
+  const bool is_validating = anymetal::is_validating(held);
   NS::SharedPtr<NS::String> full_name;
   NS::SharedPtr<MTL::Architecture> design;
   std::atomic<std::size_t> allocated = 0;
   std::atomic<bool> has_rejected_work = false;  ///< Whether a mistake has failed a command buffer.
-  std::mutex mutex;                             ///< Guards the next.
+  std::mutex mutex;                             ///< Guards what follows.
   std::set<const Queue*> queues;
+  std::set<const MTL::ResidencySet*> requested_sets;
 };
 
-/// A resource's part in its device's `currentAllocatedSize`.
+/// A resource's part in its device's `currentAllocatedSize`, or in a placement heap's `usedSize`.
 class Charge {
  public:
-  Charge(const MTL::Device* device, std::size_t bytes)
-      : total_(impl(device).allocated), bytes_(bytes) {
+  Charge(std::atomic<std::size_t>& total, std::size_t bytes) : total_(total), bytes_(bytes) {
     total_ += bytes;
   }
+  Charge(const MTL::Device* device, std::size_t bytes) : Charge(impl(device).allocated, bytes) {}
   Charge(const Charge&) = delete;
   Charge& operator=(const Charge&) = delete;
   ~Charge() { total_ -= bytes_; }
@@ -57,6 +60,7 @@ struct Impl<MTL::Heap> final : MTL::Heap {
 
   anymetal::Heap held;
   MTL::HeapType kind;
+  std::atomic<std::size_t> placed = 0;
   std::optional<Charge> charge;
 };
 
@@ -68,7 +72,7 @@ struct Impl<MTL::Buffer> final : MTL::Buffer {
   NS::SharedPtr<MTL::Heap> home;
   NS::UInteger heap_offset = 0;
   std::atomic<bool> is_aliasable = false;
-  std::optional<Charge> charge;  ///< None in a heap.
+  std::optional<Charge> charge;  ///< None in an automatic heap.
 };
 
 template <>
@@ -135,6 +139,8 @@ struct Impl<MTL::ComputePipelineState> final : MTL::ComputePipelineState {
   Kernel kernel;
   std::uint32_t most_threads = kernel.device().info().limits.threads_per_threadgroup;
   std::atomic<bool> skips_unused = false;  ///< Whether dispatches ignore untouched parameters.
+  bool has_whole_simdgroups = false;       ///< Whether its descriptor has promised that.
+  bool supports_indirect_commands = false;
   std::vector<Linked> linked;
   NS::SharedPtr<MTL::ComputePipelineDescriptor> extensible;  ///< If functions may be added.
 };
@@ -153,14 +159,25 @@ struct Impl<MTL::SharedEvent> final : MTL::SharedEvent {
   anymetal::Event held;
 };
 
+/// A wait for an event that comes before all the work of a command buffer.
+struct Gate {
+  Event event;
+  std::uint64_t value = 0;
+  std::shared_ptr<std::atomic<bool>> is_open = std::make_shared<std::atomic<bool>>(false);
+};
+
 template <>
 struct Impl<MTL::CommandQueue> final : MTL::CommandQueue {
-  Impl(const MTL::Device* owner, Queue queue);
+  Impl(const MTL::Device* owner, std::size_t capacity);
   ~Impl() override;
 
+  const std::size_t capacity;
   Queue held;
   NS::SharedPtr<MTL::LogState> log_state;
-  std::mutex mutex;  ///< Guards the next.
+  std::mutex mutex;  ///< Guards what follows.
+  std::vector<const MTL::CommandBuffer*> uncommitted;
+  std::condition_variable on_room;
+  std::vector<Gate> gates;  ///< Of committed work.
   std::vector<NS::SharedPtr<MTL::ResidencySet>> residency_sets;
 };
 
@@ -177,11 +194,15 @@ struct Reported : Error {
 };
 
 /// Reports a mistake past which the work can go on, unless the device allows none.
-inline void tolerate(const Device& device, std::string_view mistake) {
-  if (!report_misuse(device, mistake)) {
+inline void tolerate(const Device& device, std::string_view mistake,
+                     std::string_view kind = "validation") {
+  if (!report_misuse(device, mistake, kind)) {
     throw Reported(std::string(mistake));
   }
 }
+
+/// For messages, such as "the MTLBuffer 'weights' of 256 bytes".
+std::string name_of(const MTL::detail::Labelled* object);
 
 /// Does the work of a method of a device's object. Gives zero if the object is nil, or if the work
 /// throws, which is reported as a mistake that Metal's debug layer would find.

@@ -10,10 +10,12 @@ namespace anymetal::metal_cpp {
 
 using Step = std::function<void(CommandBuffer&)>;
 
-/// What every kind of encoder has. Encoders always run in order, as if all resources were tracked.
+/// What every kind of encoder has. Encoders always run in order; `sanitize` reports where a
+/// Mac's need not.
 struct Pass {
   /// Becomes the command buffer's open encoder.
-  Pass(const MTL::CommandEncoder* encoder, const MTL::CommandBuffer* commands, Ordering ordering);
+  Pass(const MTL::CommandEncoder* encoder, const MTL::CommandBuffer* commands, PassKind kind,
+       Ordering ordering = Ordering::Serial);
   /// A part of another encoder's pass.
   explicit Pass(const MTL::CommandBuffer* commands) : commands(keep(commands)) {}
   Pass(const Pass&) = delete;
@@ -28,19 +30,32 @@ struct Pass {
   /// not.
   virtual void finish(CommandBuffer& /*batch*/) {}
 
+  /// Notes that the commands need an object, which may be null.
+  void need(const NS::Object* object) const { impl(commands.get()).need(object); }
+
+  template <class Object>
+  void need(const Object* const* objects, std::size_t count) const {
+    std::for_each_n(objects, count, [this](const Object* object) { need(object); });
+  }
+
+  /// The same for a buffer that is bound, and so resident even if no function takes it.
+  void bind(const MTL::Buffer* buffer);
+
   /// Takes one timestamp now, and one when the pass has ended.
   void time(CommandBuffer& batch, const MTL::CounterSampleBuffer* samples, std::size_t start,
             std::size_t end);
 
   NS::SharedPtr<MTL::CommandBuffer> commands;
+  PassKind kind = PassKind::Render;
   Ordering ordering = Ordering::Serial;
+  std::vector<Fence> updated_fences;
   std::atomic<bool> is_open = true;
   std::vector<std::pair<NS::SharedPtr<MTL::CounterSampleBuffer>, std::size_t>> last_samples;
 };
 
 template <>
 struct Impl<MTL::BlitCommandEncoder> final : MTL::BlitCommandEncoder, Pass {
-  explicit Impl(const MTL::CommandBuffer* commands) : Pass(this, commands, Ordering::Serial) {}
+  explicit Impl(const MTL::CommandBuffer* commands) : Pass(this, commands, PassKind::Blit) {}
 };
 
 template <class Encoder>
@@ -67,8 +82,18 @@ void encode(const Encoder* encoder, Work work) {
   });
 }
 
+/// The same for work that needs these objects.
+template <class Encoder, class Work>
+void encode(const Encoder* encoder, std::initializer_list<const NS::Object*> objects, Work work) {
+  encode(encoder, [&](CommandBuffer& batch) {
+    pass_of(encoder).need(objects.begin(), objects.size());
+    work(batch);
+  });
+}
+
 /// Keeps alive what functions reach only through an argument buffer.
-void use_resources(const MTL::CommandEncoder* encoder, std::span<const MTL::Resource* const> all);
+void use_resources(const MTL::CommandEncoder* encoder, std::span<const MTL::Resource* const> all,
+                   MTL::ResourceUsage usage);
 void use_heaps(const MTL::CommandEncoder* encoder, std::span<const MTL::Heap* const> all);
 /// The same for what is in the residency sets of its command buffer and its queue.
 void use_residency_sets(const MTL::CommandEncoder* encoder);

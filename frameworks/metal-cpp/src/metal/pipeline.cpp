@@ -64,6 +64,13 @@ Kernel kernel_of(const MTL::Function* function, std::span<const Linked> linked,
                          std::string(text_of(callee.shown_name.get()))});
   }
   Kernel kernel = impl(function).kernel(functions);
+  if (!impl(function).values && !kernel.signature().constants.empty()) {
+    tolerate(
+        kernel.device(),
+        fmt::format("{} '{}' has the function constant '{}', and makes no pipeline until it is "
+                    "specialised; give newFunction constant values, even if they are empty",
+                    noun_of(type), kernel.name(), kernel.signature().constants.front().name));
+  }
   const PosedChip& chip = impl(function->device()).chip;
   for (const Parameter& parameter : kernel.signature().parameters) {
     if (!chip.has_64_bit_atomics() && has_64_bit_atomic(parameter.type) &&
@@ -97,6 +104,23 @@ void look_up(const Kernel& kernel, const NS::Array* archives, PipelineOption opt
   }
 }
 
+void check_most_threads(const Kernel& kernel, std::size_t most) {
+  if (const std::size_t limit = kernel.device().info().limits.threads_per_threadgroup;
+      most > limit) {
+    fail(
+        "the pipeline of kernel '{}' has a maxTotalThreadsPerThreadgroup of {}, and the limit is "
+        "{}",
+        kernel.name(), most, limit);
+  }
+  if (const std::size_t declared = kernel.signature().max_threads_per_threadgroup;
+      most != 0 && declared != 0 && most != declared) {
+    fail(
+        "the pipeline of kernel '{}' has a maxTotalThreadsPerThreadgroup of {}, and its source "
+        "says {}; make them equal, or leave one out",
+        kernel.name(), most, declared);
+  }
+}
+
 // Whether the work went without an error.
 template <class Work>
 bool succeeds(NS::Error** error, NS::ErrorDomain domain, NS::Integer code, Work work) {
@@ -126,10 +150,13 @@ ComputePipelineState* Device::newComputePipelineState(
     const Function* function = descriptor->computeFunction();
     std::vector<Linked> linked = linked_by(descriptor->linkedFunctions());
     const Kernel kernel = kernel_of(function, linked);
+    check_most_threads(kernel, descriptor->maxTotalThreadsPerThreadgroup());
     look_up(kernel, descriptor->binaryArchives(), options);
     const auto state = NS::TransferPtr(make<ComputePipelineState>(this, kernel));
     state->setLabel(descriptor->label());
     state->linked = std::move(linked);
+    state->has_whole_simdgroups = descriptor->threadGroupSizeIsMultipleOfThreadExecutionWidth();
+    state->supports_indirect_commands = descriptor->supportIndirectCommandBuffers();
     if (descriptor->supportAddingBinaryFunctions()) {
       state->extensible = NS::TransferPtr(descriptor->copy());
     }
@@ -200,6 +227,10 @@ NS::UInteger ComputePipelineState::threadExecutionWidth() const {
 
 NS::UInteger ComputePipelineState::staticThreadgroupMemoryLength() const {
   return is_nil(this) ? 0 : impl(this).kernel.signature().static_threadgroup_memory;
+}
+
+bool ComputePipelineState::supportIndirectCommandBuffers() const {
+  return !is_nil(this) && impl(this).supports_indirect_commands;
 }
 
 ShaderValidation ComputePipelineState::shaderValidation() const {

@@ -1,18 +1,12 @@
-// Buffers, heaps and residency sets.
-#include <mutex>
-#include <unordered_map>
+// Buffers and heaps.
+#include <bit>
 
 #include "objects.h"
+#include "residency.h"
 #include "support/fail.h"
 #include "textures/texture.h"
 
 namespace anymetal::metal_cpp {
-
-template <>
-struct Impl<MTL::ResidencySet> final : MTL::ResidencySet {
-  std::mutex mutex;
-  std::unordered_map<const MTL::Allocation*, NS::SharedPtr<MTL::Allocation>> members;
-};
 
 Buffer view_of(const MTL::Buffer* buffer, std::size_t offset, std::optional<std::size_t> length) {
   if (buffer == nullptr) {
@@ -54,7 +48,7 @@ anymetal::Storage storage_of(ResourceOptions options) {
 }
 
 /// The buffer that the resource is, or lies in.
-Impl<Buffer>* memory_of(const Resource* resource) {
+Impl<Buffer>* buffer_under(const Resource* resource) {
   const Impl<Texture>* texture = as_texture(resource);
   return as_buffer(texture != nullptr ? texture->backing.get() : resource);
 }
@@ -64,6 +58,7 @@ Impl<Buffer>* adopt(const Device* device, const anymetal::Buffer& held, Resource
   Builder::describe(*buffer, held.length(),
                     with_tracking(options, ResourceHazardTrackingModeTracked));
   buffer->charge.emplace(device, held.length());
+  declare(held, buffer);
   return buffer;
 }
 
@@ -71,8 +66,11 @@ Impl<Buffer>* adopt(const Device* device, const anymetal::Buffer& held, Resource
 template <class Make>
 auto or_null(const Device* device, NS::UInteger length, Make make) {
   return validated(device, [&]() -> decltype(make()) {
+    if (length == 0) {
+      fail("a buffer or a heap cannot have 0 bytes, and is null instead");
+    }
     try {
-      return length != 0 ? make() : nullptr;
+      return make();
     } catch (const anymetal::LimitError&) {
       return nullptr;
     }
@@ -87,13 +85,28 @@ Impl<Buffer>* cut(Heap* heap, HeapType type, ResourceOptions options,
   if (storage_of(options) != impl(heap).held.storage()) {
     fail("a buffer must have the storage mode of its heap");
   }
+  const anymetal::Device& device = impl(heap->device()).held;
+  if ((options & 0xf) != heap->cpuCacheMode()) {
+    tolerate(device, "a resource must have the CPU cache mode of its heap");
+  }
+  if ((options & 0xf00) == ResourceHazardTrackingModeTracked &&
+      heap->hazardTrackingMode() != HazardTrackingModeTracked) {
+    tolerate(
+        device,
+        "a resource of an untracked heap cannot be tracked; make the heap tracked, or use fences");
+  }
   const std::optional<anymetal::Buffer> held = place();
   if (!held) {
     return nullptr;
   }
   Impl<Buffer>* buffer = adopt(heap->device(), *held, heap->resourceOptions());
   buffer->home = keep(heap);
+  const std::size_t size = heap->device()->heapBufferSizeAndAlign(held->length(), options).size;
+  Builder::describe(*buffer, size, heap->resourceOptions());
   buffer->charge.reset();
+  if (type == HeapTypePlacement) {
+    buffer->charge.emplace(impl(heap).placed, size);
+  }
   return buffer;
 }
 
@@ -119,6 +132,9 @@ Buffer* Device::newBuffer(const void* bytes, NS::UInteger length, ResourceOption
 Buffer* Device::newBuffer(const void* memory, NS::UInteger length, ResourceOptions options,
                           const std::function<void(void*, NS::UInteger)>& deallocator) {
   return or_null(this, length, [&] {
+    if (storage_of(options) == anymetal::Storage::Private) {
+      tolerate(impl(this).held, "a buffer without a copy cannot be private; make it shared");
+    }
     void* data = const_cast<void*>(memory);
     // The memory stays the caller's unless the buffer is made.
     auto release = std::make_shared<std::function<void(void*, NS::UInteger)>>();
@@ -134,30 +150,43 @@ Buffer* Device::newBuffer(const void* memory, NS::UInteger length, ResourceOptio
 }
 
 Heap* Resource::heap() const {
-  const Impl<Buffer>* buffer = memory_of(this);
+  const Impl<Buffer>* buffer = buffer_under(this);
   return buffer != nullptr ? buffer->home.get() : nullptr;
 }
 
 NS::UInteger Resource::heapOffset() const {
-  return heap() != nullptr ? memory_of(this)->heap_offset : 0;
+  return heap() != nullptr ? buffer_under(this)->heap_offset : 0;
 }
 
 void Resource::makeAliasable() {
-  if (heap() != nullptr && heap()->type() == HeapTypeAutomatic &&
-      !memory_of(this)->is_aliasable.exchange(true)) {
-    memory_of(this)->held.make_aliasable();
-  }
+  validated(device(), [&] {
+    const Texture* texture = as_texture(this);
+    if (heap() == nullptr || texture->parentTexture() != nullptr) {
+      fail("makeAliasable is called on {}, and is only for what a heap has made", name_of(this));
+    }
+    // A texture over a buffer leaves that buffer as it is.
+    if (heap()->type() == HeapTypeAutomatic && texture->buffer() == nullptr &&
+        !buffer_under(this)->is_aliasable.exchange(true)) {
+      buffer_under(this)->held.make_aliasable();
+    }
+  });
 }
 
 bool Resource::isAliasable() {
   return heap() != nullptr &&
-         (heap()->type() == HeapTypePlacement || memory_of(this)->is_aliasable);
+         (heap()->type() == HeapTypePlacement || buffer_under(this)->is_aliasable);
 }
 
 NS::UInteger Buffer::length() const { return is_nil(this) ? 0 : impl(this).held.length(); }
 
 void* Buffer::contents() {
-  if (is_nil(this) || storageMode() == StorageModePrivate) {
+  if (is_nil(this)) {
+    return nullptr;
+  }
+  if (storageMode() == StorageModePrivate) {
+    report_misuse(impl(device()).held,
+                  "contents is called on a private buffer, and gives null; copy it to a shared one "
+                  "with a blit encoder");
     return nullptr;
   }
   const anymetal::Buffer& held = impl(this).held;
@@ -174,7 +203,13 @@ void Buffer::didModifyRange(NS::Range range) {
   validated(device(), [&] { part_of(this, range, "didModifyRange").did_modify(); });
 }
 
-std::uint64_t Buffer::gpuAddress() const { return is_nil(this) ? 0 : impl(this).held.address(); }
+std::uint64_t Buffer::gpuAddress() const {
+  if (is_nil(this)) {
+    return 0;
+  }
+  expose(this);
+  return impl(this).held.address();
+}
 
 SizeAndAlign Device::heapBufferSizeAndAlign(NS::UInteger length, ResourceOptions /*options*/) {
   if (is_nil(this)) {
@@ -192,16 +227,29 @@ Heap* Device::newHeap(const HeapDescriptor* descriptor) {
     heap->charge.emplace(this, held.size());
     Builder::describe(*heap, held.size(),
                       with_tracking(options, ResourceHazardTrackingModeUntracked));
+    declare(bytes_in(heap), heap);
     return heap;
   });
 }
 
 HeapType Heap::type() const { return is_nil(this) ? HeapType() : impl(this).kind; }
 
-NS::UInteger Heap::usedSize() const { return is_nil(this) ? 0 : impl(this).held.used(); }
+NS::UInteger Heap::usedSize() const {
+  return is_nil(this) ? 0 : std::min(impl(this).held.used() + impl(this).placed, size());
+}
 
-NS::UInteger Heap::maxAvailableSize(NS::UInteger /*alignment*/) {
-  return is_nil(this) ? 0 : impl(this).held.available();
+NS::UInteger Heap::maxAvailableSize(NS::UInteger alignment) {
+  if (is_nil(this)) {
+    return 0;
+  }
+  if (alignment != 0 && !std::has_single_bit(alignment)) {
+    report_misuse(
+        impl(device()).held,
+        fmt::format(
+            "maxAvailableSize is given an alignment of {}, which is neither 0 nor a power of 2",
+            alignment));
+  }
+  return impl(this).held.available();
 }
 
 Buffer* Heap::newBuffer(NS::UInteger length, ResourceOptions options) {
@@ -217,86 +265,6 @@ Buffer* Heap::newBuffer(NS::UInteger length, ResourceOptions options, NS::UInteg
     buffer->heap_offset = offset;
     return buffer;
   });
-}
-
-ResidencySet* Device::newResidencySet(const ResidencySetDescriptor* descriptor, NS::Error** error) {
-  if (is_nil(this)) {
-    return nullptr;
-  }
-  return or_error(error, [&] {
-    ResidencySet* set = make<ResidencySet>(this);
-    set->setLabel(descriptor->label());
-    return set;
-  });
-}
-
-void ResidencySet::addAllocations(const Allocation* const allocations[], NS::UInteger count) {
-  if (is_nil(this)) {
-    return;
-  }
-  const std::scoped_lock lock(impl(this).mutex);
-  for (const Allocation* allocation : std::span(allocations, count)) {
-    impl(this).members.emplace(allocation, keep(allocation));
-  }
-}
-
-void ResidencySet::removeAllocations(const Allocation* const allocations[], NS::UInteger count) {
-  if (is_nil(this)) {
-    return;
-  }
-  const std::scoped_lock lock(impl(this).mutex);
-  for (const Allocation* allocation : std::span(allocations, count)) {
-    impl(this).members.erase(allocation);
-  }
-}
-
-void ResidencySet::removeAllAllocations() {
-  if (is_nil(this)) {
-    return;
-  }
-  const std::scoped_lock lock(impl(this).mutex);
-  impl(this).members.clear();
-}
-
-bool ResidencySet::containsAllocation(const Allocation* allocation) {
-  if (is_nil(this)) {
-    return false;
-  }
-  const std::scoped_lock lock(impl(this).mutex);
-  return impl(this).members.contains(allocation);
-}
-
-NS::UInteger ResidencySet::allocationCount() const {
-  if (is_nil(this)) {
-    return 0;
-  }
-  const std::scoped_lock lock(impl(this).mutex);
-  return impl(this).members.size();
-}
-
-NS::Array* ResidencySet::allAllocations() const {
-  if (is_nil(this)) {
-    return nullptr;
-  }
-  const std::scoped_lock lock(impl(this).mutex);
-  std::vector<NS::SharedPtr<Allocation>> all;
-  all.reserve(impl(this).members.size());
-  for (const auto& [address, allocation] : impl(this).members) {
-    all.push_back(allocation);
-  }
-  return pooled(array_of(all));
-}
-
-std::uint64_t ResidencySet::allocatedSize() const {
-  if (is_nil(this)) {
-    return 0;
-  }
-  const std::scoped_lock lock(impl(this).mutex);
-  std::uint64_t total = 0;
-  for (const auto& [address, allocation] : impl(this).members) {
-    total += allocation->allocatedSize();
-  }
-  return total;
 }
 
 }  // namespace MTL

@@ -13,6 +13,7 @@
 #include <mach/mach_time.h>
 #include <objc/NSObjCRuntime.h>
 #include <objc/NSObject.h>
+#include <os/nullability.h>
 
 // Programs rely on Foundation to bring these in.
 #include <assert.h>

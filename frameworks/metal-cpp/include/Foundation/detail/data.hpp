@@ -51,6 +51,8 @@ class ANYMETAL_NS_API Data : public Copying<Data> {
   /// metal-cpp has it here, though only mutable data may be written.
   void* mutableBytes() const { return const_cast<void*>(bytes()); }
   UInteger length() const;
+  /// Whether the bytes are the program's own, which may well go on past the length.
+  bool isBorrowed() const { return borrowed_ != nullptr && !deallocator_; }
 
   /// At most `length` bytes.
   void getBytes(void* buffer, UInteger length) const;

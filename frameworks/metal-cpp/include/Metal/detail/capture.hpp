@@ -35,25 +35,26 @@ class ANYMETAL_NS_API CaptureDescriptor : public NS::Copying<CaptureDescriptor> 
 class ANYMETAL_NS_API CaptureScope : public NS::Referencing<CaptureScope, detail::Labelled> {
  public:
   ANYMETAL_NS_READ_ONLY_OBJECT(CommandQueue, commandQueue)
-  void beginScope() {}
-  void endScope() {}
+  void beginScope();
+  void endScope();
 
  private:
   friend class CaptureManager;
 };
 
-/// Captures are for Xcode, so starting one fails, as it does on a Mac where they are not enabled.
+/// With MTL_CAPTURE_ENABLED=1, a GPU trace document is a folder with a launch file for each
+/// dispatch.
 class ANYMETAL_NS_API CaptureManager : public NS::Referencing<CaptureManager> {
  public:
   static CaptureManager* sharedCaptureManager();
 
   CaptureScope* newCaptureScope(const NS::Object* deviceOrQueue);
   ANYMETAL_NS_OBJECT_PROPERTY(CaptureScope, defaultCaptureScope, setDefaultCaptureScope)
-  bool supportsDestination(CaptureDestination /*destination*/) { return false; }
+  bool supportsDestination(CaptureDestination destination);
   bool startCapture(const CaptureDescriptor* descriptor, NS::Error** error);
   void startCapture(const NS::Object* /*deviceQueueOrScope*/) { startCapture(nullptr, nullptr); }
-  void stopCapture() {}
-  bool isCapturing() const { return false; }
+  void stopCapture();
+  bool isCapturing() const;
 };
 
 }  // namespace MTL

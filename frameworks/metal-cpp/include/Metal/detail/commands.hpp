@@ -89,7 +89,7 @@ class ANYMETAL_NS_API CommandBuffer : public NS::Referencing<CommandBuffer, deta
   void pushDebugGroup(const NS::String* /*name*/) {}
   void popDebugGroup() {}
 
-  /// A command buffer counts as scheduled once it is committed.
+  /// A command buffer is scheduled once it is committed and no event holds it back.
   void addScheduledHandler(const HandlerFunction& handler);
   void addCompletedHandler(const HandlerFunction& handler);
 #ifdef __BLOCKS__
@@ -103,7 +103,7 @@ class ANYMETAL_NS_API CommandBuffer : public NS::Referencing<CommandBuffer, deta
 
   void enqueue();
   void commit();
-  void waitUntilScheduled() {}
+  void waitUntilScheduled();
   void waitUntilCompleted();
 
   CommandBufferStatus status() const;
@@ -118,7 +118,7 @@ class ANYMETAL_NS_API CommandBuffer : public NS::Referencing<CommandBuffer, deta
   CFTimeInterval kernelEndTime() const { return GPUEndTime(); }
 };
 
-/// Every command buffer keeps its resources alive, even one made with unretained references.
+/// Every command buffer keeps its memory alive, even one made with unretained references.
 class ANYMETAL_NS_API CommandQueue : public NS::Referencing<CommandQueue, detail::Labelled> {
  public:
   CommandBuffer* commandBuffer(const CommandBufferDescriptor* descriptor = nullptr);

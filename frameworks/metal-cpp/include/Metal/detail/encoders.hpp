@@ -82,14 +82,14 @@ class ANYMETAL_NS_API IndirectCommandBuffer
   void reset(NS::Range range);
 };
 
-/// Every call is validated; docs/metal-cpp.md tells what comes of a mistake.
+/// Every call is validated; docs/validation.md tells what comes of a mistake.
 class ANYMETAL_NS_API CommandEncoder : public NS::Referencing<CommandEncoder, detail::Labelled> {
  public:
   void endEncoding();
   void updateFence(const Fence* fence);
   void waitForFence(const Fence* fence);
-  /// Encoders run in order without it.
-  void barrierAfterQueueStages(Stages /*after*/, Stages /*before*/) {}
+  /// Counts for all stages.
+  void barrierAfterQueueStages(Stages after, Stages before);
   /// Stops the program, as on Apple silicon, which samples only at the ends of a pass.
   void sampleCountersInBuffer(const CounterSampleBuffer* samples, NS::UInteger index, bool barrier);
 

@@ -97,7 +97,7 @@ class ANYMETAL_NS_API ComputePipelineState
   ANYMETAL_NS_READ_ONLY(Size, requiredThreadsPerThreadgroup)
   NS::UInteger threadExecutionWidth() const;
   NS::UInteger staticThreadgroupMemoryLength() const;
-  bool supportIndirectCommandBuffers() const { return NS::detail::answer(this, true); }
+  bool supportIndirectCommandBuffers() const;
   ShaderValidation shaderValidation() const;
   ResourceID gpuResourceID() const { return {reinterpret_cast<std::uintptr_t>(this)}; }
   /// Null unless its options asked for it.

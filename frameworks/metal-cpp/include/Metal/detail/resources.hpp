@@ -55,7 +55,7 @@ class Texture;
 class TextureDescriptor;
 class VisibleFunctionTable;
 
-/// Memory that a residency set can hold. Ours is always resident, and is never purged.
+/// Memory that a residency set can hold.
 class ANYMETAL_NS_API Allocation : public NS::Referencing<Allocation, detail::Labelled> {
  public:
   ANYMETAL_NS_READ_ONLY(NS::UInteger, allocatedSize)
@@ -66,9 +66,8 @@ class ANYMETAL_NS_API Allocation : public NS::Referencing<Allocation, detail::La
   HazardTrackingMode hazardTrackingMode() const {
     return HazardTrackingMode(resourceOptions() >> 8 & 15);
   }
-  PurgeableState setPurgeableState(PurgeableState /*state*/) {
-    return NS::detail::answer(this, PurgeableStateNonVolatile);
-  }
+  /// Gives the state before. The contents stay, whatever it is.
+  PurgeableState setPurgeableState(PurgeableState state);
 
  private:
   friend struct NS::detail::Builder;
@@ -152,9 +151,9 @@ class ANYMETAL_NS_API ResidencySet : public NS::Referencing<ResidencySet, detail
   NS::Array* allAllocations() const;
   std::uint64_t allocatedSize() const;
 
-  void commit() {}
-  void requestResidency() {}
-  void endResidency() {}
+  void commit();
+  void requestResidency();
+  void endResidency();
 };
 
 /// Writes a struct of resources and values into a buffer. A member has the index in its

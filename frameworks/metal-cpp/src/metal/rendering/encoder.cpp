@@ -3,7 +3,7 @@
 namespace anymetal::metal_cpp {
 
 Impl<MTL::RenderCommandEncoder>::Impl(const MTL::CommandBuffer* commands)
-    : RenderingPass(this, commands, Ordering::Serial), is_whole_pass(true) {
+    : RenderingPass(this, commands, PassKind::Render), is_whole_pass(true) {
   open = std::make_shared<OpenPass>();
   list = &open->open_list();
 }
@@ -36,7 +36,7 @@ template <>
 struct Impl<MTL::ParallelRenderCommandEncoder> final : MTL::ParallelRenderCommandEncoder,
                                                        RenderingPass {
   explicit Impl(const MTL::CommandBuffer* commands)
-      : RenderingPass(this, commands, Ordering::Serial) {
+      : RenderingPass(this, commands, PassKind::Render) {
     open = std::make_shared<OpenPass>();
   }
 
@@ -52,6 +52,19 @@ using namespace anymetal::metal_cpp;
 using Batch = anymetal::CommandBuffer;
 using State = Impl<RenderCommandEncoder>::State;
 
+void need_attachments(const Pass& pass, const RenderPassDescriptor* descriptor) {
+  const auto need = [&](const RenderPassAttachmentDescriptor* attachment) {
+    pass.need(attachment->texture());
+    pass.need(attachment->resolveTexture());
+  };
+  for (std::size_t index = 0; index < detail::kColorAttachments; ++index) {
+    need(Builder::peek(descriptor->colorAttachments(), index));
+  }
+  need(descriptor->depthAttachment());
+  need(descriptor->stencilAttachment());
+  pass.need(descriptor->visibilityResultBuffer());
+}
+
 template <class Encoder>
 Encoder* begin(const CommandBuffer* commands, const RenderPassDescriptor* descriptor) {
   if (is_nil(commands)) {
@@ -60,6 +73,7 @@ Encoder* begin(const CommandBuffer* commands, const RenderPassDescriptor* descri
   Encoder* encoder = make<Encoder>(commands->device(), commands)->autorelease();
   encode(encoder, [&](Batch& batch) {
     impl(encoder).open->describe(descriptor);
+    need_attachments(impl(encoder), descriptor);
     for (std::size_t index = 0; index < detail::kSampleAttachments; ++index) {
       if (const auto* times = Builder::peek(descriptor->sampleBufferAttachments(), index)) {
         impl(encoder).time(batch, times->sampleBuffer(), times->startOfVertexSampleIndex(),
@@ -145,7 +159,10 @@ void detail::Storing::setStencilStoreAction(StoreAction action) {
 }
 
 void RenderCommandEncoder::setRenderPipelineState(const RenderPipelineState* state) {
-  set(this, [&](State& now) { now.pipeline = keep(state); });
+  set(this, [&](State& now) {
+    impl(this).need(state);
+    now.pipeline = keep(state);
+  });
 }
 
 void RenderCommandEncoder::setDepthStencilState(const DepthStencilState* state) {
@@ -164,6 +181,7 @@ void RenderCommandEncoder::bindBuffers(RenderStages stage, const Buffer* const b
                                        const NS::UInteger offsets[], NS::Range range) {
   bind(this, stage, [&](ArgumentTable& table) {
     for (NS::UInteger i = 0; i < range.length; ++i) {
+      impl(this).bind(buffers[i]);
       table.set_buffer(buffers[i], offsets[i], range.location + i);
     }
   });
@@ -175,14 +193,19 @@ void RenderCommandEncoder::bindOffset(RenderStages stage, NS::UInteger offset, N
 
 void RenderCommandEncoder::bindTextures(RenderStages stage, const Texture* const textures[],
                                         NS::Range range) {
-  bind(this, stage, [&](ArgumentTable& table) { table.set_textures(textures, range); });
+  bind(this, stage, [&](ArgumentTable& table) {
+    impl(this).need(textures, range.length);
+    table.set_textures(textures, range);
+  });
 }
 
 void RenderCommandEncoder::bindSamplers(RenderStages stage, const SamplerState* const samplers[],
                                         const float lodMins[], const float lodMaxes[],
                                         NS::Range range) {
-  bind(this, stage,
-       [&](ArgumentTable& table) { table.set_samplers(samplers, lodMins, lodMaxes, range); });
+  bind(this, stage, [&](ArgumentTable& table) {
+    impl(this).need(samplers, range.length);
+    table.set_samplers(samplers, lodMins, lodMaxes, range);
+  });
 }
 
 void RenderCommandEncoder::setVertexBuffers(const Buffer* const buffers[],
@@ -190,6 +213,7 @@ void RenderCommandEncoder::setVertexBuffers(const Buffer* const buffers[],
                                             const NS::UInteger strides[], NS::Range range) {
   set(this, [&](State& now) {
     for (NS::UInteger i = 0; i < range.length; ++i) {
+      impl(this).bind(buffers[i]);
       now.arguments.vertex.set_buffer(buffers[i], offsets[i], range.location + i);
       now.arguments.set_stride(strides[i], range.location + i);
     }
@@ -282,7 +306,10 @@ void RenderCommandEncoder::drawPrimitives(PrimitiveType type, NS::UInteger verte
 
 void RenderCommandEncoder::drawPrimitives(PrimitiveType type, const Buffer* arguments,
                                           NS::UInteger offset) {
-  draw(this, [&] { return indirect_draw(type, arguments, offset); });
+  draw(this, [&] {
+    impl(this).need(arguments);
+    return indirect_draw(type, arguments, offset);
+  });
 }
 
 void RenderCommandEncoder::drawIndexedPrimitives(PrimitiveType type, NS::UInteger indexCount,
@@ -291,6 +318,7 @@ void RenderCommandEncoder::drawIndexedPrimitives(PrimitiveType type, NS::UIntege
                                                  NS::UInteger instanceCount, NS::Integer baseVertex,
                                                  NS::UInteger baseInstance) {
   draw(this, [&] {
+    impl(this).need(indices);
     return with_indices(direct_draw(type, 0, indexCount, instanceCount, baseInstance), indexType,
                         indices, indexOffset, baseVertex);
   });
@@ -300,6 +328,8 @@ void RenderCommandEncoder::drawIndexedPrimitives(PrimitiveType type, IndexType i
                                                  const Buffer* indices, NS::UInteger indexOffset,
                                                  const Buffer* arguments, NS::UInteger offset) {
   draw(this, [&] {
+    impl(this).need(indices);
+    impl(this).need(arguments);
     return with_indices(indirect_draw(type, arguments, offset), indexType, indices, indexOffset, 0);
   });
 }
@@ -323,8 +353,8 @@ void RenderCommandEncoder::dispatchThreadsPerTile(Size threads) {
 }
 
 void RenderCommandEncoder::useResources(const Resource* const resources[], NS::UInteger count,
-                                        ResourceUsage /*usage*/, RenderStages /*stages*/) {
-  use_resources(this, {resources, count});
+                                        ResourceUsage usage, RenderStages /*stages*/) {
+  use_resources(this, {resources, count}, usage);
 }
 
 void RenderCommandEncoder::useHeaps(const Heap* const heaps[], NS::UInteger count,

@@ -43,7 +43,7 @@ void BlitCommandEncoder::copyFromBuffer(const Buffer* from, NS::UInteger offset,
                                         NS::UInteger bytesPerRow, NS::UInteger bytesPerImage,
                                         Size size, const Texture* to, NS::UInteger slice,
                                         NS::UInteger level, Origin origin, BlitOption options) {
-  encode(this, [&](Batch& batch) {
+  encode(this, {from, to}, [&](Batch& batch) {
     batch.copy(view_of(from, offset), rows_of(bytesPerRow, bytesPerImage, options), texture_of(to),
                region_of(slice, level, origin, size));
   });
@@ -54,7 +54,7 @@ void BlitCommandEncoder::copyFromTexture(const Texture* from, NS::UInteger slice
                                          const Buffer* to, NS::UInteger offset,
                                          NS::UInteger bytesPerRow, NS::UInteger bytesPerImage,
                                          BlitOption options) {
-  encode(this, [&](Batch& batch) {
+  encode(this, {from, to}, [&](Batch& batch) {
     batch.copy(texture_of(from), region_of(slice, level, origin, size), view_of(to, offset),
                rows_of(bytesPerRow, bytesPerImage, options));
   });
@@ -64,7 +64,7 @@ void BlitCommandEncoder::copyFromTexture(const Texture* from, NS::UInteger fromS
                                          NS::UInteger fromLevel, Origin fromOrigin, Size size,
                                          const Texture* to, NS::UInteger toSlice,
                                          NS::UInteger toLevel, Origin toOrigin) {
-  encode(this, [&](Batch& batch) {
+  encode(this, {from, to}, [&](Batch& batch) {
     batch.copy(texture_of(from), region_of(fromSlice, fromLevel, fromOrigin, size), texture_of(to),
                region_of(toSlice, toLevel, toOrigin, size));
   });
@@ -74,14 +74,14 @@ void BlitCommandEncoder::copyFromTexture(const Texture* from, NS::UInteger fromS
                                          NS::UInteger fromLevel, const Texture* to,
                                          NS::UInteger toSlice, NS::UInteger toLevel,
                                          NS::UInteger sliceCount, NS::UInteger levelCount) {
-  encode(this, [&](Batch& batch) {
+  encode(this, {from, to}, [&](Batch& batch) {
     copy_surfaces(batch, texture_of(from), region_of(fromSlice, fromLevel, {}, {}), texture_of(to),
                   region_of(toSlice, toLevel, {}, {}), sliceCount, levelCount);
   });
 }
 
 void BlitCommandEncoder::copyFromTexture(const Texture* from, const Texture* to) {
-  encode(this, [&](Batch& batch) {
+  encode(this, {from, to}, [&](Batch& batch) {
     const anymetal::Texture& source = texture_of(from);
     const anymetal::Texture& target = texture_of(to);
     const std::optional<std::uint32_t> in_source = level_of_size(source, target.size());
@@ -100,7 +100,7 @@ void BlitCommandEncoder::copyFromTexture(const Texture* from, const Texture* to)
 }
 
 void BlitCommandEncoder::generateMipmaps(const Texture* texture) {
-  encode(this, [&](Batch& batch) { batch.generate_mipmaps(texture_of(texture)); });
+  encode(this, {texture}, [&](Batch& batch) { batch.generate_mipmaps(texture_of(texture)); });
 }
 
 // `getBytes` always gives the device's texels, so only a buffer under them has a copy to update.

@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "metal/residency.h"
+
 namespace anymetal::metal_cpp {
 
 const Texture& texture_of(const MTL::Texture* texture) {
@@ -180,6 +182,7 @@ Texture* Device::newTexture(const TextureDescriptor* descriptor) {
     const std::size_t bytes = held.descriptor().is_memoryless ? 0 : size_of(held.descriptor());
     Impl<Texture>* texture = adopt(this, held, descriptor, descriptor->resourceOptions(), bytes);
     texture->charge.emplace(this, bytes);
+    declare(memory_of(held), texture);
     return texture;
   });
 }
@@ -221,7 +224,10 @@ const TextureDescriptor* Texture::shape() const {
 bool Texture::framebufferOnly() const { return !is_nil(this) && impl(this).is_framebuffer_only; }
 
 ResourceID Texture::gpuResourceID() const {
-  return validated(device(), [&] { return ResourceID{impl(this).held.id()}; });
+  return validated(device(), [&] {
+    expose(this);
+    return ResourceID{impl(this).held.id()};
+  });
 }
 
 void Texture::setLabel(const NS::String* label) {

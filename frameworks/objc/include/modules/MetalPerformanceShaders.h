@@ -1,0 +1,2 @@
+@import Metal;
+#include <MetalPerformanceShaders/MetalPerformanceShaders.h>

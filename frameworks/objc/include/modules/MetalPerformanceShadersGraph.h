@@ -1,0 +1,2 @@
+@import MetalPerformanceShaders;
+#include <MetalPerformanceShadersGraph/MetalPerformanceShadersGraph.h>

@@ -47,6 +47,7 @@ def layer_of(path: Path) -> str | None:
     top, second, *rest = path.parts
     if top == "include":
         library = Path(rest[0]).stem
+        library = "array" if library in ("fft", "linalg") else library
         # render.h is the runtime's, and describes a pass to back ends too.
         return library if library in RANK and library != "render" else None
     return second if top == "src" else top

@@ -65,6 +65,16 @@ install_toolchain() {
   export PATH=$prefix/bin:$PATH CC=clang CXX=clang++ CMAKE_PREFIX_PATH=$prefix
 }
 
+# The debuggers and the browser that tests drive. Where apt lacks one, those tests are skipped.
+install_test_tools() {
+  has apt-get && [ "$prefix" = /usr/lib/llvm-22 ] || return 0
+  local tools=(gdb lldb-22)
+  if grep -qx ID=debian /etc/os-release; then
+    tools+=(chromium-headless-shell fonts-dejavu-core)
+  fi
+  from_apt "${tools[@]}" || say "Without them, their tests are skipped"
+}
+
 # install_python [EXTRA...]: the package's requirements and those of these extras in pyproject.toml.
 install_python() {
   local venv=${ANYMETAL_VENV:-$PWD/.venv} requirements

@@ -32,7 +32,7 @@ endif()
 
 # Only Clang has Objective-C for this runtime. Files named *_manual_test.mm count references by hand.
 if(TARGET objc AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
-  file(GLOB sources CONFIGURE_DEPENDS objc/*_test.mm)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS objc/*_test.mm)
   add_executable(objc_tests ${sources})
   add_executable(send_cost ${PROJECT_SOURCE_DIR}/bench/send_cost.mm)
   foreach(program objc_tests send_cost)
@@ -40,11 +40,13 @@ if(TARGET objc AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
     target_compile_options(${program} PRIVATE -fobjc-runtime=macosx-10.15 -fblocks)
   endforeach()
   target_include_directories(objc_tests PRIVATE .)
-  target_link_libraries(objc_tests PRIVATE GTest::gmock_main)
+  target_link_libraries(objc_tests PRIVATE anymetal GTest::gmock_main)
   target_compile_options(objc_tests PRIVATE -O0)
   list(FILTER sources EXCLUDE REGEX _manual_test.mm$)
   set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -fobjc-arc)
   add_test(NAME objc_tests COMMAND objc_tests)
+  add_test(NAME mps_on_sanitize COMMAND objc_tests --gtest_filter=Mps*)
+  set_tests_properties(mps_on_sanitize PROPERTIES ENVIRONMENT ANYMETAL_DEVICE=sanitize)
 endif()
 
 # A stand-in for NVIDIA's driver. A program run with its folder in LD_LIBRARY_PATH has the `cuda`

@@ -46,6 +46,19 @@ DEVICE_NAMES = pytest.StashKey[list[str]]()
 def pytest_generate_tests(metafunc):
     if "device_name" in metafunc.fixturenames:
         metafunc.parametrize("device_name", metafunc.config.stash[DEVICE_NAMES], scope="session")
+    if "tiled_device" in metafunc.fixturenames:
+        names = metafunc.config.stash[DEVICE_NAMES]
+        names = names + ["sanitize-as-cpu"] * ("sanitize" in names)
+        metafunc.parametrize("tiled_device", names, indirect=True)
+
+
+@pytest.fixture
+def tiled_device(request):
+    """Each device present, and `sanitize` again with the kernels that libraries give `cpu`."""
+    as_cpu = request.param == "sanitize-as-cpu"
+    device = am.Device("sanitize", cpu_tilings=True) if as_cpu else am.Device(request.param)
+    yield device
+    assert am.synchronize(device).findings == []
 
 
 @pytest.fixture(scope="session")

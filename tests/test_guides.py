@@ -49,9 +49,10 @@ def test_the_readmes_example_runs_and_its_report_is_real():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="a Mac has Apple's own")
-def test_the_objective_c_host_squares_its_numbers(tmp_path):
-    (tmp_path / "host.m").write_text(blocks("docs/objective-c.md", "objc")[0])
-    subprocess.run(["sh", "-ec", blocks("docs/objective-c.md", "sh")[0]], cwd=tmp_path, check=True)
+@pytest.mark.parametrize("page", ["docs/objective-c.md", "docs/mps.md"])
+def test_the_objective_c_hosts_check_their_results(tmp_path, page):
+    (tmp_path / "host.m").write_text(blocks(page, "objc")[0])
+    subprocess.run(["sh", "-ec", blocks(page, "sh")[0]], cwd=tmp_path, check=True)
 
 
 def test_the_texture_guides_examples_hold():
@@ -64,3 +65,9 @@ def test_the_linking_guides_examples_hold():
     examples = blocks("docs/linking.md", "python")
     assert len(examples) == 4
     exec("\n".join(examples), {})
+
+
+@pytest.mark.parametrize("page", ["docs/fft.md", "docs/convolution.md"])
+def test_the_examples_of_transforms_and_convolution_hold(page):
+    (example,) = blocks(page, "python")
+    exec(example, {})

@@ -16,8 +16,12 @@ def test_the_peers_match_pytorch(pytestconfig):
 
 
 if __name__ == "__main__":
+    import numpy as np
+    import torch
     from bench import operations
+    from bench.peers import triton_examples
     from bench.peers.triton_kernels import PEERS
+    from examples.kernels import delta_rule
 
     for operation in [
         *operations.row_wise(9, "float32"),
@@ -30,3 +34,10 @@ if __name__ == "__main__":
         for tuning in tunings[0], tunings[-1]:
             error = (function(*inputs, **tuning) - expected).norm() / expected.norm()
             assert error < operation.tolerance, (operation.title, tuning, error)
+
+    given = delta_rule.inputs(np.random.default_rng(0), 2, 64, 16, 16, np.float32)
+    result = triton_examples.delta_rule(*map(torch.from_numpy, given), chunk=32, columns=16)
+    np.testing.assert_allclose(result, delta_rule.reference(*given), atol=1e-5)
+    x = torch.randint(0, 256, (512,), dtype=torch.uint8)
+    assert triton_examples.histogram(x, 64, 3).tolist() == x.bincount(minlength=256).tolist()
+    assert torch.equal(triton_examples.add(x / 2, x / 4, 128), x * 0.75)

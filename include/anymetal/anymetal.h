@@ -6,6 +6,7 @@
 #include "anymetal/compile_options.h"
 #include "anymetal/data_type.h"
 #include "anymetal/device.h"
+#include "anymetal/device_index.h"
 #include "anymetal/device_info.h"
 #include "anymetal/error.h"
 #include "anymetal/finding.h"

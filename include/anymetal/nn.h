@@ -27,12 +27,37 @@ ANYMETAL_API Array rms_norm(const Array& x, const Array& weight, float eps = 1e-
 ANYMETAL_API Array layer_norm(const Array& x, const Array& weight, const OptionalArray& bias = {},
                               float eps = 1e-5f);
 
+/// How a model stretches its rotary frequencies for a longer context. The kinds and the names are
+/// those of the `rope_parameters` in a Hugging Face configuration.
+struct RopeScaling {
+  enum class Kind { Linear, Dynamic, Yarn, LongRope, Llama3, Proportional };
+
+  Kind kind = Kind::Linear;
+  double factor = 1;
+  int original_length = 0;  ///< The context that it was trained on. Not for Linear or Proportional.
+  /// Dynamic and LongRope depend on the length so far. It is `offset` plus that of `x`, unless
+  /// given here, as it must be with `positions`.
+  std::optional<int> length;
+  std::optional<double> attention_factor;  ///< Scales what turns; Yarn and LongRope derive one.
+  double beta_fast = 32;                   ///< Yarn, as are the next four.
+  double beta_slow = 1;
+  double mscale = 0;
+  double mscale_all_dim = 0;
+  bool truncate = true;
+  double low_freq_factor = 1;  ///< Llama3, as is the next.
+  double high_freq_factor = 4;
+  std::vector<double> short_factor;  ///< LongRope, as is the next: one for each pair.
+  std::vector<double> long_factor;
+  double partial_rotary_factor = 1;  ///< Proportional: the share of the pairs that turn.
+};
+
 struct RopeOptions {
   int offset = 0;  ///< Added to each position.
   float base = 10000;
   std::optional<int> dims;   ///< How many leading channels turn; by default all.
   bool interleaved = false;  ///< Pairs neighbours, instead of the two halves.
   OptionalArray positions;   ///< int32 or int64 [batch, length]; by default 0, 1, ...
+  std::optional<RopeScaling> scaling;
 };
 
 /// Rotary position embedding of [batch, heads, length, dim].
@@ -58,13 +83,14 @@ struct SampleOptions {
 /// An int32 token for each row of logits; -1 for one with a NaN, or with nothing to draw.
 ANYMETAL_API Array sample(const Array& logits, const SampleOptions& options = {});
 
-/// How weights are stored. Of two codes in a byte, the low one comes first.
+/// How weights are stored. Of the codes in a byte, the lowest comes first.
 enum class Format {
   Dense,
   Int4,   ///< `code * scale + bias`, with unsigned codes.
   Int8,   ///< The same.
   Fp8,    ///< E4M3 codes times a scale.
   Mxfp4,  ///< E2M1 codes times a uint8 E8M0 scale.
+  Int2,   ///< As Int4.
 };
 
 /// A matrix [outputs, inputs], or one for each expert. Each scale and bias serves a group of
@@ -103,10 +129,13 @@ struct AttentionOptions {
   std::optional<float> scale;  ///< By default `1 / sqrt(dim)`.
   /// Broadcasts to [batch, heads, queries, keys]. False hides a key; a float is added to its score.
   OptionalArray mask;
+  /// For each query head, the score of one more key, which all queries see and which has no value.
+  OptionalArray sinks;
 };
 
 /// Attention on [batch, heads, length, dim]. Neighbouring heads of `q` may share one of `k` and
-/// `v`. A query that sees no key gives zeros.
+/// `v`, and `v` may have another `dim`. A query that sees no key gives zeros. If `v` is a view of
+/// the first channels of a contiguous `k`, as in latent attention, they are read once.
 ANYMETAL_API Array attention(const Array& q, const Array& k, const Array& v,
                              const AttentionOptions& options = {});
 
@@ -118,7 +147,9 @@ struct CacheOptions {
   std::optional<int> page_size;  ///< Tokens in a page. Without it the cache is contiguous.
   std::optional<int> pages;      ///< That all sequences share; by default enough to fill them.
   DType dtype = float16;
-  Device device;  ///< By default `Device::open()`.
+  Device device;                 ///< By default `Device::open()`.
+  std::optional<int> value_dim;  ///< By default `dim`.
+  bool latent = false;  ///< The values are the keys' first `value_dim` channels, and take no room.
 };
 
 /// The keys and values of a batch of sequences, each with its own length. Where a call takes a
@@ -132,6 +163,9 @@ class ANYMETAL_API KVCache {
 
   /// Adds [batch, heads, length, dim] in place. With no room, throws LimitError and adds nothing.
   void append(const Array& k, const Array& v, std::optional<int> sequence = {});
+
+  /// The same for a latent cache.
+  void append(const Array& k, std::optional<int> sequence = {});
 
   /// Forgets all but the first `length` tokens, and frees the pages that held them.
   void truncate(int length = 0, std::optional<int> sequence = {});
@@ -173,14 +207,29 @@ struct ConvOptions {
 ANYMETAL_API std::pair<Array, Array> causal_conv(const Array& x, const Array& weight,
                                                  const ConvOptions& options = {});
 
-/// Each row's `top_k` int32 experts, best first, and their float32 softmax weights, which sum to 1
-/// if normalised.
-ANYMETAL_API std::pair<Array, Array> route(const Array& logits, int top_k, bool normalize = true);
+/// What makes an expert's score of its logit.
+enum class Scoring { Softmax, Sigmoid, SqrtSoftplus };
+
+struct RouterOptions {
+  Scoring scoring = Scoring::Softmax;
+  OptionalArray bias;  ///< [experts]. Added to the scores for the choice, but not to the weights.
+  /// The experts form `groups` runs, and only those of the best `top_groups` are chosen. A group
+  /// is as good as its best expert or, with a bias, as its best two together.
+  int groups = 1;
+  int top_groups = 1;
+  float scale = 1;  ///< Multiplies the weights, after they are normalised.
+};
+
+/// Each row's `top_k` int32 experts, best first, and their scores as float32 weights, which sum to
+/// 1 if normalised.
+ANYMETAL_API std::pair<Array, Array> route(const Array& logits, int top_k, bool normalize = true,
+                                           const RouterOptions& options = {});
 
 struct MixtureOptions {
   int top_k = 2;
   bool normalize = true;
   Activation activation = Activation::Silu;
+  RouterOptions router;
 };
 
 /// The weighted sum of each token's experts, chosen by `route(logits)`. `gate_up` is [experts,

@@ -4,6 +4,8 @@
 
 #include "anymetal/error.h"
 #include "anymetal/tile/builder.h"
+#include "anymetal/tile/delta_rule.h"
+#include "anymetal/tile/inspect.h"
 #include "anymetal/tile/program.h"
 #include "anymetal/tile/tensor.h"
 #include "anymetal/tile/tune.h"

@@ -12,6 +12,7 @@ from anymetal._core import (
     Heap as Heap,
     Kernel as Kernel,
     Library as Library,
+    LineProfile as LineProfile,
     Plan as Plan,
     Program as Program,
     Queue as Queue,
@@ -24,8 +25,24 @@ from anymetal._core import (
 
 # isort: split
 # The extension module has defined `_arrays` by now.
-from anymetal import _signatures as _signatures, arrays, nn as nn, random as random, stark as stark
+from anymetal import (
+    _signatures as _signatures,
+    arrays,
+    fft as fft,
+    lib as lib,
+    linalg as linalg,
+    nn as nn,
+    random as random,
+    stark as stark,
+)
 from anymetal._arrays import *  # noqa: F403
+from anymetal._numpy.arithmetic import *  # noqa: F403
+from anymetal._numpy.arranging import *  # noqa: F403
+from anymetal._numpy.creating import *  # noqa: F403
+from anymetal._numpy.environment import *  # noqa: F403
+from anymetal._numpy.products import *  # noqa: F403
+from anymetal._numpy.searching import *  # noqa: F403
+from anymetal._numpy.summaries import *  # noqa: F403
 from anymetal.arrays import *  # noqa: F403
 from anymetal.errors import (
     BindingError as BindingError,
@@ -40,6 +57,7 @@ from anymetal.errors import (
 )
 from anymetal.records import (
     Finding as Finding,
+    LineCost as LineCost,
     LinkedFunction as LinkedFunction,
     Report as Report,
     Signature as Signature,
@@ -49,20 +67,36 @@ from anymetal.records import (
 __array_api_version__ = "2024.12"
 __array_namespace_info__ = arrays.NamespaceInfo
 
-# These need NumPy, which takes longer to import than everything else, so they load at first use.
+# These load at first use. Most need NumPy, which takes longer to import than everything else.
 _LAZY = {
     **dict.fromkeys(("Sampler", "Texture"), "textures"),
     **dict.fromkeys(("RenderPass", "RenderPipeline"), "rendering"),
     **dict.fromkeys(("Attachment", "Blend", "ColorTarget", "Stencil"), "render_state"),
     **dict.fromkeys(("VertexAttribute", "VertexLayout"), "render_state"),
+    **dict.fromkeys(("KernelFunction", "kernel"), "_kernels.kernel"),
+    **dict.fromkeys(("as_type", "constant"), "metal"),
+    "autotune": "_kernels.autotune",
     "check_parity": "parity",
     "compile_shader": "shader",
     "metal_kernel": "custom_kernel",
+    "metal": "metal",
     "mlx": "mlx",
+    "tiles": "tiles",
     "torch": "torch",
 }
 
+# These are NumPy's own, since they concern no device.
+_NUMPYS = {"complexfloating", "floating", "inexact", "integer", "number", "signedinteger"}
+_NUMPYS |= {"unsignedinteger", "euler_gamma", "ndindex", "s_", "testing"}
+
+# Metal's builtins that are names of the package too.
+_METAL = ("thread", "simd", "quad", "atomic_", "dispatch_")
+
 if _typing.TYPE_CHECKING:
+    from anymetal import metal as metal, tiles as tiles
+    from anymetal._kernels.autotune import autotune as autotune
+    from anymetal._kernels.kernel import KernelFunction as KernelFunction, kernel as kernel
+    from anymetal._kernels.threads import *  # noqa: F403
     from anymetal.custom_kernel import metal_kernel as metal_kernel
     from anymetal.parity import check_parity as check_parity
     from anymetal.render_state import (
@@ -79,6 +113,11 @@ if _typing.TYPE_CHECKING:
 else:
 
     def __getattr__(name):
+        if name in _NUMPYS:
+            return getattr(_importlib.import_module("numpy"), name)
+
+        if name.startswith(_METAL) and hasattr(_importlib.import_module("anymetal.metal"), name):
+            return getattr(globals()["metal"], name)
         if name not in _LAZY:
             raise AttributeError(f"module 'anymetal' has no attribute '{name}'")
         module = _importlib.import_module(f"anymetal.{_LAZY[name]}")

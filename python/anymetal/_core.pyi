@@ -91,6 +91,10 @@ class Device:
     @property
     def name(self) -> str: ...
     @property
+    def index(self) -> int:
+        """The 1 of `Device("cuda:1")`; 0 for other kinds. A process uses one GPU."""
+
+    @property
     def info(self) -> records.DeviceInfo: ...
     def compile(
         self, source: str | bytes, name: str = ..., **options: Unpack[_CompileOptions]
@@ -100,12 +104,15 @@ class Device:
     def load(self, path: _Path, **options: Unpack[_CompileOptions]) -> Library:
         """Reads a .metal file, or an archive, which brings its own options."""
 
-    def load_archive_only(self, path: _Path) -> Library:
+    def load_archive_only(self, path: _Path, digest: str | None = None) -> Library:
         """Loads an archive and never compiles: what it lacks is a CompileError."""
 
     def library(self, program: Program) -> Library: ...
     def buffer(self, contents: object, storage: records.Storage = "shared") -> Buffer:
         """A copy of an array or of bytes; given a number, that many zero bytes."""
+
+    def uninitialized_buffer(self, length: int, storage: records.Storage = "shared") -> Buffer:
+        """Bytes with unspecified contents. `sanitize` warns of reading them before a write."""
 
     def wrap(self, array: object) -> Buffer:
         """A buffer over the array's own memory, which the device has to be able to reach."""
@@ -368,6 +375,23 @@ class Heap:
     def buffer_at(self, offset: int, length: int) -> Buffer:
         """A buffer at a place that the caller chooses, which may alias any other."""
 
+class LineProfile:
+    """Costs by source line of what `sanitize` devices run until `stop`, or the end of a `with`."""
+
+    def __init__(self) -> None: ...
+    def __enter__(self) -> LineProfile: ...
+    def __exit__(self, *exception: object) -> None: ...
+    def stop(self) -> None: ...
+    @property
+    def lines(self) -> list[records.LineCost]:
+        """Every line that has code, of each kernel that ran, sorted by kernel, file and line."""
+
+    def lcov(self) -> str:
+        """Line coverage as an lcov tracefile."""
+
+    def json(self) -> str:
+        """The lines as an array of objects."""
+
 class Fence:
     """Orders commands of one queue that are encoded concurrently."""
 
@@ -471,3 +495,6 @@ class Queue:
     def commands(self, ordering: _Ordering = "serial") -> CommandBuffer: ...
     def wait(self, timeout: float | None = None) -> bool:
         """Whether everything committed so far ended in time."""
+
+def _apply_to_tensors(op: Any, tensors: tuple[Any, ...], alpha: Any, device: Device) -> bool:
+    """Writes the last tensor, unless one of them needs more than a loan for this call."""

@@ -11,6 +11,9 @@ import numpy as np
 
 from anymetal._core import Device
 
+mps_device: Device | None = None
+"""What runs the kernels of PyTorch's `mps` tensors, while `anymetal.torch.install` is in force."""
+
 
 def _is_from(package: str, value: object) -> bool:
     return any(kind.__module__.split(".")[0] == package for kind in type(value).__mro__)
@@ -50,9 +53,14 @@ def without_mlx(array: Any) -> Any:
     return np.asarray(array)
 
 
-def device_for(values: Iterable[object]) -> Device:
-    """`cuda` if one of the values is there already, else the default device."""
-    return Device("cuda" if any(getattr(value, "is_cuda", False) for value in values) else None)
+def device_for(values: Iterable[Any]) -> Device:
+    """The device behind PyTorch's `mps`, or the GPU, if a value is there; else the default."""
+    for value in values:
+        if getattr(value, "is_cuda", False):
+            return Device(f"cuda:{value.__dlpack_device__()[1]}")
+        if mps_device is not None and getattr(value, "is_mps", False):
+            return mps_device
+    return Device()
 
 
 def new_array(like: Any, shape: Sequence[int], dtype: str, value: float | None) -> Any:

@@ -7,9 +7,14 @@ tensor of each library is exported again before commands run.
 import os
 import threading
 import weakref
+from collections.abc import Callable
+from typing import Any
 
 _lock = threading.Lock()
 _loans: "weakref.WeakKeyDictionary[type, weakref.WeakSet[Loan]]" = weakref.WeakKeyDictionary()
+
+behind_metal: Callable[[Any], object] = lambda tensor: None  # noqa: E731
+"""A CPU or CUDA tensor over a Metal tensor's memory, or None. `anymetal.torch.install` sets it."""
 
 # A forked child can use no CUDA tensor of its parent.
 os.register_at_fork(

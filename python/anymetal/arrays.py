@@ -85,18 +85,44 @@ def _from_host(obj: Any, dtype: DType | None, device: _Device, storage: _Storage
     return _arrays._upload(host, dtype, device, storage)
 
 
+def _array_in(items: Sequence[Any]) -> Array | None:
+    """The first of ours in nested lists."""
+    if {*map(type, items)}.isdisjoint((Array, list, tuple)):
+        return None
+    for item in items:
+        found = _array_in(item) if isinstance(item, list | tuple) else item
+        if isinstance(found, Array):
+            return found
+    return None
+
+
 def asarray(
     obj: Any,
     /,
-    *,
     dtype: Any = None,
+    *,
     device: _Device = None,
     copy: bool | None = None,
     storage: _Storage | None = None,
+    order: Literal["C", "K"] | None = None,
 ) -> Array:
     """An array of the numbers, nested sequences or array. Only `copy=False` shares another
     library's memory. Python's floats become float32; a float64 array needs a `dtype`."""
     wanted = None if dtype is None else _arrays._dtype(dtype)
+    if order not in (None, "C", "K"):
+        raise OperandError(f"asarray: order cannot be {order!r}; transpose an array of order 'C'")
+    if order == "C" and isinstance(obj, Array) and not obj.is_contiguous:
+        if copy is False:
+            raise OperandError("asarray: the array needs a copy to be in order 'C'")
+        copy = True
+    if (
+        isinstance(obj, list | tuple)
+        and copy is not False
+        and (inside := _array_in(obj)) is not None
+    ):
+        # They are put together where they are, and not read.
+        on = device or inside.device
+        obj = _arrays.stack([asarray(item, wanted, device=on) for item in obj])
     if not isinstance(obj, Array):
         is_tensor = hasattr(obj, "__dlpack_device__")
         if copy is False:
@@ -140,22 +166,39 @@ def astype(x: Array, dtype: Any, /, *, copy: bool = True, device: _Device = None
     return asarray(x, dtype=dtype, device=device, copy=copy or None)
 
 
-def broadcast_arrays(*arrays: Array) -> list[Array]:
+def _together(*values: Any) -> list[Array]:
+    from anymetal._operands import together
+
+    return together(*values)
+
+
+def broadcast_arrays(*arrays: Any) -> list[Array]:
     """Views of the arrays with their common shape."""
-    return _arrays._broadcast_arrays(arrays)
+    return _arrays._broadcast_arrays(_together(*arrays))
 
 
-def meshgrid(*arrays: Array, indexing: Literal["xy", "ij"] = "xy") -> list[Array]:
-    """Coordinate arrays from coordinate vectors."""
-    return _arrays._meshgrid(arrays, indexing)
+def meshgrid(
+    *arrays: Any, indexing: Literal["xy", "ij"] = "xy", sparse: bool = False
+) -> list[Array]:
+    """Coordinate arrays from coordinate vectors. Sparse ones are left to broadcast."""
+    grids = _arrays._meshgrid(_together(*arrays), indexing)
+    if not sparse:
+        return grids
+    axes = (
+        [1, 0, *range(2, len(grids))] if indexing == "xy" and len(grids) > 1 else range(len(grids))
+    )
+    return [
+        _arrays.reshape(x, [-1 if axis == own else 1 for axis in range(len(grids))])
+        for x, own in zip(_together(*arrays), axes)
+    ]
 
 
-def tensordot(
-    x1: Array, x2: Array, /, *, axes: int | tuple[Sequence[int], Sequence[int]] = 2
-) -> Array:
+def tensordot(x1: Any, x2: Any, /, axes: int | Sequence[int | Sequence[int]] = 2) -> Array:
     """Sums of products over pairs of axes, or over the last `axes` of x1 and the first of x2."""
     first, second = (range(-axes, 0), range(axes)) if isinstance(axes, int) else axes
-    return _arrays._tensordot(x1, x2, tuple(first), tuple(second))
+    first, second = (each if isinstance(each, int) else tuple(each) for each in (first, second))
+    x1, x2 = _together(x1, x2)
+    return _arrays._tensordot(x1, x2, first, second)
 
 
 class UniqueAll(NamedTuple):
@@ -234,6 +277,10 @@ class FloatInfo(NamedTuple):
     smallest_normal: float
     dtype: DType
 
+    @property
+    def tiny(self) -> float:
+        return self.smallest_normal
+
 
 class IntegerInfo(NamedTuple):
     bits: int
@@ -266,7 +313,7 @@ class NamespaceInfo:
     """What the standard's `__array_namespace_info__` tells."""
 
     def capabilities(self) -> dict[str, bool | int]:
-        return {"boolean indexing": True, "data-dependent shapes": True, "max dimensions": 16}
+        return {"boolean indexing": True, "data-dependent shapes": True, "max dimensions": 32}
 
     def default_device(self) -> Device:
         return _device(None)

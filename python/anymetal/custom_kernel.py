@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from anymetal import _graphs, _libraries
-from anymetal._core import Device, Kernel, Untyped
+from anymetal import _graphs, _libraries, _offsets
+from anymetal._core import Buffer, Device, Kernel, Untyped
 from anymetal._origin import line_directive, located
 
 _MathMode = Literal["safe", "relaxed", "fast"]
@@ -88,6 +88,24 @@ def _input_array(value: Any, row_contiguous: bool) -> tuple[Any, Sequence[int]]:
     if row_contiguous or any(step < 0 or step % array.itemsize for step in array.strides):
         array = np.asarray(array, order="C")
     return array, [step // array.itemsize for step in array.strides]
+
+
+def _checked_input(device: Device, value: Any, array: Any) -> Buffer | Untyped:
+    """For the sanitizer, a slice keeps the offset that it would have on a Mac."""
+    if _offsets.is_skewed_tensor(array):
+        return _offsets.in_storage(device, array)
+    skewed = _offsets.like_mlx(device, value, array)
+    return Untyped(array) if skewed is None else skewed
+
+
+def _run_unfilled(kernel: Kernel, inputs: list[Any], outputs: list[Any], **launch: Any) -> None:
+    """Runs on outputs that the sanitizer knows to be unwritten, and then hands them back."""
+    device = kernel.device
+    hosts = [device.wrap(Untyped(output)) for output in outputs]
+    buffers = [device.uninitialized_buffer(host.length) for host in hosts]
+    kernel.run(inputs + buffers, **launch)
+    for host, buffer in zip(hosts, buffers):
+        host.write(buffer.as_type(np.uint8).read())
 
 
 def _compile(device: Device, text: str, name: str, math_mode: _MathMode) -> Kernel:
@@ -188,10 +206,12 @@ class CustomKernel:
         threads = _libraries.extents(grid, "[metal_kernel] `grid`")
         group = _libraries.extents(threadgroup, "[metal_kernel] `threadgroup`")
 
+        device = self._device or _libraries.device_for(inputs)
+        is_checked = device.info.finds_hazards
         buffers = [
             buffer
             for name, value in zip(self._input_names, inputs)
-            for buffer in self._input_buffers(name, value)
+            for buffer in self._input_buffers(name, value, device if is_checked else None)
         ]
         parameters = [declaration for declaration, _ in buffers]
         for name, dtype in zip(self._output_names, output_dtypes):
@@ -204,7 +224,6 @@ class CustomKernel:
             text = f"{self._header}\n{opening}{self._source}\n{closing}"
             print(f"Generated source code for `{self._name}`:\n```\n{text}```")
 
-        device = self._device or _libraries.device_for(inputs)
         generated = line_directive(1, f"<signature of {self._name}>")
         text = self._located_header + generated + opening + self._located_source
         kernel = self._compile(device, text + generated + closing, self._function, self._math_mode)
@@ -221,14 +240,18 @@ class CustomKernel:
             _libraries.new_array(like, shape, _libraries.dtype_name(dtype), init_value)
             for shape, dtype in zip(output_shapes, output_dtypes)
         ]
-        kernel.run(
-            [value for _, value in buffers] + [Untyped(output) for output in outputs],
-            grid=threads,
-            threadgroup=[min(t, max(g, 1)) for t, g in zip(group, threads)],
-        )
+        values = [value for _, value in buffers]
+        group = [min(t, max(g, 1)) for t, g in zip(group, threads)]
+        is_on_host = not _libraries.is_torch(like) or all(map(_offsets.is_host_tensor, outputs))
+        if is_checked and init_value is None and is_on_host:
+            _run_unfilled(kernel, values, outputs, grid=threads, threadgroup=group)
+        else:
+            kernel.run(values + [Untyped(x) for x in outputs], grid=threads, threadgroup=group)
         return _graphs.results(self._name, like, inputs, outputs)
 
-    def _input_buffers(self, name: str, value: Any) -> list[tuple[str, Any]]:
+    def _input_buffers(
+        self, name: str, value: Any, sanitizer: Device | None
+    ) -> list[tuple[str, Any]]:
         """The declarations and values of an input and of those of its extras that are used."""
         array, strides = _input_array(value, self._row_contiguous)
         element = _msl_type(array.dtype, f"Input `{name}`")
@@ -240,7 +263,10 @@ class CustomKernel:
             ("int64_t*", f"{name}_strides", np.array(strides, np.int64)),
             ("int&", f"{name}_ndim", array.ndim),
         ]
-        return [(f"const {space} {element}* {name}", Untyped(array))] + [
+        bound: Buffer | Untyped = Untyped(array)
+        if sanitizer is not None and space == "device":
+            bound = _checked_input(sanitizer, value, array)
+        return [(f"const {space} {element}* {name}", bound)] + [
             (f"const constant {kind} {extra}", contents)
             for kind, extra, contents in extras
             if extra in self._source

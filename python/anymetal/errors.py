@@ -44,5 +44,9 @@ class OutOfRangeError(OperandError, IndexError):
     """An index or an axis is outside its array."""
 
 
+class LinAlgError(OperandError):
+    """A matrix is not square, regular, positive definite or finite, and has to be."""
+
+
 class PerformanceWarning(UserWarning):
     """The program works, but far more slowly than it could."""

@@ -1,11 +1,13 @@
 """Kernels for language-model inference, on float32, float16 and bfloat16 arrays."""
 
-from typing import Literal, TypeAlias, overload
+from collections.abc import Sequence
+from typing import Any, Literal, TypeAlias, overload
 
 from anymetal import Array, Device
 
 _Activation: TypeAlias = Literal["silu", "gelu", "gelu_tanh", "relu", "sigmoid"]
-_Format: TypeAlias = Literal["int4", "int8", "fp8", "mxfp4"]
+_Format: TypeAlias = Literal["int2", "int4", "int8", "fp8", "mxfp4"]
+_Scoring: TypeAlias = Literal["softmax", "sigmoid", "sqrtsoftplus"]
 
 def softmax(x: Array, axis: int = -1) -> Array:
     """A row that is all minus infinity gives zeros."""
@@ -20,12 +22,16 @@ def rope(
     x: Array,
     offset: int = 0,
     *,
-    base: float = 10000.0,
+    base: float | None = None,
     dims: int | None = None,
     interleaved: bool = False,
     positions: Array | None = None,
+    scaling: dict[str, Any] | None = None,
 ) -> Array:
-    """Rotary position embedding of the first `dims` channels of [batch, heads, length, dim]."""
+    """Rotary position embedding of the first `dims` channels of [batch, heads, length, dim].
+
+    `scaling` is a model's `rope_parameters`. The base is its `rope_theta`, or else 10,000.
+    """
 
 def gated(gate: Array, up: Array | None = None, activation: _Activation = "silu") -> Array:
     """`activation(gate) * up`. Without `up`, the two are the halves of `gate`'s last axis."""
@@ -80,6 +86,7 @@ def attention(
     scale: float | None = None,
     *,
     mask: Array | None = None,
+    sinks: Array | None = None,
 ) -> Array:
     """Attention on [batch, heads, length, dim]. A query that sees no key gives zeros."""
 
@@ -97,8 +104,10 @@ class KVCache:
         pages: int | None = None,
         dtype: object = None,
         device: Device | str | None = None,
+        value_dim: int | None = None,
+        latent: bool = False,
     ) -> None: ...
-    def append(self, k: Array, v: Array, *, sequence: int | None = None) -> None:
+    def append(self, k: Array, v: Array | None = None, *, sequence: int | None = None) -> None:
         """Adds tokens in place. With no room, raises LimitError and adds nothing."""
 
     def truncate(self, length: int = 0, *, sequence: int | None = None) -> None:
@@ -111,6 +120,7 @@ class KVCache:
         scale: float | None = None,
         *,
         mask: Array | None = None,
+        sinks: Array | None = None,
         sequence: int | None = None,
     ) -> Array:
         """`attention` on what the cache holds."""
@@ -144,8 +154,18 @@ def causal_conv(
 ) -> tuple[Array, Array]:
     """The output and the final state, from [batch, length, channels] and [channels, taps]."""
 
-def route(logits: Array, top_k: int, normalize: bool = True) -> tuple[Array, Array]:
-    """Each row's experts, best first, and their softmax weights."""
+def route(
+    logits: Array,
+    top_k: int,
+    normalize: bool = True,
+    *,
+    scoring: _Scoring = "softmax",
+    bias: Array | None = None,
+    groups: int = 1,
+    top_groups: int = 1,
+    scale: float = 1.0,
+) -> tuple[Array, Array]:
+    """Each row's experts, best first, and their weights."""
 
 def mixture_of_experts(
     x: Array,
@@ -156,5 +176,200 @@ def mixture_of_experts(
     *,
     normalize: bool = True,
     activation: _Activation = "silu",
+    scoring: _Scoring = "softmax",
+    bias: Array | None = None,
+    groups: int = 1,
+    top_groups: int = 1,
+    scale: float = 1.0,
 ) -> Array:
     """The weighted sum of each token's experts, in at most six dispatches."""
+
+_Numbers: TypeAlias = int | Sequence[int]
+_OutputSize: TypeAlias = int | Sequence[int | None]
+
+def conv1d(
+    input: Array,
+    weight: Array,
+    bias: Array | None = None,
+    stride: _Numbers = 1,
+    padding: _Numbers | Literal["same", "valid"] = 0,
+    dilation: _Numbers = 1,
+    groups: int = 1,
+) -> Array:
+    """As in `torch.nn.functional`. `weight` is [outputs, channels / groups, taps...]."""
+
+def conv_transpose1d(
+    input: Array,
+    weight: Array,
+    bias: Array | None = None,
+    stride: _Numbers = 1,
+    padding: _Numbers = 0,
+    output_padding: _Numbers = 0,
+    groups: int = 1,
+    dilation: _Numbers = 1,
+) -> Array:
+    """As in `torch.nn.functional`. `weight` is [channels, outputs / groups, taps...]."""
+
+def avg_pool1d(
+    input: Array,
+    kernel_size: _Numbers,
+    stride: _Numbers | None = None,
+    padding: _Numbers = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Array: ...
+def adaptive_avg_pool1d(input: Array, output_size: _OutputSize) -> Array: ...
+@overload
+def max_pool1d(
+    input: Array,
+    kernel_size: _Numbers,
+    stride: _Numbers | None = None,
+    padding: _Numbers = 0,
+    dilation: _Numbers = 1,
+    ceil_mode: bool = False,
+    return_indices: Literal[False] = False,
+) -> Array: ...
+@overload
+def max_pool1d(
+    input: Array,
+    kernel_size: _Numbers,
+    stride: _Numbers | None = None,
+    padding: _Numbers = 0,
+    dilation: _Numbers = 1,
+    ceil_mode: bool = False,
+    *,
+    return_indices: Literal[True],
+) -> tuple[Array, Array]: ...
+@overload
+def adaptive_max_pool1d(
+    input: Array, output_size: _OutputSize, return_indices: Literal[False] = False
+) -> Array: ...
+@overload
+def adaptive_max_pool1d(
+    input: Array, output_size: _OutputSize, *, return_indices: Literal[True]
+) -> tuple[Array, Array]: ...
+def conv2d(
+    input: Array,
+    weight: Array,
+    bias: Array | None = None,
+    stride: _Numbers = 1,
+    padding: _Numbers | Literal["same", "valid"] = 0,
+    dilation: _Numbers = 1,
+    groups: int = 1,
+) -> Array:
+    """As in `torch.nn.functional`. `weight` is [outputs, channels / groups, taps...]."""
+
+def conv_transpose2d(
+    input: Array,
+    weight: Array,
+    bias: Array | None = None,
+    stride: _Numbers = 1,
+    padding: _Numbers = 0,
+    output_padding: _Numbers = 0,
+    groups: int = 1,
+    dilation: _Numbers = 1,
+) -> Array:
+    """As in `torch.nn.functional`. `weight` is [channels, outputs / groups, taps...]."""
+
+def avg_pool2d(
+    input: Array,
+    kernel_size: _Numbers,
+    stride: _Numbers | None = None,
+    padding: _Numbers = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Array: ...
+def adaptive_avg_pool2d(input: Array, output_size: _OutputSize) -> Array: ...
+@overload
+def max_pool2d(
+    input: Array,
+    kernel_size: _Numbers,
+    stride: _Numbers | None = None,
+    padding: _Numbers = 0,
+    dilation: _Numbers = 1,
+    ceil_mode: bool = False,
+    return_indices: Literal[False] = False,
+) -> Array: ...
+@overload
+def max_pool2d(
+    input: Array,
+    kernel_size: _Numbers,
+    stride: _Numbers | None = None,
+    padding: _Numbers = 0,
+    dilation: _Numbers = 1,
+    ceil_mode: bool = False,
+    *,
+    return_indices: Literal[True],
+) -> tuple[Array, Array]: ...
+@overload
+def adaptive_max_pool2d(
+    input: Array, output_size: _OutputSize, return_indices: Literal[False] = False
+) -> Array: ...
+@overload
+def adaptive_max_pool2d(
+    input: Array, output_size: _OutputSize, *, return_indices: Literal[True]
+) -> tuple[Array, Array]: ...
+def conv3d(
+    input: Array,
+    weight: Array,
+    bias: Array | None = None,
+    stride: _Numbers = 1,
+    padding: _Numbers | Literal["same", "valid"] = 0,
+    dilation: _Numbers = 1,
+    groups: int = 1,
+) -> Array:
+    """As in `torch.nn.functional`. `weight` is [outputs, channels / groups, taps...]."""
+
+def conv_transpose3d(
+    input: Array,
+    weight: Array,
+    bias: Array | None = None,
+    stride: _Numbers = 1,
+    padding: _Numbers = 0,
+    output_padding: _Numbers = 0,
+    groups: int = 1,
+    dilation: _Numbers = 1,
+) -> Array:
+    """As in `torch.nn.functional`. `weight` is [channels, outputs / groups, taps...]."""
+
+def avg_pool3d(
+    input: Array,
+    kernel_size: _Numbers,
+    stride: _Numbers | None = None,
+    padding: _Numbers = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Array: ...
+def adaptive_avg_pool3d(input: Array, output_size: _OutputSize) -> Array: ...
+@overload
+def max_pool3d(
+    input: Array,
+    kernel_size: _Numbers,
+    stride: _Numbers | None = None,
+    padding: _Numbers = 0,
+    dilation: _Numbers = 1,
+    ceil_mode: bool = False,
+    return_indices: Literal[False] = False,
+) -> Array: ...
+@overload
+def max_pool3d(
+    input: Array,
+    kernel_size: _Numbers,
+    stride: _Numbers | None = None,
+    padding: _Numbers = 0,
+    dilation: _Numbers = 1,
+    ceil_mode: bool = False,
+    *,
+    return_indices: Literal[True],
+) -> tuple[Array, Array]: ...
+@overload
+def adaptive_max_pool3d(
+    input: Array, output_size: _OutputSize, return_indices: Literal[False] = False
+) -> Array: ...
+@overload
+def adaptive_max_pool3d(
+    input: Array, output_size: _OutputSize, *, return_indices: Literal[True]
+) -> tuple[Array, Array]: ...

@@ -66,6 +66,25 @@ class Report:
 
 
 @dataclass(frozen=True, slots=True)
+class LineCost:
+    """What one source line of one kernel has cost. Executions and accesses are by SIMD groups."""
+
+    kernel: str
+    file: str
+    line: int
+    text: str
+    executions: int
+    lanes: int
+    device_accesses: int
+    device_bytes: int
+    cache_lines: int
+    threadgroup_accesses: int
+    threadgroup_bytes: int
+    bank_conflicts: int
+    cost: int
+
+
+@dataclass(frozen=True, slots=True)
 class PixelFormat:
     """`bits` are those of each stored channel, and `size` the bytes of a texel or a block."""
 

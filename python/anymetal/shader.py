@@ -10,11 +10,11 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from anymetal import _libraries
+from anymetal import _libraries, _offsets, _producers
 from anymetal._core import Device, Kernel, Program, Untyped
 from anymetal._origin import located
 from anymetal.errors import CompileError, KernelFault
-from anymetal.records import Parameter, Signature
+from anymetal.records import Parameter, Report, Signature
 
 _CASTS: dict[str, Any] = {
     "fp16": np.float16,
@@ -129,9 +129,20 @@ class ShaderKernel:
         self._on = functools.cache(lambda chosen: chosen.library(program).kernel(name))
         self._signature: Callable[[Kernel], Signature] = functools.cache(lambda k: k.signature)
 
+    def _choose_device(self, arguments: Sequence[Any]) -> Device:
+        return self._device or _libraries.device_for(arguments)
+
+    def _memory_of(self, tensor: Any, position: int) -> Any:
+        """The tensor whose bytes are bound for this one."""
+        behind = _producers.behind_metal(tensor) if getattr(tensor, "is_mps", False) else None
+        return tensor if behind is None else behind
+
+    def _reported(self, kernel: Kernel, report: Report) -> None:
+        """Receives the report of each call."""
+
     def _kernel(self, arguments: Sequence[Any] = ()) -> Kernel:
         try:
-            kernel: Kernel = self._on(self._device or _libraries.device_for(arguments))
+            kernel: Kernel = self._on(self._choose_device(arguments))
         except CompileError as error:
             raise ShaderSyntaxError(str(error), error.findings) from None
         return kernel
@@ -161,26 +172,37 @@ class ShaderKernel:
             [x for a in args for x in (a if isinstance(a, list | tuple) else [a])]
         )
         grid, group = self._launch(kernel, args, threads, group_size)
-        addressed = _AddressedTensors(kernel.device)
+        device = kernel.device
+        addressed = _AddressedTensors(device)
         # Metal ignores what is bound to a slot that the kernel does not use.
         used = {p.index: p for p in self._signature(kernel).parameters if p.space != "threadgroup"}
         values: dict[int, Any] = {}
+        tensors: dict[int, Any] = {}
         for position, value in enumerate(args):
             if _is_tensor(value):
+                memory = self._memory_of(value, position)
                 if position in used:
-                    values[position] = _tensor(value, position, used[position])
+                    values[position] = _tensor(memory, position, used[position])
+                    if isinstance(values[position], Untyped) and _offsets.is_host_tensor(memory):
+                        tensors[position] = memory
             elif isinstance(value, list | tuple) and value and all(map(_is_tensor, value)):
-                values[position] = addressed.addresses(value)
+                values[position] = addressed.addresses(
+                    [self._memory_of(x, position) for x in value]
+                )
             else:
                 cast = arg_casts.get(position) if isinstance(arg_casts, Mapping) else arg_casts
                 values[position] = _number_bytes(value, position, cast)
-        errors = np.zeros((), _ERROR_BUFFER)
+        # All are bound so, or none: they may share their storage.
+        if any(map(_offsets.is_skewed_tensor, tensors.values())) and device.info.finds_hazards:
+            values |= {i: _offsets.in_storage(device, tensor) for i, tensor in tensors.items()}
+        errors = None if error_buf_idx is None else np.zeros((), _ERROR_BUFFER)
         if error_buf_idx is not None:
             values[error_buf_idx] = Untyped(errors)
 
-        kernel.run({i: values[i] for i in used.keys() & values}, grid=grid, threadgroup=group)
+        bound = {i: values[i] for i in used.keys() & values}
+        self._reported(kernel, kernel.run(bound, grid=grid, threadgroup=group))
         addressed.copy_back()
-        if errors["count"]:
+        if errors is not None and errors["count"]:
             first = errors["records"][0]
             file, message = (
                 first[key].split(b"\0")[0].decode(errors="replace") for key in ("file", "message")
@@ -219,8 +241,11 @@ class ShaderKernel:
 class ShaderLibrary:
     """The kernels of one source, as attributes."""
 
-    def __init__(self, program: Program, device: Device | None) -> None:
+    def __init__(
+        self, program: Program, device: Device | None, kind: type[ShaderKernel] = ShaderKernel
+    ) -> None:
         self.__program = program
+        self.__kind = kind
         self.__device = device
 
     def __dir__(self) -> list[str]:
@@ -229,17 +254,16 @@ class ShaderLibrary:
     def __getattr__(self, name: str) -> ShaderKernel:
         if name.startswith(("__", "_ShaderLibrary__")) or name not in self.__program.kernel_names:
             raise AttributeError(f"the shader has no kernel '{name}'", name=name, obj=self)
-        kernel = ShaderKernel(self.__program, name, self.__device)
+        kernel = self.__kind(self.__program, name, self.__device)
         setattr(self, name, kernel)
         return kernel
 
 
-def compile_shader(source: str, *, device: Device | None = None) -> ShaderLibrary:
-    """Compiles MSL, which may include the `c10/metal` headers of an installed PyTorch."""
+def _compile_program(source: str) -> Program:
     folder = _libraries.include_folder("torch", "c10/metal/utils.h")
     is_fast = os.environ.get("PYTORCH_MPS_FAST_MATH", "0") not in ("", "0")
     try:
-        program = Program.compile(
+        return Program.compile(
             located(source, "<shader>"),
             include_dirs=[folder] if folder else [],
             std="metal4.0",
@@ -248,4 +272,8 @@ def compile_shader(source: str, *, device: Device | None = None) -> ShaderLibrar
         )
     except CompileError as error:
         raise ShaderSyntaxError(str(error), error.findings) from None
-    return ShaderLibrary(program, device)
+
+
+def compile_shader(source: str, *, device: Device | None = None) -> ShaderLibrary:
+    """Compiles MSL, which may include the `c10/metal` headers of an installed PyTorch."""
+    return ShaderLibrary(_compile_program(source), device)

@@ -35,12 +35,11 @@ Index index_from(Self self, nb::handle item) {
     };
     return Slice{bound("start"), bound("stop"), bound("step").value_or(1)};
   }
-  if (nb::isinstance<nb::list>(item) || nb::isinstance<nb::bool_>(item) ||
-      is_numpy(item, "ndarray")) {
+  if (nb::isinstance<nb::bool_>(item) || is_host_array(item)) {
     const auto index = nb::cast<Array>(
         nb::module_::import_("anymetal").attr("asarray")(item, "device"_a = self.device()));
     // An empty list has no numbers to tell its type.
-    return index.size() == 0 && nb::isinstance<nb::list>(item) ? astype(index, int64) : index;
+    return index.size() == 0 && !is_numpy(item, "ndarray") ? astype(index, int64) : index;
   }
   if (PyIndex_Check(item.ptr()) == 0) {
     fail<OutOfRangeError>("a {} is not an index; use integers, slices, None, ... or arrays",
@@ -58,6 +57,23 @@ std::vector<Index> indices_from(Self self, nb::handle key) {
     indices.push_back(index_from(self, item));
   }
   return indices;
+}
+
+void set_item(Self self, nb::handle key, nb::handle value) {
+  const std::vector<Index> indices = indices_from(self, key);
+  // As in NumPy, the host converts its values straight to our type.
+  const nb::object source =
+      is_host_array(value) ? nb::module_::import_("anymetal")
+                                 .attr("asarray")(value, self.dtype(), "device"_a = self.device())
+                           : nb::borrow(value);
+  Operand values = operand_from(source, "assign");
+  // NumPy lets them have spare axes of one element in front.
+  Array trimmed = values.array != nullptr ? *values.array : Array();
+  while (trimmed.ndim() > 0 && trimmed.shape()[0] == 1) {
+    trimmed = trimmed[0];
+    values.array = &trimmed;
+  }
+  unlocked([&] { assign(self, indices, values); });
 }
 
 nb::object item(Self self) {
@@ -88,26 +104,6 @@ void warn(const std::string& message) {
   });
 }
 
-void bind_dtypes(nb::module_& module) {
-  nb::class_<DType>(module, "DType")
-      .def_prop_ro("name", [](DType self) { return name_of(self); })
-      .def_prop_ro("itemsize", [](DType self) { return size_of(self); })
-      .def(
-          "__eq__", [](DType a, DType b) { return a == b; }, nb::is_operator())
-      .def("__reduce__",
-           [](DType self) {
-             return nb::make_tuple(nb::module_::import_("anymetal").attr("result_type"),
-                                   nb::make_tuple(name_of(self)));
-           })
-      .def("__hash__", [](DType self) { return TypeSet{self}.bits; })
-      .def("__repr__", [](DType self) { return fmt::format("anymetal.{}", name_of(self)); });
-  for (const DType type : kDTypes) {
-    module.attr(nb::cast(name_of(type))) = nb::cast(type, nb::rv_policy::copy);
-  }
-  module.def("_dtype", dtype_from);
-  module.def("_promote", result_type);
-}
-
 void bind_array(nb::class_<Array>& array) {
   array.def_prop_ro("shape", &Array::shape)
       .def_prop_ro("strides", &Array::strides)
@@ -121,11 +117,11 @@ void bind_array(nb::class_<Array>& array) {
       .def_prop_ro("mT", matrix_transpose)
       .def_prop_ro("T",
                    [](Self self) {
-                     if (self.ndim() != 2) {
-                       fail<OperandError>("T: {} {} is not a matrix; use mT or permute_dims",
-                                          name_of(self.dtype()), to_string(self.shape()));
+                     Shape axes;
+                     for (int axis = self.ndim() - 1; axis >= 0; --axis) {
+                       axes.push_back(axis);
                      }
-                     return matrix_transpose(self);
+                     return permute_dims(self, axes);
                    })
       .def(
           "view",
@@ -135,6 +131,7 @@ void bind_array(nb::class_<Array>& array) {
           "dtype"_a)
       .def("eval", &Array::eval, nb::rv_policy::none, Unlocked())
       .def("item", item)
+      .def("item", [](Self self, std::int64_t index) { return item(reshape(self, {-1})[index]); })
       .def(
           "to_device",
           [](Self self, nb::handle device, nb::handle /*stream*/) {
@@ -150,14 +147,7 @@ void bind_array(nb::class_<Array>& array) {
             return unlocked([&] { return subscript(self, indices); });
           },
           "key"_a.none())
-      .def(
-          "__setitem__",
-          [](Self self, nb::handle key, nb::handle value) {
-            const std::vector<Index> indices = indices_from(self, key);
-            const Operand values = operand_from(value, "assign");
-            unlocked([&] { assign(self, indices, values); });
-          },
-          "key"_a.none(), "value"_a)
+      .def("__setitem__", set_item, "key"_a.none(), "value"_a)
       .def("__len__",
            [](Self self) {
              if (self.ndim() == 0) {
@@ -179,8 +169,12 @@ void bind_array(nb::class_<Array>& array) {
              }
              return item(self);
            })
-      .def(
-          "__str__", [](Self self) { return to_string(self); }, Unlocked())
+      .def("__str__",
+           [](Self self) {
+             return self.dtype() == bool_ && self.ndim() == 0
+                        ? nb::str(item(self))
+                        : nb::str(unlocked([&] { return to_string(self); }).c_str());
+           })
       .def("__repr__", representation, Unlocked())
       .def("__format__",
            [](Self self, const nb::str& format) -> nb::object {
@@ -209,8 +203,14 @@ void bind_array(nb::class_<Array>& array) {
             return nb::module_::import_("anymetal");
           },
           nb::kw_only(), "api_version"_a = nb::none());
-  array.attr("__hash__") = nb::none();
-  // NumPy's operators then leave mixed operations to ours, instead of reading the array back.
+  // One without axes stands for a number, which NumPy's programs use as a key.
+  array.def("__hash__", [](Self self) {
+    if (self.ndim() != 0) {
+      throw nb::type_error("unhashable type: an Array with axes");
+    }
+    return nb::hash(item(self));
+  });
+  // Subclasses of NumPy's array that go by this then leave mixed operations to ours.
   array.attr("__array_priority__") = 100;
 }
 
@@ -243,20 +243,6 @@ void bind_batches(nb::module_& module) {
 }
 
 }  // namespace
-
-std::optional<DType> dtype_from(nb::handle dtype) {
-  if (dtype.is_none()) {
-    return std::nullopt;
-  }
-  if (nb::isinstance<DType>(dtype)) {
-    return nb::cast<DType>(dtype);
-  }
-  const std::string text = nb::str(dtype).c_str();
-  if (nb::isinstance<nb::str>(dtype) || text.starts_with("torch.")) {
-    return dtype_named(text.substr(text.rfind('.') + 1));
-  }
-  return dtype_named(nb::str(nb::object(numpy_dtype(dtype).attr("name"))).c_str());
-}
 
 Device device_from(nb::handle device) {
   if (nb::isinstance<nb::str>(device)) {
@@ -323,6 +309,18 @@ Operand operand_from(nb::handle object, std::string_view what) {
                      nb::inst_name(object).c_str());
 }
 
+bool is_host_array(nb::handle object) {
+  return nb::isinstance<nb::list>(object) || nb::isinstance<nb::tuple>(object) ||
+         PyRange_Check(object.ptr()) || is_numpy(object, "ndarray");
+}
+
+nb::object adopted(nb::handle object, const Array& like) {
+  if (nb::isinstance<Array>(object) || !is_host_array(object)) {
+    return nb::borrow(object);
+  }
+  return nb::module_::import_("anymetal._operands").attr("adopt")(object, like.device());
+}
+
 Array optional_array(nb::handle object, std::string_view what) {
   if (!object.is_none() && !nb::isinstance<Array>(object)) {
     fail<OperandError>("{} must be an Array, not a {}", what, nb::inst_name(object).c_str());
@@ -351,6 +349,7 @@ void bind_arrays(nb::module_& /*module*/) {
   bind_operators(module, array);
   bind_interchange(module, array);
   bind_array_functions(module);
+  bind_numeric(module);
   bind_batches(module);
   set_warning_handler(warn);
 }

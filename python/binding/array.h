@@ -24,6 +24,12 @@ bool shape_from(nb::handle extents, Shape& shape);
 /// number.
 Operand operand_from(nb::handle object, std::string_view what);
 
+/// Whether it is a NumPy array, a list, a tuple or a range.
+bool is_host_array(nb::handle object);
+
+/// Such a one as an Array on the device of `like`, and anything else as it is.
+nb::object adopted(nb::handle object, const Array& like);
+
 /// Null for None.
 Array optional_array(nb::handle object, std::string_view what);
 
@@ -31,6 +37,8 @@ nb::object to_python(const Scalar& number);
 
 /// Each binds one topic into the module `anymetal._arrays`.
 void bind_array_functions(nb::module_& module);
+void bind_dtypes(nb::module_& module);
+void bind_numeric(nb::module_& module);
 void bind_operators(nb::module_& module, nb::class_<Array>& array);
 void bind_interchange(nb::module_& module, nb::class_<Array>& array);
 

@@ -1,3 +1,4 @@
+#include "anymetal/device_index.h"
 #include "array.h"
 #include "buffer.h"
 #include "dlpack.h"
@@ -24,8 +25,7 @@ Array upload(nb::handle object, nb::handle dtype, nb::handle device, std::string
 Array wrap(nb::handle object, nb::handle device) {
   const ForeignArray array = ForeignArray::strided(object, "the array");
   const DType dtype = dtype_named(array.type_name());
-  const Device on =
-      device.is_none() ? Device::open(array.is_on_host() ? "cpu" : "cuda") : device_from(device);
+  const Device on = device.is_none() ? array.home() : device_from(device);
   if (array.length() == 0) {
     return unlocked([&] { return empty(shape_of(array), {dtype, on}); });
   }
@@ -63,14 +63,19 @@ int dlpack_place(const Array& x) {
                                                         : nb::device::cpu::value;
 }
 
-/// The type of the device that the consumer asks for. Our GPU and the host both have the number 0.
+int dlpack_number(const Array& x, int place) {
+  return place == nb::device::cpu::value ? 0 : index_of(x.device());
+}
+
+/// The type of the device that the consumer asks for.
 int requested_place(const Array& x, nb::handle dl_device) {
   if (dl_device.is_none()) {
     return dlpack_place(x);
   }
   const int place = nb::cast<int>(nb::int_(dl_device[0]));
   const int number = nb::cast<int>(nb::int_(dl_device[1]));
-  if (number != 0 || (place != nb::device::cpu::value && place != dlpack_place(x))) {
+  if (number != dlpack_number(x, place) ||
+      (place != nb::device::cpu::value && place != dlpack_place(x))) {
     refuse_export(fmt::format("an array on '{}' cannot be exported to DLPack device ({}, {})",
                               x.device().name(), place, number));
   }
@@ -145,7 +150,7 @@ nb::object to_dlpack(const Array& self, nb::handle stream, nb::handle max_versio
   }
   const auto exported = [&]<typename Tensor>() -> nb::object {
     return Tensor(data, shape.size(), shape.data(), nb::cast(x), strides.data(),
-                  dlpack_type(x.dtype()), place, 0)
+                  dlpack_type(x.dtype()), place, dlpack_number(x, place))
         .cast(nb::rv_policy::reference);
   };
   const nb::object tensor = is_writable ? exported.operator()<nb::ndarray<nb::array_api>>()
@@ -167,8 +172,9 @@ void bind_interchange(nb::module_& module, nb::class_<Array>& array) {
            [](const Array& self) { return to_numpy(self, nb::none(), {}).attr("tolist")(); })
       .def("__dlpack__", to_dlpack, nb::kw_only(), "stream"_a = nb::none(),
            "max_version"_a = nb::none(), "dl_device"_a = nb::none(), "copy"_a = nb::none())
-      .def("__dlpack_device__",
-           [](const Array& self) { return nb::make_tuple(dlpack_place(self), 0); });
+      .def("__dlpack_device__", [](const Array& self) {
+        return nb::make_tuple(dlpack_place(self), index_of(self.device()));
+      });
 }
 
 }  // namespace anymetal::python

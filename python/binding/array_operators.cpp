@@ -1,3 +1,6 @@
+#include <utility>
+
+#include "anymetal/array/numeric.h"
 #include "array.h"
 
 namespace anymetal::python {
@@ -39,6 +42,23 @@ constexpr auto kSpecials = std::to_array<Special>({
     {"invert", "bitwise_invert", Forms::Unary},
 });
 
+/// Whether the operands are as many as it takes, with an Array and no array of the host's.
+bool is_plain(const Operator& op, const nb::args& arguments) {
+  bool has_array = false;
+  for (const nb::handle argument : arguments) {
+    if (nb::isinstance<Array>(argument)) {
+      has_array = true;
+    } else if (is_host_array(argument)) {
+      return false;
+    }
+  }
+  return has_array && std::cmp_equal(arguments.size(), op.definition().arity);
+}
+
+nb::object call_as_numpy(const Operator& op, const nb::args& arguments, const nb::kwargs& options) {
+  return nb::module_::import_("anymetal._numpy.operators").attr("call")(op, *arguments, **options);
+}
+
 nb::object call(const Operator& op, const nb::args& arguments, std::optional<Scalar> alpha,
                 nb::handle out) {
   std::vector<Operand> operands;
@@ -57,11 +77,12 @@ bool is_for_us(nb::handle other) {
   return nb::isinstance<Array>(other) || scalar_from(other) || nb::hasattr(other, "__dlpack__");
 }
 
-nb::object product(Side side, nb::handle self, nb::handle other) {
+nb::object product(Side side, nb::handle self, nb::handle given) {
+  const auto& x = nb::cast<const Array&>(self);
+  const nb::object other = adopted(given, x);
   if (!is_for_us(other)) {
     return nb::not_implemented();
   }
-  const auto& x = nb::cast<const Array&>(self);
   const Array y = optional_array(other, "each operand of matmul");
   Array result = unlocked([&] { return side == Side::Right ? matmul(y, x) : matmul(x, y); });
   if (side != Side::InPlace) {
@@ -76,12 +97,23 @@ nb::object product(Side side, nb::handle self, nb::handle other) {
   return nb::borrow(self);
 }
 
-nb::object infix(const Operator& op, Side side, nb::handle self, nb::handle other) {
+nb::object infix(const Operator& op, Side side, nb::handle self, nb::handle given) {
+  const auto& x = nb::cast<const Array&>(self);
+  const nb::object other = adopted(given, x);
   if (!is_for_us(other)) {
     return nb::not_implemented();
   }
-  const auto& x = nb::cast<const Array&>(self);
   const Operand y = operand_from(other, op.definition().name);
+  if (side == Side::InPlace && x.ndim() == 0) {
+    // It stands for one of NumPy's scalars, which `total /= 2` replaces if it has to.
+    Array result = unlocked([&] { return op(x, y); });
+    if (result.ndim() > 0 ||
+        (!is_floating_point(x.dtype().scalar) && is_floating_point(result.dtype().scalar))) {
+      return nb::cast(std::move(result));
+    }
+    unlocked([&] { assign(x, result); });
+    return nb::borrow(self);
+  }
   if (side == Side::InPlace) {
     unlocked([&] { op({x, y}, {.out = x}); });
     return nb::borrow(self);
@@ -174,7 +206,17 @@ void bind_operators(nb::module_& module, nb::class_<Array>& array) {
           "result_for",
           [](Self self, nb::handle dtype) { return self.result_for(*dtype_from(dtype)); },
           "dtype"_a)
-      .def("__call__", call, "operands"_a, "alpha"_a = nb::none(), "out"_a = nb::none())
+      .def("_apply", call, "operands"_a, "alpha"_a = nb::none(), "out"_a = nb::none())
+      .def(
+          "__call__",
+          [](Self self, const nb::args& arguments, std::optional<Scalar> alpha, nb::handle out) {
+            if (!is_plain(self, arguments)) {
+              throw nb::next_overload();
+            }
+            return call(self, arguments, alpha, out);
+          },
+          "operands"_a, "alpha"_a = nb::none(), "out"_a = nb::none())
+      .def("__call__", call_as_numpy)
       .def("__repr__",
            [](Self self) { return fmt::format("<anymetal.Operator {}>", self.definition().name); });
   for (const Operator& op : Operator::all()) {
@@ -187,6 +229,16 @@ void bind_operators(nb::module_& module, nb::class_<Array>& array) {
              "types"_a = nb::none(), "result"_a = "same", "alpha"_a = nb::none());
   module.def("reduce", reduce, "x"_a, "combine"_a, "identity"_a, nb::kw_only(),
              "axis"_a = nb::none(), "keepdims"_a = false, Unlocked());
+  module.def(
+      "scan",
+      [](const Array& x, nb::handle combine, const Scalar& identity, int axis) {
+        if (nb::isinstance<Operator>(combine)) {
+          return unlocked(
+              [&, op = nb::cast<Operator>(combine)] { return scan(x, op, identity, axis); });
+        }
+        return unlocked([&] { return scan_arrays(x, function_from(combine), identity, axis); });
+      },
+      "x"_a, "combine"_a, "identity"_a, "axis"_a = -1);
   module.def(
       "map",
       [](nb::handle function, const nb::args& arguments) {

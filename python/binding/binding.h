@@ -105,5 +105,8 @@ void bind_parity(nb::module_& module);
 void bind_arrays(nb::module_& module);
 void bind_stark(nb::module_& core);
 void bind_nn(nb::module_& module);
+void bind_linalg(nb::module_& core);
+void bind_fft(nb::module_& core);
+void bind_tile(nb::module_& core);
 
 }  // namespace anymetal::python

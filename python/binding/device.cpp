@@ -1,4 +1,6 @@
 #include "anymetal/activity.h"
+#include "anymetal/archive.h"
+#include "anymetal/device_index.h"
 #include "arguments.h"
 #include "buffer.h"
 #include "records.h"
@@ -71,10 +73,25 @@ void bind_devices(nb::module_& module) {
            "simd_width"_a = SanitizeOptions().simd_width, "schedule_seed"_a = 0,
            "report_non_finite"_a = false, "cpu_tilings"_a = false)
       .def_prop_ro("name", &Device::name)
+      .def_prop_ro("index", [](const Device& device) { return index_of(device); })
       .def_prop_ro("info", info_of)
+      .def(
+          "uninitialized_buffer",
+          [](const Device& device, nb::handle length, std::string_view storage) {
+            return ShapedBuffer{device.uninitialized_buffer(count_from(length, "a buffer's length"),
+                                                            kStorage(storage))};
+          },
+          "length"_a, "storage"_a = "shared")
       .def("compile", compile, "source"_a, "name"_a = kUnnamedSource, "options"_a)
       .def("load", load, "path"_a, "options"_a)
-      .def("load_archive_only", &Device::load_archive_only, "path"_a, Unlocked())
+      .def(
+          "load_archive_only",
+          [](const Device& device, const std::filesystem::path& path,
+             const std::optional<std::string>& digest) {
+            return digest ? load_archive_only(device, path, *digest)
+                          : device.load_archive_only(path);
+          },
+          "path"_a, "digest"_a = std::nullopt, Unlocked())
       .def("library", &Device::library, "program"_a, Unlocked())
       .def("buffer", make_buffer, "contents"_a, "storage"_a = "shared")
       .def("wrap", wrap_array, "array"_a)
@@ -96,7 +113,9 @@ void bind_devices(nb::module_& module) {
       .def("fence", &Device::fence)
       .def("event", &Device::event)
       .def("__repr__", [](const Device& device) {
-        return fmt::format("anymetal.Device('{}')", device.name());
+        const int index = index_of(device);
+        return index == 0 ? fmt::format("anymetal.Device('{}')", device.name())
+                          : fmt::format("anymetal.Device('{}:{}')", device.name(), index);
       });
 }
 

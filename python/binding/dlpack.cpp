@@ -8,6 +8,9 @@ namespace {
 // Every producer of CUDA tensors can order its work before this stream, and ours follow it.
 constexpr int kLegacyDefaultStream = 1;
 
+constexpr int kMetal = 8;
+
+constexpr const char* kVersionedName = "dltensor_versioned";
 constexpr std::uint32_t kMajorVersion = 1;
 constexpr std::uint64_t kReadOnly = 1;
 constexpr std::uint64_t kIsCopy = 2;
@@ -21,6 +24,24 @@ struct Header {
   std::uint64_t flags;
 };
 
+/// The rest of it, in version 1.
+struct Managed {
+  Header header;
+  nb::dlpack::dltensor tensor;
+};
+
+/// `DLPackExchangeAPI`, which exports a tensor in a tenth of the time that `__dlpack__` takes.
+struct ExchangeApi {
+  std::uint32_t major;
+  std::uint32_t minor;
+  const ExchangeApi* previous;
+  void* allocate;
+  int (*export_managed)(PyObject* object, Managed** result);
+  void* import_managed;
+  int (*export_borrowed)(PyObject* object, nb::dlpack::dltensor* result);
+  int (*current_stream)(int place, std::int32_t index, void** stream);
+};
+
 // By `DLDataTypeCode`. The first seven are followed by their bits.
 constexpr std::size_t kCodesWithBits = 7;
 constexpr auto kTypeNames = std::to_array<std::string_view>(
@@ -31,12 +52,56 @@ constexpr auto kTypeNames = std::to_array<std::string_view>(
 // Only used with the GIL. It spares programs without CUDA tensors a call into Python.
 bool has_producers = false;
 
+/// Null for anything but a capsule of this name.
+void* contents_of(nb::handle capsule, const char* name) {
+  return PyCapsule_IsValid(capsule.ptr(), name) != 0 ? PyCapsule_GetPointer(capsule.ptr(), name)
+                                                     : nullptr;
+}
+
 /// Null for a capsule from before version 1.
 Header* header_of(nb::handle capsule) {
-  constexpr const char* kName = "dltensor_versioned";
-  return PyCapsule_IsValid(capsule.ptr(), kName) != 0
-             ? static_cast<Header*>(PyCapsule_GetPointer(capsule.ptr(), kName))
-             : nullptr;
+  return static_cast<Header*>(contents_of(capsule, kVersionedName));
+}
+
+/// Null if the object's type has none that we can read.
+const ExchangeApi* exchange_api_of(nb::handle object) {
+  const nb::object capsule = nb::getattr(object.type(), "__dlpack_c_exchange_api__", nb::none());
+  const auto* api = static_cast<const ExchangeApi*>(contents_of(capsule, "dlpack_exchange_api"));
+  while (api != nullptr && api->major != kMajorVersion) {
+    api = api->previous;
+  }
+  return api;
+}
+
+/// Whether the memory is the host's, or its work is on CUDA's default stream, which ours follow.
+bool is_ready(const ExchangeApi& api, nb::dlpack::device place) {
+  if (place.device_type != nb::device::cuda::value) {
+    return place.device_type == nb::device::cpu::value;
+  }
+  void* stream = nullptr;
+  if (api.current_stream(place.device_type, place.device_id, &stream) != 0) {
+    // PyTorch may ask its accelerator, which anymetal.torch changes.
+    PyErr_Clear();
+    return false;
+  }
+  return stream == nullptr;
+}
+
+/// Null if it takes `__dlpack__` to export the object, to order its stream, or to say what is
+/// wrong.
+nb::object export_quickly(nb::handle object) {
+  const ExchangeApi* const api = exchange_api_of(object);
+  Managed* managed = nullptr;
+  if (api == nullptr || api->export_managed(object.ptr(), &managed) != 0) {
+    PyErr_Clear();
+    return {};
+  }
+  nb::object capsule = nb::steal(PyCapsule_New(managed, kVersionedName, [](PyObject* unused) {
+    if (Header* header = header_of(unused); header != nullptr && header->deleter != nullptr) {
+      header->deleter(header);
+    }
+  }));
+  return is_ready(*api, managed->tensor.device) ? capsule : nb::object();
 }
 
 int place_of(nb::handle object) {
@@ -50,15 +115,14 @@ void check_place(int type, std::string_view what) {
 }
 
 /// PyTorch negates and conjugates lazily, by a mark that DLPack does not carry.
-void check_marks(nb::handle object, std::string_view what) {
+const char* mark_of(nb::handle object) {
   for (const auto& [method, state] : {std::pair("is_neg", "negated"), {"is_conj", "conjugated"}}) {
     if (const nb::object is_marked = nb::getattr(object, method, nb::none());
         !is_marked.is_none() && is_marked().is(Py_True)) {
-      fail<BindingError>(
-          "{} is a {} view, whose memory does not hold its values; pass a copy from .clone()", what,
-          state);
+      return state;
     }
   }
+  return nullptr;
 }
 
 nb::object request_capsule(nb::handle object, int place) {
@@ -79,7 +143,14 @@ nb::object request_capsule(nb::handle object, int place) {
   return plain.attr("__dlpack__")(**options);
 }
 
-nb::module_ producers() { return nb::module_::import_("anymetal._producers"); }
+nb::handle producers() {
+  // Not a guarded static: importing lets other threads run, and one of them may come here.
+  static PyObject* module = nullptr;
+  if (module == nullptr) {
+    module = nb::module_::import_("anymetal._producers").release().ptr();
+  }
+  return module;
+}
 
 }  // namespace
 
@@ -97,11 +168,23 @@ std::string dlpack_type_name(nb::dlpack::dtype dtype) {
 }
 
 Imported import_dlpack(nb::handle object, std::string_view what) {
-  check_marks(object, what);
-  const int place = place_of(object);
-  check_place(place, what);
-  const nb::object capsule = request_capsule(object, place);
-  Imported imported;
+  if (const char* const mark = mark_of(object)) {
+    fail<BindingError>(
+        "{} is a {} view, whose memory does not hold its values; pass a copy from .clone()", what,
+        mark);
+  }
+  nb::object capsule = export_quickly(object);
+  if (!capsule) {
+    const int place = place_of(object);
+    if (place == kMetal) {
+      if (const nb::object other = producers().attr("behind_metal")(object); !other.is_none()) {
+        return import_dlpack(other, what);
+      }
+    }
+    check_place(place, what);
+    capsule = request_capsule(object, place);
+  }
+  Imported imported{.producer = nb::borrow(object)};
   if (const Header* header = header_of(capsule)) {
     if (header->major != kMajorVersion) {
       fail<BindingError>("{} comes as DLPack {}.{}, but only version {} can be read", what,
@@ -121,6 +204,17 @@ Imported import_dlpack(nb::handle object, std::string_view what) {
   return imported;
 }
 
+std::optional<nb::dlpack::dltensor> borrow_dlpack(nb::handle object) {
+  const ExchangeApi* const api = exchange_api_of(object);
+  nb::dlpack::dltensor tensor;
+  if (api == nullptr || api->export_borrowed == nullptr || mark_of(object) != nullptr ||
+      api->export_borrowed(object.ptr(), &tensor) != 0) {
+    PyErr_Clear();
+    return std::nullopt;
+  }
+  return is_ready(*api, tensor.device) ? std::optional(tensor) : std::nullopt;
+}
+
 void mark_as_copy(nb::handle capsule) {
   if (Header* header = header_of(capsule)) {
     header->flags |= kIsCopy;
@@ -138,7 +232,9 @@ void order_after_producers() {
   }
   for (const nb::handle tensor : producers().attr("one_of_each")()) {
     try {
-      request_capsule(tensor, place_of(tensor));
+      if (!export_quickly(tensor)) {
+        request_capsule(tensor, place_of(tensor));
+      }
     } catch (const nb::python_error& error) {
       // As PyTorch refuses while another GPU is its current one.
       if (!error.matches(PyExc_BufferError)) {

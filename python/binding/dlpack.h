@@ -15,11 +15,17 @@ namespace anymetal::python {
 struct Imported {
   nb::ndarray<nb::ro> tensor;
   bool is_writable = true;  ///< Whether a store is allowed, and reaches the producer's own memory.
+  nb::object producer;      ///< The object that exported it.
 };
 
 /// Throws BindingError, about `what`, unless the memory is the host's or CUDA's and holds the
-/// object's values. The producer's pending work is put before CUDA's default stream.
+/// object's values. The producer's pending work is put before CUDA's default stream. A tensor on
+/// the `mps` device of anymetal.torch gives the memory behind it.
 Imported import_dlpack(nb::handle object, std::string_view what);
+
+/// A description that holds until Python runs again. Nothing unless the library can give one
+/// quickly, and the memory is ready for a kernel; `import_dlpack` takes or explains the rest.
+std::optional<nb::dlpack::dltensor> borrow_dlpack(nb::handle object);
 
 /// Whether this DLPack device type is memory that only a GPU should be given.
 bool is_cuda(int device_type);

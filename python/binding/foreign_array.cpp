@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "anymetal/device_index.h"
 #include "dlpack.h"
 #include "threads.h"
 
@@ -196,10 +197,11 @@ void ForeignArray::take_dlpack(nb::handle object, bool any_strides) {
   if (is_cuda(tensor.device_type())) {
     cuda_index_ = tensor.device_id();
   }
+  const nb::object producer = std::move(held->producer);
   owner_ =
       nb::capsule(held.release(), [](void* each) noexcept { delete static_cast<Imported*>(each); });
   if (cuda_index_) {
-    owner_ = follow_producer(object, owner_);
+    owner_ = follow_producer(producer, owner_);
   }
 }
 
@@ -245,13 +247,18 @@ HostArray ForeignArray::host() const {
           .layout = element_.layout ? &*element_.layout : nullptr};
 }
 
+Device ForeignArray::home() const {
+  return Device::open(cuda_index_ ? fmt::format("cuda:{}", *cuda_index_) : "cpu");
+}
+
 Buffer ForeignArray::wrap(const Device& device) const {
   if (device.info().addresses != Addresses::Cuda) {
     host();
   }
-  if (cuda_index_.value_or(0) != 0) {
-    fail<BindingError>("{} is on GPU {}, but 'cuda' is GPU 0; choose it with CUDA_VISIBLE_DEVICES",
-                       what_, *cuda_index_);
+  if (cuda_index_ && *cuda_index_ != index_of(device)) {
+    fail<BindingError>(
+        "{0} is on GPU {1}, but this process uses GPU {2}; move it there, or open 'cuda:{1}' first",
+        what_, *cuda_index_, index_of(device));
   }
   // A buffer of these would have no element type, and so bind to floats without a word.
   if (element_.name == "float64" || element_.name == "complex128") {

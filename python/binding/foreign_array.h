@@ -52,6 +52,10 @@ class ForeignArray {
   std::int64_t offset() const { return offset_; }
 
   bool is_on_host() const { return !cuda_index_; }
+
+  /// `cpu`, or the GPU that holds the memory.
+  Device home() const;
+
   std::size_t length() const { return length_; }
   const std::vector<std::size_t>& shape() const { return shape_; }
 

@@ -3,6 +3,7 @@
 #include "buffer.h"
 #include "dlpack.h"
 #include "records.h"
+#include "tensor_operator.h"
 
 namespace anymetal::python {
 namespace {
@@ -80,6 +81,8 @@ nb::bytes pack_for(const Kernel& kernel, std::string_view name, nb::handle value
 }  // namespace
 
 void bind_kernels(nb::module_& module) {
+  bind_tensor_operator(module);
+
   nb::class_<Library>(module, "Library")
       .def_prop_ro("device", &Library::device)
       .def_prop_ro("program", &Library::program)

@@ -1,5 +1,7 @@
 #include "anymetal/device.h"
 #include "binding.h"
+#include "convolution.h"
+#include "line_profile.h"
 
 NB_MODULE(_core, module) {
   using namespace anymetal::python;
@@ -15,9 +17,14 @@ NB_MODULE(_core, module) {
            bind_textures,
            bind_rendering,
            bind_parity,
+           bind_line_profile,
            bind_arrays,
            bind_stark,
            bind_nn,
+           bind_convolution,
+           bind_linalg,
+           bind_fft,
+           bind_tile,
        }) {
     bind(module);
   }

@@ -1,6 +1,6 @@
 #include "records.h"
 
-#include "anymetal/array/types.h"
+#include "anymetal/linalg.h"
 #include "support/texture_names.h"
 
 namespace anymetal::python {
@@ -56,6 +56,7 @@ const char* class_name(const Error& error) {
       {dynamic_cast<const LimitError*>(&error), "LimitError"},
       {dynamic_cast<const KernelFault*>(&error), "KernelFault"},
       {dynamic_cast<const InternalError*>(&error), "InternalError"},
+      {dynamic_cast<const LinAlgError*>(&error), "LinAlgError"},
       {dynamic_cast<const OutOfRangeError*>(&error), "OutOfRangeError"},
       {dynamic_cast<const OperandError*>(&error), "OperandError"},
   };

@@ -1,13 +1,14 @@
-// The builder's declarations, control flow and thread-level code.
+// The builder's declarations and control flow.
 
 #include "anymetal/tile/builder.h"
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 #include "tile/emit/names.h"
 #include "tile/ir/error.h"
-#include "tile/passes/lower_reductions.h"
+#include "tile/ir/simplify.h"
 #include "tile/program_state.h"
 #include "tile/recorder.h"
 
@@ -16,10 +17,10 @@ namespace {
 
 using ir::fail_at;
 using ir::Kind;
-using ir::Op;
 using ir::Origin;
 
 constexpr int kMostUnrolledSteps = 1024;
+constexpr int kLongestThreadArray = 4096;
 
 // Whether constants alone show that offsets pass 32 bits.
 bool is_huge(const Shape& shape, const Shape& strides) {
@@ -70,7 +71,9 @@ ir::BufferPtr device_tensor(std::string_view name, DataType type, const Shape& s
 }  // namespace
 
 Builder::Builder(std::string_view name, int threads, const Where& where)
-    : recorder_(std::make_unique<Recorder>(name, threads, where)) {}
+    : Builder(name, Size{static_cast<std::uint64_t>(threads)}, where) {}
+Builder::Builder(std::string_view name, const Size& threadgroup, const Where& where)
+    : recorder_(std::make_unique<Recorder>(name, threadgroup, where)) {}
 Builder::Builder(Builder&&) noexcept = default;
 Builder& Builder::operator=(Builder&&) noexcept = default;
 Builder::~Builder() = default;
@@ -82,14 +85,21 @@ Builder::Recorder& Builder::recorder(const Where& where) const {
   return *recorder_;
 }
 
+void Builder::set_math(MathMode mode, MathFunctions functions) {
+  recorder().kernel().options.math_mode = mode;
+  recorder().kernel().options.math_functions = functions;
+}
+
+void Builder::pack_sizes() { recorder().kernel().packs_sizes = true; }
+
 Value Builder::size(std::string_view name, int multiple_of, const Where& where) {
   if (multiple_of < 1) {
     fail_at(where, "a size cannot be a multiple of {}", multiple_of);
   }
-  Value value = scalar(name, DataType::Int32, where);
-  ir::Kernel& kernel = recorder_->kernel();
-  kernel.parameters.back().multiple_of = multiple_of;
-  kernel.facts.bound(value, std::nullopt, multiple_of);
+  Value value = ir::symbol(ir::identifier(name), Origin::User);
+  recorder(where).add_parameter({.name = value->text, .scalar = value, .multiple_of = multiple_of},
+                                where);
+  recorder_->kernel().facts.bound(value, std::nullopt, multiple_of);
   return value;
 }
 
@@ -121,10 +131,8 @@ Position Builder::grid(const Value& x, const Value& y, const Value& z, const Whe
   const auto position = [&](int axis) -> Value {
     const Value& count = r.kernel().grid[axis];
     r.require_from_host(count, where);
-    const Value input =
-        ir::thread_input(fmt::format("threadgroup_position_in_grid.{}", "xyz"[axis]));
-    r.introduce(input);
-    r.kernel().facts.bound(input, count);
+    const Value input = r.builtin(fmt::format("threadgroup_position_in_grid.{}", "xyz"[axis]));
+    r.kernel().facts.bound(input, simplify(count, r.kernel().facts));
     return ir::as_integer(count) == 1 ? 0 : input;
   };
   return {position(0), position(1), position(2)};
@@ -155,6 +163,25 @@ Tensor Builder::fragment(std::string_view name, DataType type, const Shape& shap
     buffer->shape.emplace_back(axis.extent);
   }
   r.add(declare(buffer), where);
+  r.introduce(buffer);
+  return Recorder::whole(buffer);
+}
+
+Tensor Builder::thread_array(std::string_view name, DataType type, const Shape& shape,
+                             const Where& where) {
+  Recorder& r = recorder(where);
+  const std::vector<int> extents = r.extents("a thread's array", shape, where);
+  const int count = std::reduce(extents.begin(), extents.end(), 1, std::multiplies());
+  if (extents.empty() || count > kLongestThreadArray) {
+    fail_at<LimitError>(where, "a thread's array has an axis and at most {} elements, not {} of {}",
+                        kLongestThreadArray, extents.size(), count);
+  }
+  const auto buffer =
+      std::make_shared<ir::Buffer>(ir::Buffer{.name = ir::identifier(name),
+                                              .where = where,
+                                              .type = type,
+                                              .shape = {extents.begin(), extents.end()}});
+  r.add(declare(buffer, {ir::verbatim("{}")}), where);
   r.introduce(buffer);
   return Recorder::whole(buffer);
 }
@@ -192,6 +219,24 @@ void Builder::pipelined(std::string_view name, const Value& count, int stages, c
                            where);
 }
 
+void Builder::while_(const Value& condition, const Body& body, const Where& where) {
+  const auto step = [&](const Value&) {
+    when(!condition, [&] { break_(where); }, {}, where);
+    body();
+  };
+  recorder(where).add_loop(ir::Loop::Endless, "step", INT32_MAX, step, where);
+}
+
+void Builder::break_(const Where& where) { recorder(where).add_jump(Kind::Break, "break", where); }
+
+void Builder::continue_(const Where& where) {
+  recorder(where).add_jump(Kind::Continue, "continue", where);
+}
+
+void Builder::return_(const Where& where) {
+  recorder(where).add_jump(Kind::Return, "return", where);
+}
+
 void Builder::when(const Value& condition, const Body& body, const Body& otherwise,
                    const Where& where) {
   Recorder& r = recorder(where);
@@ -220,54 +265,6 @@ void Builder::on_threads(int first, int count, const Body& body, const Where& wh
   ir::Stmt stmt{.kind = Kind::OnThreads, .threads = {first, count}};
   stmt.body = r.record(stmt, body);
   r.add(std::move(stmt), where);
-}
-
-Value Builder::thread_index() const { return recorder().kernel().thread_index; }
-Value Builder::simdgroup_index() const { return recorder().kernel().simdgroup_index; }
-Value Builder::lane_index() const { return recorder().kernel().lane_index; }
-
-void Builder::assign(const Value& target, const Value& value, const Where& where) {
-  recorder(where).require_assignable(target, where);
-  recorder_->add(ir::assign(target, value), where);
-}
-
-Value Builder::atomic(Atomic operation, const Value& target, const Value& value,
-                      const Where& where) {
-  constexpr const char* kNames[] = {"fetch_add", "fetch_min", "fetch_max", "fetch_and",
-                                    "fetch_or",  "fetch_xor", "exchange"};
-  const char* name = kNames[static_cast<int>(operation)];
-  recorder(where).require_assignable(target, where);
-  const DataType type = target.type();
-  const bool takes_float = (operation == Atomic::Add || operation == Atomic::Exchange) &&
-                           target->buffer->space == ir::Space::Device;
-  if (!ir::is_memory(target) || !(type == DataType::Int32 || type == DataType::UInt32 ||
-                                  (type == DataType::Float32 && takes_float))) {
-    fail_at(where,
-            "Metal has no atomic {} on '{}': atomics take an int or uint in memory, and Add and "
-            "Exchange also a float in device memory",
-            name, target->buffer->name);
-  }
-  const Value update = ir::call(fmt::format("atomic_{}_explicit", name), type,
-                                {target, cast(type, value)}, Op::Atomic);
-  return recorder_->name("previous", Origin::Compiler, update, where);
-}
-
-void Builder::barrier(const Where& where) {
-  recorder(where).require_outside_parallel("barrier()", where);
-  recorder_->add({.kind = Kind::Barrier}, where);
-}
-
-Value Builder::simd_reduce(Reduction reduction, const Value& value, const Where& where) {
-  return recorder(where).across_lanes("reduced", ir::simd_function(reduction), {value}, where);
-}
-
-Value Builder::simd_prefix_sum(const Value& value, const Where& where) {
-  return recorder(where).across_lanes("prefix", "simd_prefix_exclusive_sum", {value}, where);
-}
-
-Value Builder::simd_shuffle(const Value& value, const Value& lane, const Where& where) {
-  return recorder(where).across_lanes("shuffled", "simd_shuffle",
-                                      {value, cast(DataType::UInt16, ir::as_index(lane))}, where);
 }
 
 Program Builder::finish(const Where& where) { return finish(Target::Metal3, where); }

@@ -196,6 +196,27 @@ Launch Program::launch(Arguments arguments) const {
   return {.groups = groups(integers), .threadgroup = threadgroup()};
 }
 
+std::vector<Argument> Program::bindings(std::vector<Argument> arguments) const {
+  if (packed_sizes().empty()) {
+    return arguments;
+  }
+  List sizes;
+  for (std::size_t i = 0; i < parameters().size(); ++i) {
+    if (state_->kernel.parameters[i].multiple_of == 0) {
+      continue;
+    }
+    const auto found = std::ranges::find_if(
+        arguments, [&](const Argument& argument) { return argument.key.name == parameters()[i]; });
+    if (found == arguments.end()) {
+      fail<BindingError>("kernel '{}' needs a value for its size '{}'", name(), parameters()[i]);
+    }
+    sizes.items.push_back(found->value);
+    arguments.erase(found);
+  }
+  arguments.push_back({packed_sizes(), std::move(sizes)});
+  return arguments;
+}
+
 Report Program::run(const Device& device, Arguments arguments) const {
   const Launch checked = launch(arguments);
   std::vector<Argument> aligned(arguments.begin(), arguments.end());
@@ -213,7 +234,7 @@ Report Program::run(const Device& device, Arguments arguments) const {
       value = host->is_writable ? copy : copy.read_only();
     }
   }
-  Report report = kernel(device).run(checked, aligned);
+  Report report = kernel(device).run(checked, bindings(std::move(aligned)));
   for (const auto& [copy, host] : results) {
     copy.read(host);
   }

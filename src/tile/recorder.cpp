@@ -1,6 +1,7 @@
 #include "tile/recorder.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "anymetal/device_info.h"
 #include "tile/emit/names.h"
@@ -27,19 +28,41 @@ Value lane_operand(const Value& value, const Where& where) {
 
 }  // namespace
 
-Builder::Recorder::Recorder(std::string_view name, int threads, const Where& where)
-    : kernel_{.name = ir::identifier(name), .where = where, .threads = threads},
-      threads_{0, threads} {
-  const auto limit = static_cast<int>(Limits().threads_per_threadgroup);
-  if (threads < 1 || threads > limit) {
-    fail_at<LimitError>(where, "a threadgroup has 1 to {} threads, not {}", limit, threads);
+Builder::Recorder::Recorder(std::string_view name, const Size& threadgroup, const Where& where)
+    : kernel_{.name = ir::identifier(name), .where = where, .threadgroup = threadgroup} {
+  const auto limit = Limits().threads_per_threadgroup;
+  const auto extent = [&](int axis) {
+    return static_cast<double>(static_cast<std::int64_t>(threadgroup[axis]));
+  };
+  if (const double total = extent(0) * extent(1) * extent(2); total < 1 || total > limit) {
+    fail_at<LimitError>(where, "a threadgroup has 1 to {} threads, not {}", limit, total);
+  }
+  const auto threads = static_cast<int>(threadgroup.volume());
+  kernel_.threads = threads;
+  threads_ = {0, threads};
+  if (threadgroup.x != threadgroup.volume()) {
+    kernel_.thread_index = ir::thread_input("thread_index_in_threadgroup");
   }
   for (const auto& [input, count] :
        {std::pair(kernel_.thread_index, threads), std::pair(kernel_.lane_index, ir::kSimdWidth),
         std::pair(kernel_.simdgroup_index, (threads + ir::kSimdWidth - 1) / ir::kSimdWidth)}) {
     kernel_.facts.bound(input, count);
-    introduce(input);
+    kernel_.builtins.emplace(input->text, input);
   }
+}
+
+Value Builder::Recorder::builtin(const std::string& name) {
+  const auto [found, is_new] = kernel_.builtins.try_emplace(name, ir::thread_input(name));
+  if (is_new) {
+    std::optional<Value> limit;
+    if (name.starts_with("thread_position_in_threadgroup")) {
+      limit = static_cast<int>(kernel_.threadgroup[name.back() - 'x']);
+    } else if (name == "thread_index_in_threadgroup") {
+      limit = kernel_.threads;
+    }
+    kernel_.facts.bound(found->second, limit);
+  }
+  return found->second;
 }
 
 void Builder::Recorder::check(const Value& value, const Where& where) const {
@@ -53,7 +76,9 @@ void Builder::Recorder::check(const Value& value, const Where& where) const {
                         value->size, kLargestValue);
   }
   ir::visit(value, [&](const Value& e) {
-    if ((e->op == Op::Symbol && std::ranges::count(symbols_, e->integer) == 0) ||
+    const auto input = kernel_.builtins.find(e->text);
+    const bool is_input = input != kernel_.builtins.end() && ir::same(input->second, e);
+    if ((e->op == Op::Symbol && !is_input && std::ranges::count(symbols_, e->integer) == 0) ||
         (e->op == Op::Element && std::ranges::count(buffers_, e->buffer) == 0)) {
       fail_at(where, "'{}' belongs to another kernel, or to a loop or branch that has ended",
               e->buffer ? e->buffer->name : e->text);
@@ -100,7 +125,10 @@ void Builder::Recorder::add_parameter(ir::Parameter parameter, const Where& wher
   if (std::ranges::count(parameters, parameter.name, &ir::Parameter::name) > 0) {
     fail_at(where, "kernel '{}' has a parameter '{}' already", kernel_.name, parameter.name);
   }
-  if (parameters.size() == Limits().buffers) {
+  const auto sizes = std::ranges::count_if(
+      parameters, [&](const ir::Parameter& p) { return kernel_.packs_sizes && p.multiple_of > 0; });
+  const bool joins = sizes > 0 && parameter.multiple_of > 0;
+  if (!joins && parameters.size() - sizes + (sizes > 0 ? 1 : 0) == Limits().buffers) {
     fail_at<LimitError>(where, "a kernel has at most {} parameters: pass sizes in a tensor",
                         Limits().buffers);
   }
@@ -115,7 +143,9 @@ ir::Block Builder::Recorder::record(const ir::Stmt& parent, const Body& body) {
     std::tie(block_, threads_, is_confined_, buffers_outside_parallel_) = saved;
     symbols_.resize(symbols);
     buffers_.resize(buffers);
+    parents_.pop_back();
   };
+  parents_.push_back(&parent);
   block_ = &block;
   if (parent.kind == ir::Kind::For) {
     introduce(parent.symbol);
@@ -172,7 +202,8 @@ void Builder::Recorder::require_assignable(const Value& target, const Where& whe
     fail_at(where, "the steps of parallel() cannot share variable '{}': use reduce()",
             buffer->name);
   }
-  if (buffer->space == ir::Space::Thread && !ir::is_true(ir::guard_of(target))) {
+  if (buffer->space == ir::Space::Thread && buffer->shape.empty() &&
+      !ir::is_true(ir::guard_of(target))) {
     fail_at(where, "variable '{}' cannot be stored to through a view", buffer->name);
   }
 }
@@ -252,6 +283,51 @@ void Builder::Recorder::add_loop(ir::Loop kind, std::string_view name, const Val
   ir::Stmt stmt = ir::loop(kind, ir::symbol(ir::identifier(name), ir::Origin::User), steps, {});
   stmt.body = record(stmt, [&] { body(stmt.symbol); });
   add(std::move(stmt), where);
+}
+
+void Builder::Recorder::add_jump(ir::Kind kind, const char* what, const Where& where) {
+  bool has_target = kind == ir::Kind::Return;
+  for (const ir::Stmt* parent : std::views::reverse(parents_)) {
+    if (parent->kind == ir::Kind::Parallel || parent->kind == ir::Kind::OnThreads) {
+      fail_at(where, "{} cannot leave {}: put the rest under a condition", what,
+              parent->kind == ir::Kind::Parallel ? "parallel()" : "on_threads()");
+    }
+    if (parent->kind != ir::Kind::For || kind == ir::Kind::Return) {
+      continue;
+    }
+    if (kind == ir::Kind::Continue && parent->loop == ir::Loop::Pipelined) {
+      fail_at(where, "{} could skip what a pipelined loop fetches early: use a condition", what);
+    }
+    has_target = true;
+    break;
+  }
+  if (!has_target) {
+    fail_at(where, "{} is not inside a loop", what);
+  }
+  add({.kind = kind}, where);
+}
+
+Value Builder::Recorder::atomic(const std::string& function, bool takes_float, const Value& target,
+                                Shape values, const Where& where) {
+  require_assignable(target, where);
+  const DataType type = target.type();
+  takes_float = takes_float && target->buffer->space == ir::Space::Device;
+  if (!ir::is_memory(target) || !(type == DataType::Int32 || type == DataType::UInt32 ||
+                                  (type == DataType::Float32 && takes_float))) {
+    fail_at(
+        where,
+        "Metal has no atomic {} on '{}': atomics take an int or uint in memory, and all but Min, "
+        "Max, And, Or and Xor also a float in device memory",
+        function, target->buffer->name);
+  }
+  for (Value& value : values) {
+    value = cast(type, value);
+  }
+  values.insert(values.begin(), target);
+  const std::string spelt =
+      function == "compare_exchange" ? function : fmt::format("atomic_{}_explicit", function);
+  return name("previous", ir::Origin::Compiler,
+              ir::call(spelt, type, std::move(values), Op::Atomic), where);
 }
 
 // Evaluated on the spot: moved under the guard of a store, it would see fewer lanes.

@@ -11,7 +11,7 @@ namespace anymetal::tile {
 /// A kernel that is being recorded: where the next statement goes, and what it may refer to.
 class Builder::Recorder {
  public:
-  Recorder(std::string_view name, int threads, const Where& where);
+  Recorder(std::string_view name, const Size& threadgroup, const Where& where);
 
   ir::Kernel& kernel() { return kernel_; }
 
@@ -32,6 +32,16 @@ class Builder::Recorder {
   Tensor add_tensor(const ir::BufferPtr& tensor);
   void add_loop(ir::Loop kind, std::string_view name, const Value& count, const LoopBody& body,
                 const Where& where);
+
+  /// Appends a Break, Continue or Return, unless it would leave what all threads do together.
+  void add_jump(ir::Kind kind, const char* what, const Where& where);
+
+  /// The thread input of this name, which is known not to be negative.
+  Value builtin(const std::string& name);
+
+  /// Appends a Let of an atomic function on the element.
+  Value atomic(const std::string& function, bool takes_float, const Value& target, Shape values,
+               const Where& where);
 
   /// The view of all of a buffer.
   static Tensor whole(const ir::BufferPtr& buffer);
@@ -73,6 +83,7 @@ class Builder::Recorder {
   ir::Block* block_ = &kernel_.body;
   ir::Threads threads_;
   bool is_confined_ = false;
+  std::vector<const ir::Stmt*> parents_;
   std::vector<std::int64_t> symbols_;
   std::vector<ir::BufferPtr> buffers_;
   std::optional<std::size_t> buffers_outside_parallel_;

@@ -43,19 +43,28 @@ class Trials {
     }
   }
 
+  void prepare(const Integers& parameters) {
+    if (tuning_.trial) {
+      Trial trial = tuning_.trial(parameters);
+      launch_ = trial.launch;
+      arguments_ = std::move(trial.arguments);
+    }
+  }
+
   // The seconds of the fastest run, unless the result is wrong.
   std::optional<double> time(const Program& program, double to_beat) {
-    const Launch launch = program.launch(arguments_);
+    const Launch launch = tuning_.trial ? launch_ : program.launch(arguments_);
+    const std::vector<Argument> bindings = program.bindings(arguments_);
     const Kernel kernel = program.kernel(device_);
-    kernel.run(launch, arguments_);
+    kernel.run(launch, bindings);
     if (!tuning_.check()) {
       return std::nullopt;
     }
-    double best = kernel.run(launch, arguments_).seconds;
+    double best = kernel.run(launch, bindings).seconds;
     for (int runs = 1;
          runs < kMostRuns && runs * best < kSecondsPerCandidate && best < kClearlySlower * to_beat;
          ++runs) {
-      best = std::min(best, kernel.run(launch, arguments_).seconds);
+      best = std::min(best, kernel.run(launch, bindings).seconds);
     }
     return best;
   }
@@ -93,6 +102,7 @@ class Trials {
   const Device& device_;
   const Tuning& tuning_;
   std::vector<Argument> arguments_;
+  Launch launch_;
   std::vector<Saved> saved_;
 };
 
@@ -157,6 +167,7 @@ Tuned tune(const Device& device, const Tuning& tuning) {
   for (std::size_t i = 0; i < candidates.size(); ++i) {
     outcome = candidates[i].refusal;
     if (const auto& program = candidates[i].program) {
+      trials.prepare(candidates[i].parameters);
       trials.save_outputs(*program);
       try {
         const std::optional<double> seconds = trials.time(*program, fastest);

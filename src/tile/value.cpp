@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "tile/emit/names.h"
 #include "tile/ir/expr.h"
 
 namespace anymetal::tile {
@@ -122,6 +123,21 @@ Value where(const Value& condition, const Value& a, const Value& b) {
 
 Value ceil_div(const Value& a, const Value& b) {
   return integral(Op::Divide, "ceil_div", a + (b - 1), b);
+}
+
+Value floor_div(const Value& a, const Value& b) {
+  return arithmetic(is_signed(common_type(a, b)) ? Op::FloorDivide : Op::Divide, a, b);
+}
+
+Value modulo(const Value& a, const Value& b) {
+  return arithmetic(is_signed(common_type(a, b)) ? Op::Modulo : Op::Remainder, a, b);
+}
+
+Value call_metal(std::string_view function, DataType type, const std::vector<Value>& arguments) {
+  if (!ir::is_function_name(function)) {
+    return ir::invalid(fmt::format("'{}' is not the name of a function", function));
+  }
+  return ir::call(std::string(function), type, arguments);
 }
 
 Value min(const Value& a, const Value& b) { return arithmetic(Op::Min, a, b); }

@@ -466,6 +466,7 @@ def test_a_failed_batch_that_nobody_waits_for_is_printed_at_exit():
 def test_ctrl_c_ends_an_arrays_wait_for_a_command_buffer():
     script = """
         flag = am.zeros(1, dtype=am.int32, device=device)
+        flag.tolist()  # The first call imports NumPy, and the signal is meant for the wait.
         commands = device.new_queue().commands()
         commands.dispatch(library.kernel("spin"), [flag], grid=64, threadgroup=32).commit()
         interrupt(flag.tolist)

@@ -5,6 +5,7 @@
 #include <memory>
 #include <string_view>
 
+#include "anymetal/compile_options.h"
 #include "anymetal/tile/program.h"
 #include "anymetal/tile/tensor.h"
 #include "anymetal/tile/value.h"
@@ -26,7 +27,7 @@ struct Position {
 
 enum class Reduction { Sum, Min, Max };
 
-enum class Atomic { Add, Min, Max, And, Or, Xor, Exchange };
+enum class Atomic { Add, Min, Max, And, Or, Xor, Exchange, Subtract };
 
 /// How `gemm` passes operands in device memory through threadgroup tiles, where it has to.
 struct Staging {
@@ -49,12 +50,19 @@ class ANYMETAL_API Builder {
 
   /// Starts a kernel whose threadgroups have this many threads.
   Builder(std::string_view name, int threads, const Where& where = Where::current());
+  /// The same with up to three axes. Tile operations see the threads as one row.
+  Builder(std::string_view name, const Size& threadgroup, const Where& where = Where::current());
   Builder(Builder&&) noexcept;
   Builder& operator=(Builder&&) noexcept;
   ~Builder();
 
+  /// How `Program::kernel` compiles the MSL. The default is Metal's: both are fast.
+  void set_math(MathMode mode, MathFunctions functions);
+
   // Parameters.
 
+  /// Lets all sizes share one buffer, since a kernel has only 31. See `Program::bindings`.
+  void pack_sizes();
   /// A run-time extent or stride: an `int`, not negative, and promised to be a multiple.
   Value size(std::string_view name, int multiple_of = 1, const Where& where = Where::current());
   /// A run-time number.
@@ -77,6 +85,9 @@ class ANYMETAL_API Builder {
   /// A tile of one or two axes, spread over the registers of the threads.
   Tensor fragment(std::string_view name, DataType type, const Shape& shape,
                   const Where& where = Where::current());
+  /// An array of each thread's own, which starts as zeros.
+  Tensor thread_array(std::string_view name, DataType type, const Shape& shape,
+                      const Where& where = Where::current());
   /// A scalar of each thread that can be assigned to. It has the type of its initial value.
   Value variable(std::string_view name, const Value& initial,
                  const Where& where = Where::current());
@@ -113,6 +124,14 @@ class ANYMETAL_API Builder {
   /// A loop whose copies into threadgroup tiles are fetched a step early if `stages` is 2.
   void pipelined(std::string_view name, const Value& count, int stages, const LoopBody& body,
                  const Where& where = Where::current());
+  /// A loop that evaluates the condition before each step.
+  void while_(const Value& condition, const Body& body, const Where& where = Where::current());
+  /// Leaves the innermost loop, which cannot be `parallel`.
+  void break_(const Where& where = Where::current());
+  /// Goes on with the next step of that loop, which cannot be pipelined either.
+  void continue_(const Where& where = Where::current());
+  /// Ends the thread.
+  void return_(const Where& where = Where::current());
   /// `if` and `else`.
   void when(const Value& condition, const Body& body, const Body& otherwise = {},
             const Where& where = Where::current());
@@ -127,11 +146,20 @@ class ANYMETAL_API Builder {
   Value simdgroup_index() const;
   /// The thread's index in its SIMD group.
   Value lane_index() const;
+  /// Any of Metal's thread inputs as an `int`, such as "thread_position_in_grid.x".
+  Value builtin(std::string_view name, const Where& where = Where::current());
   /// Stores into a variable or an element, converting the value.
   void assign(const Value& target, const Value& value, const Where& where = Where::current());
   /// Updates an element in memory atomically and gives what it held before.
   Value atomic(Atomic operation, const Value& target, const Value& value,
                const Where& where = Where::current());
+  Value atomic_load(const Value& target, const Where& where = Where::current());
+  void atomic_store(const Value& target, const Value& value, const Where& where = Where::current());
+  /// Stores `desired` if the element is `expected`, and gives what it held before.
+  Value atomic_compare_exchange(const Value& target, const Value& expected, const Value& desired,
+                                const Where& where = Where::current());
+  /// Waits for the SIMD group, and orders its accesses to memory.
+  void simdgroup_barrier(const Where& where = Where::current());
   /// Waits for the threadgroup. Needed only between two thread-level statements.
   void barrier(const Where& where = Where::current());
   /// Reduces over the active lanes of the SIMD group.
@@ -140,6 +168,15 @@ class ANYMETAL_API Builder {
   Value simd_prefix_sum(const Value& value, const Where& where = Where::current());
   /// The value that another lane passes.
   Value simd_shuffle(const Value& value, const Value& lane, const Where& where = Where::current());
+  /// Any other of Metal's SIMD-group or quad-group functions, with this type of result.
+  Value simd(std::string_view function, DataType type, const Shape& arguments,
+             const Where& where = Where::current());
+  /// Writes a line to `os_log_default`, with the conversions of `printf`.
+  void print(std::string_view format, const Shape& values = {},
+             const Where& where = Where::current());
+  /// MSL's `assert`: the command buffer fails with the message unless the condition holds.
+  void require(const Value& condition, std::string_view message = {},
+               const Where& where = Where::current());
 
   /// Compiles what was recorded. The builder cannot be used afterwards.
   Program finish(const Where& where = Where::current());

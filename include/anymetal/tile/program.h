@@ -27,11 +27,21 @@ class ANYMETAL_API Program {
   /// The `std` to compile it with: "metal4.0" if it uses tensors, else the default.
   const std::string& standard() const;
 
+  /// The same and the math modes.
+  const CompileOptions& options() const;
+
   /// The `header` for `mx.fast.metal_kernel`.
   const std::string& header() const;
 
   /// The `source` for `mx.fast.metal_kernel`: the kernel's body alone.
   const std::string& body() const;
+
+  /// All parameters, in the order declared.
+  const std::vector<std::string>& parameters() const;
+
+  /// The parameter that holds the sizes, in the order declared, if they are packed; else empty. It
+  /// is the last buffer, and takes their place among the inputs.
+  const std::string& packed_sizes() const;
 
   /// The input tensors, sizes and scalars, in the order declared.
   const std::vector<std::string>& inputs() const;
@@ -54,7 +64,11 @@ class ANYMETAL_API Program {
   /// Throws BindingError or LimitError.
   Launch launch(Arguments arguments) const;
 
-  /// The compiled kernel. The program keeps that of the last device.
+  /// The arguments, which are given by name, as `kernel` takes them. Only packed sizes change.
+  std::vector<Argument> bindings(std::vector<Argument> arguments) const;
+
+  /// The compiled kernel, whose findings name the lines that recorded it. The program keeps that of
+  /// the last device. MSL that does not compile is saved, and the error has its path.
   Kernel kernel(const Device& device) const;
 
   /// `Kernel::run` with such a launch. A host array may have any alignment.

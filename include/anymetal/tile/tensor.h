@@ -28,6 +28,10 @@ class OfIndices {
     };
   }
 
+  /// For any number of indices.
+  OfIndices(std::size_t rank, std::function<Result(std::span<const Value>)> call)
+      : rank_(rank), call_(std::move(call)) {}
+
   std::size_t rank() const { return rank_; }
   Result operator()(std::span<const Value> indices) const { return call_(indices); }
 

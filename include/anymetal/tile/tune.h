@@ -11,6 +11,12 @@
 
 namespace anymetal::tile {
 
+/// How one candidate is run.
+struct Trial {
+  Launch launch;
+  std::vector<Argument> arguments;  ///< By name, with the sizes.
+};
+
 /// A kernel with open tile parameters, and one problem to time it on.
 struct Tuning {
   std::vector<Integers> candidates;
@@ -24,6 +30,9 @@ struct Tuning {
   std::function<bool()> check;
   /// Takes a line for each candidate; null for none.
   std::ostream* progress = &std::cerr;
+  /// For kernels that set no grid, or whose parameters differ. It replaces `arguments`, and `sizes`
+  /// then only tell problems apart.
+  std::function<Trial(const Integers&)> trial;
 };
 
 struct Tuned {

@@ -5,8 +5,10 @@
 #include <memory>
 #include <source_location>
 #include <string>
+#include <string_view>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include "anymetal/data_type.h"
 #include "anymetal/export.h"
@@ -105,6 +107,14 @@ ANYMETAL_API Value where(const Value& condition, const Value& a, const Value& b)
 
 /// `a / b` rounded up, for integers that are not negative.
 ANYMETAL_API Value ceil_div(const Value& a, const Value& b);
+
+/// Python's `a // b` and `a % b`: the quotient is rounded down, and the rest has the sign of `b`.
+ANYMETAL_API Value floor_div(const Value& a, const Value& b);
+ANYMETAL_API Value modulo(const Value& a, const Value& b);
+
+/// Any function of Metal's that has no effects, such as "precise::atan2", with this type of result.
+ANYMETAL_API Value call_metal(std::string_view function, DataType type,
+                              const std::vector<Value>& arguments);
 
 // MSL's functions of the same names.
 ANYMETAL_API Value min(const Value& a, const Value& b);

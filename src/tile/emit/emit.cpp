@@ -7,6 +7,7 @@
 #include "anymetal/compile_options.h"
 #include "support/fail.h"
 #include "tile/emit/helpers.h"
+#include "tile/emit/names.h"
 #include "tile/emit/print_expr.h"
 
 namespace anymetal::tile::ir {
@@ -37,6 +38,27 @@ std::size_t best_break(std::string_view text, std::size_t room) {
   return best;
 }
 
+std::string line_directive(const Where& where) {
+  return fmt::format("#line {} {}\n", std::max(where.line(), 1U),
+                     string_literal(where.file_name()));
+}
+
+// The condition of `while (condition)`, if that is how an endless loop starts.
+std::optional<Expr> leading_condition(const Block& body) {
+  if (body.empty() || body[0].kind != Kind::If || !body[0].otherwise.empty() ||
+      body[0].body.size() != 1 || body[0].body[0].kind != Kind::Break) {
+    return std::nullopt;
+  }
+  const Expr& ends = body[0].operands[0];
+  return ends->op == Op::Not ? ends->operands[0] : !ends;
+}
+
+bool uses_index(const Stmt& loop) {
+  bool found = false;
+  visit_nodes(loop, [&](const Expr& e) { found = found || same(e, loop.symbol); });
+  return found;
+}
+
 class Emitter {
  public:
   explicit Emitter(const Kernel& kernel) : kernel_(kernel), scope_(kernel), printer_(scope_) {}
@@ -44,15 +66,28 @@ class Emitter {
   Msl run() {
     Msl msl;
     std::vector<std::string> signature;
+    std::vector<std::string> packed;
     for (const Parameter& parameter : kernel_.parameters) {
       const Buffer* tensor = parameter.buffer.get();
       const std::string& name = msl.parameters.emplace_back(
           tensor != nullptr ? scope_.declare(*tensor) : scope_.declare(parameter.scalar));
+      if (kernel_.packs_sizes && parameter.multiple_of > 0) {
+        packed.push_back(name);
+        continue;
+      }
       const std::string type =
           tensor != nullptr ? fmt::format("{}device {}*", tensor->writable ? "" : "const ",
                                           type_name(tensor->type))
                             : fmt::format("constant {}&", type_name(parameter.scalar.type()));
       signature.push_back(fmt::format("{} {} [[buffer({})]]", type, name, signature.size()));
+    }
+    if (!packed.empty()) {
+      msl.packed_sizes = scope_.take("sizes", Origin::Compiler);
+      signature.push_back(fmt::format("constant array<int, {}>& {} [[buffer({})]]", packed.size(),
+                                      msl.packed_sizes, signature.size()));
+    }
+    for (std::size_t i = 0; i < packed.size(); ++i) {
+      line("const int {} = {}[{}];", packed[i], msl.packed_sizes, i);
     }
     tiles();
     for (const ThreadConstant& constant : kernel_.thread_constants) {
@@ -60,8 +95,7 @@ class Emitter {
     }
     gap();
     block(kernel_.body);
-    for (const std::string& input : printer_.thread_inputs()) {
-      const bool has_axes = input.find("_position_") != std::string::npos;
+    for (const auto& [input, has_axes] : printer_.thread_inputs()) {
       signature.push_back(fmt::format("{} {} [[{}]]", has_axes ? "uint3" : "uint", input, input));
     }
     const bool uses_tensors = printer_.functions().contains("matrix_at");
@@ -70,9 +104,14 @@ class Emitter {
         fmt::format("#include <metal_stdlib>\n{}using namespace metal;\n{}",
                     uses_tensors ? kTensorIncludes : "", helper_definitions(printer_.functions()));
     msl.body = std::move(text_);
-    msl.source = fmt::format(
-        "{}\n[[max_total_threads_per_threadgroup({})]]\nkernel void {}(\n    {}) {{\n{}}}\n",
-        msl.header, kernel_.threads, kernel_.name, fmt::join(signature, ",\n    "), msl.body);
+    const std::string head =
+        fmt::format("[[max_total_threads_per_threadgroup({})]]\nkernel void {}(\n    {}) {{\n",
+                    kernel_.threads, kernel_.name, fmt::join(signature, ",\n    "));
+    msl.source = fmt::format("{}\n{}{}}}\n", msl.header, head, msl.body);
+    std::string flat_head = head;
+    std::ranges::replace(flat_head, '\n', ' ');
+    msl.located = fmt::format("{}{}{}\n{}}}\n", msl.header, line_directive(kernel_.where),
+                              flat_head, located_);
     return msl;
   }
 
@@ -80,14 +119,26 @@ class Emitter {
   template <typename... Args>
   void line(fmt::format_string<Args...> format, Args&&... args) {
     const std::string whole = fmt::format(format, std::forward<Args>(args)...);
+    locate(whole);
     std::string_view rest = whole;
     for (std::size_t indent = indent_; !rest.empty(); indent = indent_ + 4) {
       const std::size_t room = kWidth - std::min(indent, kWidth);
-      const bool fits = rest.size() <= room || rest.starts_with("//");
+      const bool fits =
+          rest.size() <= room || rest.starts_with("//") || rest.find('"') != std::string_view::npos;
       const std::size_t at = fits ? 0 : best_break(rest, room);
       const std::size_t end = at == 0 ? rest.size() : at;
       text_.append(indent, ' ').append(rest.substr(0, end)) += '\n';
       rest.remove_prefix(std::min(end + 1, rest.size()));
+    }
+  }
+
+  // A report quotes the last line that has a location, so that should be a statement.
+  void locate(const std::string& text) {
+    if (text.starts_with('}')) {
+      located_.insert(located_.size() - 1, text);
+    } else if (!text.starts_with("//")) {
+      const std::string indent(std::max(where_.column(), 1U) - 1, ' ');
+      located_ += line_directive(where_) + indent + text + '\n';
     }
   }
 
@@ -128,7 +179,10 @@ class Emitter {
         gap();
         line("// {}", stmt.comment);
       }
+      const Where outer = where_;
+      where_ = stmt.where.line() == 0 ? outer : stmt.where;
       statement(stmt);
+      where_ = outer;
     }
   }
 
@@ -157,7 +211,22 @@ class Emitter {
          rest);
   }
 
+  void endless_loop(const Block& body) {
+    const std::optional<Expr> condition = leading_condition(body);
+    line("while ({}) {{", printer_.print(condition.value_or(true)));
+    nested({body.begin() + (condition ? 1 : 0), body.end()});
+    line("}}");
+  }
+
   void loop(const Stmt& stmt) {
+    if (stmt.loop == Loop::Endless) {
+      return endless_loop(stmt.body);
+    }
+    if (as_integer(stmt.operands[0]) == 1 && !uses_index(stmt)) {
+      line("do {{");
+      nested(stmt.body);
+      return line("}} while (false);");
+    }
     scope_.enter();
     const std::string index = scope_.declare(stmt.symbol);
     if (stmt.loop != Loop::Serial) {
@@ -196,6 +265,12 @@ class Emitter {
       case Kind::Barrier:
         return line("threadgroup_barrier(mem_flags::mem_threadgroup{});",
                     stmt.fences_device ? " | mem_flags::mem_device" : "");
+      case Kind::Break:
+        return line("break;");
+      case Kind::Continue:
+        return line("continue;");
+      case Kind::Return:
+        return line("return;");
       default:
         fail<InternalError>("internal error: a tile operation was not lowered");
     }
@@ -205,6 +280,8 @@ class Emitter {
   Scope scope_;
   ExprPrinter printer_;
   std::string text_;
+  std::string located_;
+  Where where_ = kernel_.where;
   std::size_t indent_ = 2;
 };
 

@@ -109,6 +109,50 @@ inline array<float, 4> trade_for_four(thread Cooperative& c, int i) {
   return {left.x, left.y, right.x, right.y};
 }
 )"},
+    {"floor_div", R"(
+// The quotient rounded down, as Python's `a // b`.
+template <typename T>
+inline T floor_div(T a, T b) { return a / b - T(a % b != 0 && (a ^ b) < 0); }
+inline float floor_div(float a, float b) {
+  const float rest = precise::fmod(a, b);
+  return rint((a - rest) / b) - float(rest != 0 && (rest < 0) != (b < 0));
+}
+)"},
+    {"modulo", R"(
+// The remainder with the sign of the divisor, as Python's `a % b`.
+template <typename T>
+inline T modulo(T a, T b) { return a % b + (a % b != 0 && (a ^ b) < 0 ? b : T(0)); }
+inline float modulo(float a, float b) {
+  const float rest = precise::fmod(a, b);
+  return rest == 0 ? copysign(0.0f, b) : ((rest < 0) != (b < 0) ? rest + b : rest);
+}
+)"},
+    {"integer_power", R"(
+template <typename T>
+inline T integer_power(T base, T exponent) {
+  T power = 1;
+  for (; exponent > 0; exponent >>= 1) {
+    power *= exponent & 1 ? base : T(1);
+    base *= exponent > 1 ? base : T(1);
+  }
+  return power;
+}
+)"},
+    {"compare_exchange", R"(
+// Gives what the element held. Unlike Metal's weak exchange, it fails only if that differs.
+template <typename Pointer, typename T>
+inline T compare_exchange(Pointer element, T expected, T desired, memory_order) {
+  T found = expected;
+  while (!atomic_compare_exchange_weak_explicit(element, &found, desired, memory_order_relaxed,
+                                                memory_order_relaxed) &&
+         as_type<uint>(found) == as_type<uint>(expected)) {
+  }
+  return found;
+}
+)"},
+    {"ballot_bits", R"(
+inline uint ballot_bits(bool vote) { return uint(simd_vote::vote_t(simd_ballot(vote))); }
+)"},
     {"decode_e4m3", R"(
 inline float decode_e4m3(int bits) {
   const int magnitude = (bits & 0x7f) == 0x7f ? 0x7e00 : (bits & 0x7f) << 7;

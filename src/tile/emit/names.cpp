@@ -1,5 +1,7 @@
 #include "tile/emit/names.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 
@@ -35,7 +37,7 @@ constexpr std::string_view kWords =
     // What the generated code calls
     " abs cos exp exp2 floor fma log log2 max min pow rint rsqrt sin sqrt tanh"
     " make_filled_simdgroup_matrix simd_max simd_min simd_sum simd_shuffle simd_shuffle_xor"
-    " simd_prefix_exclusive_sum device_matrix matmul_of mpp ";
+    " simd_prefix_exclusive_sum device_matrix matmul_of mpp os_log_default ";
 
 // Families of types, functions and macros.
 constexpr std::array<std::string_view, 21> kPrefixes = {
@@ -48,6 +50,10 @@ constexpr std::array<std::string_view, 13> kScalars = {
     "long", "ulong", "half",  "bfloat", "float",  "double"};
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+bool is_alphanumeric(char c) {
+  return is_digit(c) || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+}
 
 // As in `half`, `half4`, `half4x4` and `uint8_t`.
 bool is_type(std::string_view name) {
@@ -74,7 +80,7 @@ std::string identifier(std::string_view name) {
   // C++ keeps leading and doubled underscores for the implementation.
   std::string result;
   for (const char c : name.substr(0, kLongestName)) {
-    if (is_digit(c) || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z')) {
+    if (is_alphanumeric(c)) {
       result += c;
     } else if (!result.empty() && result.back() != '_') {
       result += '_';
@@ -84,6 +90,28 @@ std::string identifier(std::string_view name) {
     result.insert(0, "v");
   }
   return result.back() != '_' && is_reserved(result) ? result + '_' : result;
+}
+
+bool is_function_name(std::string_view text) {
+  return !text.empty() && !is_digit(text[0]) && std::ranges::all_of(text, [](char c) {
+    return is_alphanumeric(c) || c == '_' || c == ':';
+  });
+}
+
+std::string string_literal(std::string_view text) {
+  std::string literal = "\"";
+  for (const char c : text) {
+    if (static_cast<unsigned char>(c) < ' ' || c == '\x7f') {
+      literal += fmt::format("\\{:03o}", static_cast<int>(c));
+      continue;
+    }
+    // Two question marks could start a trigraph.
+    if (c == '"' || c == '\\' || (c == '?' && literal.back() == '?')) {
+      literal += '\\';
+    }
+    literal += c;
+  }
+  return literal + '"';
 }
 
 }  // namespace anymetal::tile::ir

@@ -140,7 +140,8 @@ std::string ExprPrinter::function(const std::string& name, const Exprs& argument
 }
 
 std::string ExprPrinter::thread_input(const Expr& e) {
-  thread_inputs_.insert(e->text.substr(0, e->text.find('.')));
+  const std::size_t dot = e->text.find('.');
+  thread_inputs_.emplace(e->text.substr(0, dot), dot != std::string::npos);
   return e->text;
 }
 
@@ -151,6 +152,11 @@ std::string ExprPrinter::primary(const Expr& e) {
       return literal(e);
     case Op::Symbol:
       return e->origin == Origin::Metal ? "int(" + thread_input(e) + ')' : scope_.name_of(e);
+    case Op::Text:
+      return e->text;
+    case Op::FloorDivide:
+    case Op::Modulo:
+      return function(e->op == Op::Modulo ? "modulo" : "floor_div", x);
     case Op::Not:
     case Op::Negate:
       return (e->op == Op::Not ? '!' : '-') + print(x[0], kAtom);
@@ -177,12 +183,19 @@ std::string ExprPrinter::primary(const Expr& e) {
     case Op::Address:
       return address(x[0]);
     case Op::Atomic:
-      return fmt::format("{}(({} atomic_{}*){}, {}, memory_order_relaxed)", e->text,
-                         address_space(*x[0]->buffer), type_name(e.type()), address(x[0]),
-                         print(x[1]));
+      return atomic(e);
     default:
       fail<InternalError>("internal error: a tile expression was not lowered");
   }
+}
+
+std::string ExprPrinter::atomic(const Expr& e) {
+  Exprs arguments = e->operands;
+  const Expr& target = e->operands[0];
+  arguments[0] = verbatim(fmt::format("({} atomic_{}*){}", address_space(*target->buffer),
+                                      type_name(e.type()), address(target)));
+  arguments.push_back(verbatim("memory_order_relaxed"));
+  return function(e->text, arguments);
 }
 
 std::string ExprPrinter::address(const Expr& element) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 
@@ -24,7 +25,8 @@ class ExprPrinter {
   std::string assignment(const Expr& target, const Expr& value);
 
   const std::set<std::string>& functions() const { return functions_; }
-  const std::set<std::string>& thread_inputs() const { return thread_inputs_; }
+  /// By name, with whether each has three axes.
+  const std::map<std::string, bool>& thread_inputs() const { return thread_inputs_; }
 
  private:
   std::string print(const Expr& e, int weakest);
@@ -32,13 +34,14 @@ class ExprPrinter {
   std::string primary(const Expr& e);
   std::string function(const std::string& name, const Exprs& arguments);
   std::string thread_input(const Expr& e);
+  std::string atomic(const Expr& e);
   std::string address(const Expr& element);
   std::string element(const Expr& e);
   std::string lane(const Expr& e);
 
   const Scope& scope_;
   std::set<std::string> functions_;
-  std::set<std::string> thread_inputs_;
+  std::map<std::string, bool> thread_inputs_;
 };
 
 }  // namespace anymetal::tile::ir

@@ -24,6 +24,12 @@ Scope::Scope(const Kernel& kernel) {
     }
   }
   for (const Stmt& outer : kernel.body) {
+    visit_nodes(outer, [&](const Expr& e) {
+      if ((e->op == Op::Call || e->op == Op::CrossLane) &&
+          std::ranges::count(live_, e->text) == 0) {
+        live_.push_back(e->text);
+      }
+    });
     visit(outer, [&](const Stmt& stmt) {
       if (stmt.buffer ? stmt.buffer->origin == Origin::User : stmt.symbol->origin == Origin::User) {
         users_.insert(stmt.buffer ? stmt.buffer->name : stmt.symbol->text);

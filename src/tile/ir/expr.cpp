@@ -60,6 +60,7 @@ std::optional<Expr> folded(const Node& node) {
     case Op::ShiftRight:
       return b == 0 ? std::optional(x[0]) : std::nullopt;
     case Op::Divide:
+    case Op::FloorDivide:
       return b == 1 ? std::optional(x[0]) : std::nullopt;
     case Op::Multiply:
       return a == 1 || b == 0 ? x[1] : (b == 1 || a == 0 ? std::optional(x[0]) : std::nullopt);
@@ -123,6 +124,8 @@ Expr call(std::string function, DataType type, Exprs arguments, Op op) {
   return make(
       {.op = op, .type = type, .operands = std::move(arguments), .text = std::move(function)});
 }
+
+Expr verbatim(std::string text) { return make({.op = Op::Text, .text = std::move(text)}); }
 
 Expr within(const Expr& index, const Expr& limit) {
   return make({.op = Op::Within, .type = DataType::Bool, .operands = {index, limit}});
@@ -190,6 +193,10 @@ std::optional<std::int64_t> fold(Op op, std::int64_t a, std::int64_t b) {
       return divisible ? std::optional(a / b) : std::nullopt;
     case Op::Remainder:
       return divisible ? std::optional(a % b) : std::nullopt;
+    case Op::FloorDivide:
+      return divisible ? std::optional(a / b - (a % b != 0 && (a ^ b) < 0 ? 1 : 0)) : std::nullopt;
+    case Op::Modulo:
+      return divisible ? std::optional(a % b + (a % b != 0 && (a ^ b) < 0 ? b : 0)) : std::nullopt;
     case Op::Min:
       return std::min(a, b);
     case Op::Max:

@@ -59,11 +59,14 @@ enum class Op {
   Invalid,  ///< A mistake made with an operator, which knows no line; `text` says which.
   Constant,
   Symbol,
+  Text,  ///< MSL that stands as it is: a string literal or an enumerator.
   Add,
   Subtract,
   Multiply,
   Divide,
   Remainder,
+  FloorDivide,  ///< Rounds down.
+  Modulo,       ///< Has the sign of the divisor.
   Min,
   Max,
   BitAnd,
@@ -89,7 +92,7 @@ enum class Op {
   Element,    ///< (guard, indices...) of `buffer`: zero, or not stored to, unless guard holds.
   Lane,       ///< (packet or matrix, position).
   Address,    ///< (element).
-  Atomic,     ///< (element, value), by the function `text`.
+  Atomic,     ///< (element, values...), by the function `text`.
 };
 
 struct Node {
@@ -120,6 +123,7 @@ Expr constant(DataType type, std::int64_t value);
 Expr symbol(std::string name, Origin origin = Origin::Compiler, DataType type = DataType::Int32,
             int lanes = 1);
 Expr call(std::string function, DataType type, Exprs arguments, Op op = Op::Call);
+Expr verbatim(std::string text);
 Expr within(const Expr& index, const Expr& limit);
 
 /// An element that is known to exist.

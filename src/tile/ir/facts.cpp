@@ -110,6 +110,10 @@ Interval Facts::range(const Expr& e) const {
       return a.low >= 0 && b.low >= 0 && b.high > 0 ? Interval{0, std::min(a.high, b.high - 1)}
                                                     : Interval{};
     }
+    case Op::Modulo: {
+      const Interval b = range(x[1]);
+      return b.low >= 0 && b.high > 0 ? Interval{0, b.high - 1} : Interval{};
+    }
     case Op::BitAnd: {
       const Interval b = range(x[1]);
       return b.low >= 0 ? Interval{0, b.high} : Interval{};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -29,7 +30,10 @@ Expr thread_input(std::string name);
 struct Kernel {
   std::string name;
   Where where;
+  Size threadgroup;
   int threads = 0;
+  CompileOptions options;
+  bool packs_sizes = false;
   Target target = Target::Metal3;
   std::vector<Parameter> parameters;
   std::array<Expr, 3> grid = {1, 1, 1};
@@ -42,6 +46,8 @@ struct Kernel {
   Expr thread_index = thread_input("thread_position_in_threadgroup.x");
   Expr simdgroup_index = thread_input("simdgroup_index_in_threadgroup");
   Expr lane_index = thread_input("thread_index_in_simdgroup");
+
+  std::map<std::string, Expr, std::less<>> builtins;  ///< The thread inputs in use, by name.
 
   /// The sum of a thread's digits. The name is used unless the same sum has one already.
   Expr digit_sum(const Digits& digits, const Threads& range, const std::string& suggested_name);

@@ -1,6 +1,7 @@
 #include "tile/ir/simplify.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
 #include <numeric>
 #include <span>
@@ -126,6 +127,18 @@ Expr simplify_binary(const Expr& e, Facts& facts) {
     case Op::Divide:
     case Op::Remainder:
       return as_integer(b) > 0 ? simplify_division(e, static_cast<int>(b->integer), facts) : e;
+    case Op::FloorDivide:
+    case Op::Modulo: {
+      const bool divides = e->op == Op::FloorDivide;
+      if (facts.is_nonnegative(a) && facts.is_nonnegative(b)) {
+        return simplify(divides ? a / b : a % b, facts);
+      }
+      if (const auto n = static_cast<unsigned>(b->integer);
+          as_integer(b) > 0 && std::has_single_bit(n)) {
+        return divides ? a >> std::countr_zero(n) : a & (b - 1);
+      }
+      return e;
+    }
     case Op::Min:
     case Op::Max: {
       const auto ordered = decide(a, b, false, facts);
@@ -162,6 +175,9 @@ void simplify(Block& block, Facts& facts) {
     }
     if (stmt.kind == Kind::For) {
       substitute(stmt, {{stmt.symbol, 0}});
+      if (*decided == 1 && is_cut_short(stmt)) {
+        return std::nullopt;
+      }
     }
     Block taken = std::move(*decided == 1 ? stmt.body : stmt.otherwise);
     simplify(taken, facts);

@@ -1,6 +1,7 @@
 #include "tile/ir/stmt.h"
 
 #include <algorithm>
+#include <forward_list>
 #include <iterator>
 
 #include "tile/ir/error.h"
@@ -21,6 +22,67 @@ void gather(const Expr& e, Access::Mode mode, std::vector<Access>& found) {
   if (e->op == Op::Element) {
     found.push_back({e, mode});
   }
+}
+
+bool has_loose_jump(const Block& block) {
+  return std::ranges::any_of(block, [](const Stmt& stmt) {
+    return stmt.kind == Kind::Break || stmt.kind == Kind::Continue ||
+           (stmt.kind != Kind::For &&
+            (has_loose_jump(stmt.body) || has_loose_jump(stmt.otherwise)));
+  });
+}
+
+void lend_line(const Where& where, Block& block) {
+  for (Stmt& stmt : block) {
+    if (stmt.where.line() == 0) {
+      stmt.where = where;
+    }
+    lend_line(stmt.where, stmt.body);
+    lend_line(stmt.where, stmt.otherwise);
+  }
+}
+
+// What holds after the statement because a branch of it jumps away.
+Expr survivors(const Stmt& stmt) {
+  const auto jumps = [](const Block& block) { return !block.empty() && block.back().is_jump(); };
+  if (stmt.kind != Kind::If || jumps(stmt.body) == jumps(stmt.otherwise)) {
+    return true;
+  }
+  return jumps(stmt.body) ? !stmt.operands[0] : stmt.operands[0];
+}
+
+// A pipelined loop moves its loads to other steps, so they must not rely on a jump before them.
+void rewrite_block(Block& block, Facts& facts, bool is_pipelined,
+                   const std::function<std::optional<Block>(Stmt&)>& function) {
+  Block result;
+  result.reserve(block.size());
+  std::forward_list<Facts::Assumption> after_jumps;  // The newest ends first.
+  for (Stmt& stmt : block) {
+    introduce(stmt, facts);
+    std::string comment = std::exchange(stmt.comment, "");
+    if (std::optional<Block> replacement = function(stmt)) {
+      if (!replacement->empty() && replacement->front().comment.empty()) {
+        replacement->front().comment = std::move(comment);
+      }
+      lend_line(stmt.where, *replacement);
+      append(result, *std::move(replacement));
+      continue;
+    }
+    stmt.comment = std::move(comment);
+    if (stmt.kind == Kind::If) {
+      for (const bool taken : {true, false}) {
+        const Facts::Assumption assumed(facts, taken ? stmt.operands[0] : !stmt.operands[0]);
+        rewrite_block(taken ? stmt.body : stmt.otherwise, facts, is_pipelined, function);
+      }
+    } else {
+      rewrite_block(stmt.body, facts, stmt.loop == Loop::Pipelined, function);
+    }
+    if (const Expr holds = survivors(stmt); !is_pipelined && !is_true(holds)) {
+      after_jumps.emplace_front(facts, holds);
+    }
+    result.push_back(std::move(stmt));
+  }
+  block = std::move(result);
 }
 
 }  // namespace
@@ -71,6 +133,14 @@ void visit(const Stmt& stmt, const std::function<void(const Stmt&)>& function) {
     }
   }
 }
+
+bool contains(const Stmt& stmt, Kind kind) {
+  bool found = false;
+  visit(stmt, [&](const Stmt& inner) { found = found || inner.kind == kind; });
+  return found;
+}
+
+bool is_cut_short(const Stmt& loop) { return has_loose_jump(loop.body); }
 
 void visit_nodes(const Stmt& stmt, const std::function<void(const Expr&)>& function) {
   visit(stmt, [&](const Stmt& inner) {
@@ -191,30 +261,7 @@ void introduce(const Stmt& stmt, Facts& facts) {
 
 void rewrite(Block& block, Facts& facts,
              const std::function<std::optional<Block>(Stmt&)>& function) {
-  Block result;
-  result.reserve(block.size());
-  for (Stmt& stmt : block) {
-    introduce(stmt, facts);
-    std::string comment = std::exchange(stmt.comment, "");
-    if (std::optional<Block> replacement = function(stmt)) {
-      if (!replacement->empty() && replacement->front().comment.empty()) {
-        replacement->front().comment = std::move(comment);
-      }
-      append(result, *std::move(replacement));
-      continue;
-    }
-    stmt.comment = std::move(comment);
-    if (stmt.kind == Kind::If) {
-      for (const bool taken : {true, false}) {
-        const Facts::Assumption assumed(facts, taken ? stmt.operands[0] : !stmt.operands[0]);
-        rewrite(taken ? stmt.body : stmt.otherwise, facts, function);
-      }
-    } else {
-      rewrite(stmt.body, facts, function);
-    }
-    result.push_back(std::move(stmt));
-  }
-  block = std::move(result);
+  rewrite_block(block, facts, false, function);
 }
 
 }  // namespace anymetal::tile::ir

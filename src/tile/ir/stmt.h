@@ -20,6 +20,9 @@ enum class Kind {
   For,       ///< `body`, with `symbol` from 0 below operand 0.
   If,        ///< `body` if operand 0, else `otherwise`.
   Barrier,
+  Break,  ///< Of the innermost For, like the next.
+  Continue,
+  Return,
   // What the passes lower.
   OnThreads,  ///< `body`, on `threads`.
   Parallel,   ///< `body`, for each point of `axes`.
@@ -37,7 +40,8 @@ enum class Loop {
   Serial,
   Unrolled,
   Pipelined,
-  Run,  ///< Unrolled, over adjacent elements of one thread.
+  Endless,  ///< Only a jump ends it, whatever its count.
+  Run,      ///< Unrolled, over adjacent elements of one thread.
 };
 
 struct Stmt;
@@ -68,6 +72,10 @@ struct Stmt {
 
   bool is_tile_operation() const { return !axes.empty(); }
 
+  bool is_jump() const {
+    return kind == Kind::Break || kind == Kind::Continue || kind == Kind::Return;
+  }
+
   /// Whether other threads' work, and so a barrier, can fall between its inner statements.
   bool is_collective_control() const {
     return kind == Kind::OnThreads || ((kind == Kind::For || kind == Kind::If) && !divergent);
@@ -89,6 +97,12 @@ void append(Block& block, Block statements);
 
 /// Calls the function on the statement and all those inside it, in order.
 void visit(const Stmt& stmt, const std::function<void(const Stmt&)>& function);
+
+/// Whether the statement, or one inside it, is of this kind.
+bool contains(const Stmt& stmt, Kind kind);
+
+/// Whether the loop has a Break or Continue of its own.
+bool is_cut_short(const Stmt& loop);
 
 /// Calls the function on each expression node in or inside the statement.
 void visit_nodes(const Stmt& stmt, const std::function<void(const Expr&)>& function);
@@ -132,7 +146,7 @@ void require_inside_fragment(const Stmt& operation, const Expr& element);
 void introduce(const Stmt& stmt, Facts& facts);
 
 /// Walks the block in order, keeping the facts current. A statement for which the function gives a
-/// block is replaced by it; any other is entered.
+/// block is replaced by it, and lends it its line; any other is entered.
 void rewrite(Block& block, Facts& facts,
              const std::function<std::optional<Block>(Stmt&)>& function);
 

@@ -2,14 +2,12 @@
 
 #include <algorithm>
 
+#include "tile/ir/error.h"
+
 namespace anymetal::tile::ir {
 namespace {
 
-bool has_barrier(const Stmt& stmt) {
-  bool found = false;
-  visit(stmt, [&](const Stmt& inner) { found = found || inner.kind == Kind::Barrier; });
-  return found;
-}
+bool has_barrier(const Stmt& stmt) { return contains(stmt, Kind::Barrier); }
 
 Block confine(Block body, const Expr& inside) {
   const bool is_split = std::ranges::any_of(body, has_barrier);
@@ -26,8 +24,14 @@ Block confine(Block body, const Expr& inside) {
       continue;
     }
     if (stmt.kind == Kind::Let && stmt.operands[0]->op == Op::Atomic) {
-      const Exprs& x = stmt.operands[0]->operands;
-      stmt.operands[0] = with_operands(stmt.operands[0], {guarded(inside, x[0]), x[1]});
+      Exprs x = stmt.operands[0]->operands;
+      x[0] = guarded(inside, x[0]);
+      stmt.operands[0] = with_operands(stmt.operands[0], std::move(x));
+    }
+    if (stmt.kind == Kind::For && is_cut_short(stmt)) {
+      fail_at(stmt.where,
+              "this loop needs a barrier, which the threads outside on_threads() must reach too, "
+              "so it cannot end early: give it a count");
     }
     stmt.body = confine(std::move(stmt.body), inside);
     stmt.otherwise = confine(std::move(stmt.otherwise), inside);

@@ -3,17 +3,25 @@
 namespace anymetal::tile::ir {
 namespace {
 
+// An element of memory, or one of a thread's array that may lie outside it.
+bool is_placed(const Expr& e) {
+  return is_memory(e) || (e->op == Op::Element && !is_true(guard_of(e)));
+}
+
 class Flattener {
  public:
   explicit Flattener(const Facts& facts) : facts_(facts) {}
 
   Expr value(const Expr& e) const {
-    if (is_memory(e)) {
+    if (is_placed(e)) {
       return or_zero(e, place(e));
     }
     if (e->op == Op::Atomic) {
-      const Expr& target = e->operands[0];
-      return or_zero(target, with_operands(e, {place(target), value(e->operands[1])}));
+      Exprs operands = {place(e->operands[0])};
+      for (std::size_t i = 1; i < e->operands.size(); ++i) {
+        operands.push_back(value(e->operands[i]));
+      }
+      return or_zero(e->operands[0], with_operands(e, std::move(operands)));
     }
     if (e->op == Op::Within) {
       return comparisons(e, value(e->operands[0]), value(e->operands[1]));
@@ -24,6 +32,9 @@ class Flattener {
   // The element without its guard.
   Expr place(const Expr& element) const {
     const Buffer& buffer = *element->buffer;
+    if (!buffer.in_memory()) {
+      return value(with_guard(element, true));
+    }
     const Exprs indices = indices_of(element);
     Expr offset = 0;
     for (std::size_t i = 0; i < indices.size(); ++i) {
@@ -60,7 +71,7 @@ class Flattener {
 void flatten(Kernel& kernel) {
   const Flattener flattener(kernel.facts);
   rewrite(kernel.body, kernel.facts, [&](Stmt& stmt) -> std::optional<Block> {
-    if (stmt.kind == Kind::Assign && is_memory(stmt.operands[0])) {
+    if (stmt.kind == Kind::Assign && is_placed(stmt.operands[0])) {
       const Expr guard = flattener.value(guard_of(stmt.operands[0]));
       Block store = {assign(flattener.place(stmt.operands[0]), flattener.value(stmt.operands[1]))};
       return is_true(guard) ? store : Block{branch(guard, store)};

@@ -26,7 +26,7 @@ class Pipeline {
       if (is_copy_to_tile(stmt)) {
         Expr& value = stmt.body[0].operands[1];
         value = stage_loads(value, stmt);
-      } else {
+      } else if (stmt.kind != Kind::Let) {
         flush(body);
       }
       if (stmt.kind == Kind::Let) {

@@ -10,7 +10,7 @@ namespace anymetal::tile::ir {
 namespace {
 
 struct Use {
-  const Buffer* buffer;
+  const Buffer* buffer;  // Null where some threads return: no barrier can follow that.
   Access::Mode mode;
   bool by_thread;
 
@@ -23,10 +23,14 @@ using Uses = std::set<Use>;
 enum class Fence { None, Threadgroup, Device };
 
 Fence fence_for(const Use& use) {
-  return use.buffer->space == Space::Device ? Fence::Device : Fence::Threadgroup;
+  return use.buffer == nullptr || use.buffer->space == Space::Device ? Fence::Device
+                                                                     : Fence::Threadgroup;
 }
 
 bool conflict(const Use& a, const Use& b) {
+  if (b.buffer == nullptr) {
+    return !a.by_thread || a.buffer->pool_offset;
+  }
   if (a.buffer == b.buffer) {
     return (a.mode != b.mode || a.mode == Access::Write) && !(a.by_thread && b.by_thread);
   }
@@ -64,7 +68,8 @@ class Placer {
     }
   }
 
-  Effect place(Block& block, bool repeats) {
+  // `jumped` is what may be pending where a step ends early.
+  Effect place(Block& block, bool repeats, const Uses& jumped = {}) {
     std::vector<Effect> effects;
     effects.reserve(block.size());
     for (Stmt& stmt : block) {
@@ -82,7 +87,9 @@ class Placer {
     };
     Effect total = scan({});
     if (repeats) {
+      total.pending.insert(jumped.begin(), jumped.end());
       total = scan(total.pending);
+      total.pending.insert(jumped.begin(), jumped.end());
     }
 
     Block result;
@@ -107,6 +114,21 @@ class Placer {
     return fence;
   }
 
+  static Uses uses_of(const Stmt& outer) {
+    Uses uses;
+    visit(outer, [&](const Stmt& stmt) {
+      const bool is_tile = stmt.is_tile_operation();
+      // A tile operation answers for its body, whose own turn then adds nothing stronger.
+      for (const auto& [element, mode] : is_tile ? accesses(stmt) : own_accesses(stmt)) {
+        if (is_memory(element) && element->buffer->writable &&
+            !uses.contains({element->buffer.get(), mode, false})) {
+          uses.insert({element->buffer.get(), mode, !is_tile});
+        }
+      }
+    });
+    return uses;
+  }
+
   // The builder keeps reads of writable memory out of conditions and loop counts.
   Effect effect_of(Stmt& stmt) {
     if (stmt.kind == Kind::Barrier) {
@@ -114,21 +136,21 @@ class Placer {
       return {.fence = users_fence_};
     }
     if (!stmt.is_collective_control()) {
-      Uses uses;
-      for (const auto& [element, mode] : accesses(stmt)) {
-        if (is_memory(element) && element->buffer->writable) {
-          uses.insert({element->buffer.get(), mode, !stmt.is_tile_operation()});
-        }
+      const Uses uses = uses_of(stmt);
+      Effect effect{uses, uses};
+      if (stmt.divergent && contains(stmt, Kind::Return)) {
+        effect.exposed.insert({nullptr, Access::Write, true});
       }
-      return {uses, uses};
+      return effect;
     }
-    Effect effect = place(stmt.body, stmt.kind == Kind::For);
+    const bool jumps = stmt.kind == Kind::For && is_cut_short(stmt);
+    Effect effect = place(stmt.body, stmt.kind == Kind::For, jumps ? uses_of(stmt) : Uses());
     if (stmt.kind == Kind::If) {
       const Effect other = place(stmt.otherwise, false);
       effect.exposed.insert(other.exposed.begin(), other.exposed.end());
       effect.pending.insert(other.pending.begin(), other.pending.end());
       effect.fence = std::min(effect.fence, other.fence);
-    } else if (stmt.kind == Kind::For && as_integer(stmt.operands[0]).value_or(0) < 1) {
+    } else if (jumps || (stmt.kind == Kind::For && as_integer(stmt.operands[0]).value_or(0) < 1)) {
       effect.fence = Fence::None;
     }
     return effect;

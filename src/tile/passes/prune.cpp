@@ -16,7 +16,13 @@ class Pruner {
     Block kept;
     for (Stmt& stmt : std::views::reverse(block)) {
       if (stmt.kind == Kind::Let && symbols_.erase(stmt.symbol->integer) == 0) {
+        const Where where = stmt.where;
         stmt = effect_of(stmt.operands[0]);
+        stmt.where = where;
+      }
+      const bool is_one_step = stmt.kind == Kind::For && as_integer(stmt.operands[0]) == 1;
+      if (is_one_step && !stmt.body.empty() && stmt.body.back().kind == Kind::Break) {
+        stmt.body.pop_back();
       }
       prune(stmt.otherwise);
       prune(stmt.body);
@@ -61,9 +67,25 @@ class Pruner {
   std::set<BufferPtr> buffers_;
 };
 
+// A name for another name gives way to it.
+void forward_names(Block& block, Substitution names) {
+  for (Stmt& stmt : block) {
+    for (Expr& operand : stmt.operands) {
+      operand = names.empty() ? operand : substitute(operand, names);
+    }
+    if (stmt.kind == Kind::Let && stmt.operands[0]->op == Op::Symbol &&
+        stmt.operands[0]->origin == Origin::User) {
+      names.emplace_back(stmt.symbol, stmt.operands[0]);
+    }
+    forward_names(stmt.body, names);
+    forward_names(stmt.otherwise, names);
+  }
+}
+
 }  // namespace
 
 void prune(Kernel& kernel) {
+  forward_names(kernel.body, {});
   Pruner pruner;
   pruner.prune(kernel.body);
   std::erase_if(kernel.thread_constants,

@@ -3,9 +3,12 @@
 
 #include <iostream>
 
+#include "../../../examples/tile/delta_rule.h"
 #include "../../../examples/tile/flash_attention.h"
 #include "../../../examples/tile/gemm.h"
 #include "../../../examples/tile/linear.h"
+#include "../../../examples/tile/softmax.h"
+#include "../../../examples/tile/threads.h"
 #include "device_products.h"
 #include "elementwise.h"
 #include "products.h"
@@ -39,6 +42,13 @@ void print(const std::vector<std::string>& names) {
 
 int main(int argc, char** argv) try {
   const std::map<std::string, Program (*)(const Options&)> kernels = {
+      {"add", [](const Options&) { return add(); }},
+      {"delta_rule",
+       [](const Options& o) {
+         return delta_rule(o.type(), o("dim"), o("chunk"), o("columns"), o("threads"));
+       }},
+      {"histogram", [](const Options& o) { return histogram(o("bins")); }},
+      {"softmax", [](const Options& o) { return softmax(o("width")); }},
       {"awkward_names", awkward_names},
       {"batched", batched},
       {"decode", decode},

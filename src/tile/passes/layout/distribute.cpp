@@ -20,7 +20,8 @@ class Distribution {
 
   Block run() {
     // Replicas all keep their own copies of fragments current, but only one writes to memory.
-    const bool writes_memory = std::ranges::any_of(uses_, is_write_to_memory);
+    const bool writes_memory =
+        std::ranges::any_of(uses_, is_write_to_memory) || contains(operation_, Kind::Evaluate);
     const Expr primary = writes_memory ? kernel_.is_primary(operation_) : Expr(true);
     const bool writes_fragment = std::ranges::any_of(uses_, [](const Access& access) {
       return access.mode == Access::Write && is_fragment(access.element);
@@ -104,10 +105,13 @@ class Distribution {
         operand = read_registers(operand);
       }
       if (is_fragment(target)) {
-        stmt = branch(read_registers(guard_of(target)),
-                      {assign(slots_.scalar(target), stmt.operands[1])});
+        Stmt store = assign(slots_.scalar(target), stmt.operands[1]);
+        store.where = stmt.where;
+        stmt = branch(read_registers(guard_of(target)), {std::move(store)});
       } else if (is_memory(target)) {
         stmt.operands[0] = guarded(store_guard_, stmt.operands[0]);
+      } else if (stmt.kind == Kind::Evaluate) {
+        stmt = branch(store_guard_, {stmt});
       } else {
         stmt.body = to_registers(std::move(stmt.body));
         stmt.otherwise = to_registers(std::move(stmt.otherwise));

@@ -1,0 +1,1 @@
+"""The front end of `@am.kernel`. docs/internals/tile.md describes how it works."""

@@ -62,6 +62,45 @@ def complex_product(xp: Any, a: Any, b: Any) -> Any:
     return xp.imag(left @ right)
 
 
+def best(k: int, width: int) -> Work:
+    return lambda xp, a, b: xp.topk(xp.reshape(a, (-1, width)), k).values
+
+
+def median(xp: Any, a: Any, b: Any) -> Any:
+    odd = a[:, 1:]  # PyTorch does not average two middle elements.
+    return torch.median(odd, 1).values if xp is torch else am.median(odd, 1)
+
+
+def counts(bins: int) -> Work:
+    def work(xp: Any, a: Any, b: Any) -> Any:
+        scaled = xp.reshape(a, (-1,)) * bins
+        return xp.bincount(scaled.int() if xp is torch else scaled.astype(am.int32))
+
+    return work
+
+
+def equal_bins(xp: Any, a: Any, b: Any) -> Any:
+    return torch.histc(a, 128, 0, 1) if xp is torch else am.histogram(a, 128, (0, 1))[0]
+
+
+def padded(mode: str) -> Work:
+    def work(xp: Any, a: Any, b: Any) -> Any:
+        return (
+            torch.nn.functional.pad(a[None], (3,) * 4, mode) if xp is torch else am.pad(a, 3, mode)
+        )
+
+    return work
+
+
+def scores(xp: Any, a: Any, b: Any) -> Any:
+    q, k = (xp.reshape(x, (-1, 256, 8, 128)) for x in (a, b))
+    return xp.einsum("bqhd,bkhd->bhqk", q, k)
+
+
+def running_maximum(xp: Any, a: Any, b: Any) -> Any:
+    return torch.cummax(a, 1).values if xp is torch else am.scan(a, am.maximum, 0, 1)
+
+
 # The work, its type, and how many whole arrays it has to read or write.
 CASES: dict[str, tuple[Work, str, int]] = {
     "a + b": (lambda xp, a, b: a + b, "float32", 3),
@@ -94,6 +133,17 @@ CASES: dict[str, tuple[Work, str, int]] = {
     "histogram of 2^10 bins": (histogram(1 << 10), "float32", 2),
     "histogram of 2^20 bins": (histogram(1 << 20), "float32", 2),
     "complex product": (complex_product, "float32", 1),
+    "top 50 of 2^17": (best(50, 1 << 17), "float32", 1),
+    "top 10 of 2^12": (best(10, 1 << 12), "float32", 1),
+    "top 8 of 256": (best(8, 256), "float32", 1),
+    "median of rows": (median, "float32", 1),
+    "bincount of 2^8": (counts(1 << 8), "float32", 1),
+    "bincount of 2^16": (counts(1 << 16), "float32", 1),
+    "equal bins": (equal_bins, "float32", 1),
+    "pad with zeros": (padded("constant"), "float32", 2),
+    "pad by reflection": (padded("reflect"), "float32", 2),
+    "einsum": (scores, "float32", 4),
+    "running maximum": (running_maximum, "float32", 2),
 }
 
 
@@ -141,7 +191,9 @@ def main() -> None:
     parser.add_argument("--side", type=int, help="of the square arrays (8192 on cuda, else 2048)")
     parser.add_argument("--threads", type=int, default=0, help="on cpu, for both sides")
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--only", default="", help="run the cases whose names contain this")
+    parser.add_argument(
+        "--only", nargs="+", default=[""], help="run the cases whose names contain one"
+    )
     options = parser.parse_args()
     device = am.Device(options.device, threads=options.threads)
     side = options.side or (8192 if device.name == "cuda" else 2048)
@@ -151,7 +203,7 @@ def main() -> None:
     print(f"{device.info.description}, {device.info.compute_units} units, {side} x {side}\n")
     print("| Work | GB/s | PyTorch's | Ratio | Of a copy |\n|---|--:|--:|--:|--:|")
     ratios = []
-    for name in (name for name in CASES if options.only in name):
+    for name in (name for name in CASES if any(part in name for part in options.only)):
         ours, theirs, copy = compare(name, device, side, options.rounds)
         ratios.append(ours / theirs)
         rates = f"{ours / 1e9:,.0f} | {theirs / 1e9:,.0f}"

@@ -4,6 +4,7 @@ python bench/nn.py --device cuda [--only prefill decoding]
 """
 
 import argparse
+import functools
 import inspect
 import runpy
 import tempfile
@@ -87,6 +88,41 @@ class Bench:
         name = f"decoding attention 8x32x{length}x128, 8 key heads"
         yield self.against_copy(name, lambda: nn.attention(*arrays), 2 * k.nbytes)
 
+    def latent(self) -> Iterator[Row]:
+        """Decoding through a paged cache of 576 channels, whose first 512 are the values."""
+        length = 8192 // self.shrink
+        for heads in 16, 128:
+            q, k = self.random(16, heads, 1, 576), self.random(16, 1, length, 576)
+            queries, keys = self.arrays(q, k)
+            cache = nn.KVCache(
+                16,
+                1,
+                length,
+                576,
+                value_dim=512,
+                latent=True,
+                page_size=64,
+                dtype=keys.dtype,
+                device=self.device,
+            )
+            cache.append(keys)
+            ours = functools.partial(cache.attend, queries)
+            rows = q.transpose(1, 2)
+
+            def products(rows: Any = rows, k: Any = k) -> Any:
+                return (rows * 576**-0.5 @ k.mT).softmax(-1) @ k[..., :512]
+
+            fused = functools.partial(
+                functional.scaled_dot_product_attention, rows, k, k[..., :512]
+            )
+            check("latent", ours()[:, :, 0], host(fused()[:, 0]), 3e-3)
+            seconds = min(
+                (self.time(ours, theirs) for theirs in (products, fused)), key=lambda pair: pair[1]
+            )
+            yield Row(
+                f"latent attention 16x{heads}x{length}x576", "PyTorch", *seconds, k.nbytes, "GB/s"
+            )
+
     def prefill(self) -> Iterator[Row]:
         length = 4096 // self.shrink
         q, k, v = self.random(3, 4, 32, length, 128)
@@ -159,7 +195,7 @@ def host(tensor: Any) -> Any:
 
 
 def main() -> None:
-    cases = ["rows", "matvec", "decoding", "prefill", "delta", "llama"]
+    cases = ["rows", "matvec", "decoding", "latent", "prefill", "delta", "llama"]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
     parser.add_argument("--only", nargs="+", default=cases, choices=cases)

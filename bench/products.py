@@ -51,6 +51,7 @@ MODELS = {
 WORKS = ["matmul", "linear", "int4", "attention"]
 TOKENS = [1, 16, 2048]
 REPEATS = 12
+HEAD_START = 2_000_000  # Cycles of the GPU.
 
 Work = Callable[[], Any]
 
@@ -168,16 +169,17 @@ def draw(works: list[str], seed: int, count: int, on_gpu: bool) -> Iterator[Case
 def compile_ahead(cases: list[Case], name: str, dtype: str) -> None:
     """Fills the disk cache. A device compiles one kernel at a time, so each thread opens one."""
 
-    def run(share: list[Case]) -> None:
-        device = am.Device(name, time_limit=3600)
-        for case in share:
+    threads = len(os.sched_getaffinity(0))
+
+    def run(first: int) -> None:
+        device = am.Device(name, time_limit=3600 + first)  # The same options give the same device.
+        for case in cases[first::threads]:
             a, *rest = (am.empty(shape, dtype=dtype, device=device) for shape in case.shapes())
             case.ours(a, *case.prepare(*rest))
             am.synchronize(device)
 
-    threads = len(os.sched_getaffinity(0))
     with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(run, [cases[first::threads] for first in range(threads)]))
+        list(pool.map(run, range(threads)))
 
 
 def batch_timer(works: list[Work], device: am.Device) -> Timer:
@@ -194,11 +196,13 @@ def batch_timer(works: list[Work], device: am.Device) -> Timer:
 
 
 def from_cold_cache(timer: Timer) -> Timer:
+    """The GPU is also kept busy until all is launched, so that neither side waits for the host."""
     size = torch.cuda.get_device_properties(0).L2_cache_size
     filler = torch.zeros(2 * size, device="cuda")
 
     def run() -> float:
         filler.sum()
+        torch.cuda._sleep(HEAD_START)
         return timer()
 
     return run

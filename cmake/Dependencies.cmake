@@ -6,6 +6,8 @@ find_path(clang_headers_folder clang/Basic/Version.h PATHS ${LLVM_INCLUDE_DIRS} 
 find_package(fmt QUIET)
 find_package(nlohmann_json QUIET)
 find_package(CLI11 QUIET)
+# Only its headers, so that the command needs no library for it.
+find_path(ANYMETAL_TOML toml++/toml.h)
 # For the source that Apple's tools embed in a library.
 find_package(BZip2 QUIET)
 find_package(PNG QUIET)
@@ -13,6 +15,9 @@ find_package(PNG QUIET)
 set(missing "")
 if(NOT LLVM_FOUND OR NOT clang_headers_folder)
   list(APPEND missing "LLVM 22 with Clang's libraries")
+endif()
+if(NOT ANYMETAL_TOML)
+  list(APPEND missing toml++)
 endif()
 foreach(package fmt nlohmann_json CLI11 BZip2 PNG)
   if(NOT ${package}_FOUND)

@@ -49,6 +49,7 @@ endfunction()
 
 anymetal_notice(nlohmann-json ${nlohmann_json_CONFIG})
 anymetal_notice(CLI11 ${CLI11_CONFIG})
+anymetal_notice(tomlplusplus ${ANYMETAL_TOML}/toml++/toml.h)
 anymetal_notice(fmt ${fmt_CONFIG})
 anymetal_notice(LLVM ${LLVM_CONFIG})
 anymetal_notice(Clang ${LLVM_INCLUDE_DIR}/clang/Basic/Version.h)

@@ -27,7 +27,7 @@ from_apt() {
 
 from_homebrew() {
   local packages=(llvm@22 cmake ninja ccache fmt nlohmann-json cli11 googletest zstd libpng
-    python@3.12)
+    tomlplusplus python@3.12)
   say "Installing with Homebrew: ${packages[*]}"
   brew install --quiet "${packages[@]}"
 }
@@ -41,7 +41,8 @@ from_conda_forge() {
     exit 1
   }
   local packages=(clangxx=22 clangdev=22 llvmdev=22 clang-tools=22 lld=22 cmake ninja ccache fmt
-    nlohmann_json cli11 gtest gmock zlib zstd bzip2 libffi libpng libxml2-devel python=3.12)
+    nlohmann_json cli11 gtest gmock zlib zstd bzip2 libffi libpng libxml2-devel tomlplusplus
+    python=3.12)
   say "Installing from conda-forge into .toolchain/: ${packages[*]}"
   "$manager" create -q -y -p "$PWD/.toolchain" --override-channels -c conda-forge "${packages[@]}"
 }
@@ -51,7 +52,8 @@ install_toolchain() {
     from_apt clang-22 llvm-22-dev libclang-22-dev libclang-cpp22-dev libpolly-22-dev lld-22 \
       llvm-22-tools clang-format-22 clang-tidy-22 g++ cmake ninja-build ccache libfmt-dev \
       nlohmann-json3-dev libcli11-dev libgtest-dev libgmock-dev zlib1g-dev libzstd-dev libffi-dev \
-      libbz2-dev libpng-dev python3-dev python3-venv libvulkan1 mesa-vulkan-drivers; then
+      libbz2-dev libpng-dev libtomlplusplus-dev python3-dev python3-venv libvulkan1 \
+      mesa-vulkan-drivers; then
     prefix=/usr/lib/llvm-22
   elif [ "$(uname)" = Darwin ] && has brew; then
     from_homebrew

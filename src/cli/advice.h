@@ -1,6 +1,7 @@
 #pragma once
 
 #include <CLI/CLI.hpp>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -14,25 +15,39 @@ class Adviser {
  public:
   /// This object must stay where it is until the command has been parsed.
   void add_to(CLI::App& command) {
-    command.add_flag("--no-advice", is_off_, "Skip the advice on speed and portability");
+    const auto set = [this](std::int64_t count) { is_on_ = count > 0; };
+    command.add_flag_function("--advice,!--no-advice", set,
+                              "Give or skip advice on speed and portability");
   }
 
-  bool is_on() const { return !is_off_; }
+  /// Unless a flag has said otherwise.
+  void default_to(bool is_on) { is_on_ = is_on_.value_or(is_on); }
+
+  bool is_on() const { return is_on_.value_or(true); }
 
   /// Leaves out a kind that the line already had: the instances of a template are alike.
-  void give(std::vector<Finding> findings, Output& output) {
+  std::vector<Finding> what_is_new(std::vector<Finding> findings, const Output& output) {
+    std::vector<Finding> fresh;
     for (Finding& finding : findings) {
-      const SourceLocation at = finding.locations.empty() ? SourceLocation() : finding.locations[0];
-      if (is_on() &&
-          given_.insert(fmt::format("{} {}:{}", finding.kind, at.file, at.line)).second) {
+      if (is_on() && given_.insert(identity_of(finding)).second) {
         finding.message += output.is_json() ? "" : " [" + finding.kind + "]";
-        output.warnings({finding});
+        fresh.push_back(std::move(finding));
       }
     }
+    return fresh;
+  }
+
+  void give(std::vector<Finding> findings, Output& output) {
+    output.warnings(what_is_new(std::move(findings), output));
+  }
+
+  static std::string identity_of(const Finding& advice) {
+    const SourceLocation at = advice.locations.empty() ? SourceLocation() : advice.locations[0];
+    return fmt::format("{} {}:{}", advice.kind, at.file, at.line);
   }
 
  private:
-  bool is_off_ = false;
+  std::optional<bool> is_on_;
   std::set<std::string> given_;
 };
 

@@ -16,8 +16,13 @@ using Action = std::function<void(Output&)>;
 /// The words after the name of the program, as they were typed.
 std::vector<std::string>& typed_words();
 
+/// A line that is printed if this thread crashes.
+std::string& crash_note();
+
 Action define_devices(CLI::App& command);
 Action define_check(CLI::App& command);
+Action define_init(CLI::App& command);
+Action define_test(CLI::App& command);
 Action define_run(CLI::App& command);
 Action define_compile(CLI::App& command);
 Action define_bench(CLI::App& command);

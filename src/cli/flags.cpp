@@ -166,6 +166,8 @@ std::vector<std::string> with_apple_spellings(const std::vector<std::string>& wo
         kApplePrefixes, [&](const auto& entry) { return word.starts_with(entry.first); });
     if (prefix != kApplePrefixes.end()) {
       result.push_back(std::string(prefix->second) + word.substr(prefix->first.size()));
+    } else if (word == "-include" || word == "-Werror") {
+      result.push_back("-" + word);
     } else if (word == "-ffast-math") {
       result.insert(result.end(), {"--math-mode=fast", "--math-functions=fast"});
     } else if (word == "-fno-fast-math") {
@@ -212,22 +214,21 @@ void CompileFlags::add_to(CLI::App& command) {
              "safe and precise");
 }
 
-CompileOptions CompileFlags::options(CompileOptions base) const {
-  base.include_dirs.insert(base.include_dirs.begin(), include_dirs.begin(), include_dirs.end());
+CompileSettings CompileFlags::settings() const {
+  CompileSettings result = {.include_dirs = {include_dirs.begin(), include_dirs.end()}, .std = std};
   for (const std::string& define : defines) {
     const std::size_t equals = define.find('=');
-    base.defines[define.substr(0, equals)] =
+    result.defines[define.substr(0, equals)] =
         equals == std::string::npos ? "1" : define.substr(equals + 1);
   }
-  base.std = std.value_or(base.std);
   if (math_mode) {
-    base.math_mode = choose<MathMode>(*math_mode, "the math mode", {"safe", "relaxed", "fast"});
+    result.math_mode = choose<MathMode>(*math_mode, "the math mode", {"safe", "relaxed", "fast"});
   }
   if (math_functions) {
-    base.math_functions =
+    result.math_functions =
         choose<MathFunctions>(*math_functions, "the math functions", {"fast", "precise"});
   }
-  return base;
+  return result;
 }
 
 std::pair<std::string, std::string> split_assignment(const std::string& text,

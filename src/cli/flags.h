@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "anymetal/argument.h"
-#include "anymetal/compile_options.h"
 #include "cli/output.h"
+#include "cli/settings/compile_settings.h"
 
 /// \file
 /// Options that several commands take, and the syntax of their values.
@@ -48,8 +48,8 @@ struct CompileFlags {
 
   void add_to(CLI::App& command);
 
-  /// `base`, changed by the flags that were given.
-  CompileOptions options(CompileOptions base = {}) const;
+  /// Throws UsageError for a mode that there is not.
+  CompileSettings settings() const;
 };
 
 /// Splits NAME=VALUE. Throws UsageError, about `option`.

@@ -21,8 +21,10 @@ struct Command {
 
 constexpr auto kCommands = std::to_array<Command>({
     {"devices", "List the devices, fastest first", define_devices},
-    {"check", "Compile every kernel in some files", define_check},
+    {"check", "Find and compile every kernel of a project, or of some files", define_check},
     {"run", "Run a kernel once", define_run},
+    {"init", "Draft a project's anymetal.toml", define_init},
+    {"test", "Run the launches of anymetal.toml, and compare their outputs", define_test},
     {"compile", "Write an archive with machine code for chosen devices", define_compile},
     {"bench", "Time a kernel, sweep its launch and settings or compare two versions", define_bench},
     {"exec", "Run a program that looks Apple's libraries up at run time", define_exec},
@@ -37,7 +39,9 @@ constexpr auto kCommands = std::to_array<Command>({
   constexpr std::string_view kMessage =
       "anymetal: error: anymetal crashed. This is a bug in anymetal. Please report it with the "
       "kernel and command.\n";
-  [[maybe_unused]] const ssize_t ignored = write(STDERR_FILENO, kMessage.data(), kMessage.size());
+  for (const std::string_view text : {kMessage, std::string_view(crash_note())}) {
+    [[maybe_unused]] const ssize_t ignored = write(STDERR_FILENO, text.data(), text.size());
+  }
   _exit(static_cast<int>(ExitStatus::OurBug));
 }
 
@@ -109,6 +113,11 @@ void dispatch(const std::vector<std::string>& words, Output& output) {
 }
 
 }  // namespace
+
+std::string& crash_note() {
+  thread_local std::string note;
+  return note;
+}
 
 std::vector<std::string>& typed_words() {
   static std::vector<std::string> words;

@@ -52,16 +52,6 @@ std::string headed(std::string_view message, std::string_view place, std::string
   return fmt::format("{}: {}: {}", place, severity, message);
 }
 
-std::string format_location(const SourceLocation& location) {
-  return location.line == 0
-             ? location.file
-             : fmt::format("{}:{}:{}", location.file, location.line, location.column);
-}
-
-Json to_json(const SourceLocation& location) {
-  return {{"file", location.file}, {"line", location.line}, {"column", location.column}};
-}
-
 Json to_json(const Type& type) {
   Json result = {{"name", type.name}, {"size", type.size}, {"alignment", type.alignment}};
   if (type.kind == Type::Kind::Struct) {
@@ -86,30 +76,32 @@ void Output::warnings(const std::vector<Finding>& findings) {
   for (const Finding& finding : findings) {
     warnings_.push_back(cli::to_json(finding));
     if (!is_json_) {
-      const std::string place =
-          finding.locations.empty() ? "anymetal" : format_location(finding.locations.front());
-      print_to(stderr, headed(finding.message, place, "warning"));
+      print_to(stderr,
+               text_of({finding.kind, Severity::Warning, finding.message, finding.locations}));
     }
   }
 }
 
-void Output::error(const std::exception& failure) {
+Failure Failure::of(const std::exception& failure) {
   if (is_a<std::bad_alloc>(failure)) {
-    error(LimitError("the host is out of memory"));
-    return;
+    return {"LimitError", "the host is out of memory"};
   }
   const ErrorKind& kind = *std::ranges::find_if(
       kErrorKinds, [&](const ErrorKind& candidate) { return candidate.matches(failure); });
+  const auto* known = dynamic_cast<const Error*>(&failure);
+  return {kind.name, failure.what(), known != nullptr ? known->findings() : std::vector<Finding>()};
+}
+
+void Output::error(const Failure& failure) {
+  const ErrorKind& kind = *std::ranges::find(kErrorKinds, failure.type, &ErrorKind::name);
   status_ = std::max(status_, kind.status);
   Json findings = Json::array();
-  if (const auto* known = dynamic_cast<const Error*>(&failure)) {
-    for (const Finding& finding : known->findings()) {
-      findings.push_back(cli::to_json(finding));
-    }
+  for (const Finding& finding : failure.findings) {
+    findings.push_back(cli::to_json(finding));
   }
-  errors_.push_back({{"type", kind.name}, {"message", failure.what()}, {"findings", findings}});
+  errors_.push_back({{"type", kind.name}, {"message", failure.message}, {"findings", findings}});
   if (!is_json_) {
-    print_to(stderr, headed(failure.what(), "anymetal", "error"));
+    print_to(stderr, headed(failure.message, "anymetal", "error"));
     if (kind.status == ExitStatus::OurBug) {
       print_to(stderr, "This is a bug in anymetal. Please report it with the kernel and command.");
     }
@@ -128,6 +120,22 @@ ExitStatus Output::finish() {
     return std::max(status_, ExitStatus::BadInput);
   }
   return status_;
+}
+
+std::string format_location(const SourceLocation& location) {
+  return location.line == 0
+             ? location.file
+             : fmt::format("{}:{}:{}", location.file, location.line, location.column);
+}
+
+Json to_json(const SourceLocation& location) {
+  return {{"file", location.file}, {"line", location.line}, {"column", location.column}};
+}
+
+std::string text_of(const Finding& finding) {
+  return headed(finding.message,
+                finding.locations.empty() ? "anymetal" : format_location(finding.locations.front()),
+                finding.severity == Severity::Error ? "error" : "warning");
 }
 
 Json to_json(const Finding& finding) {

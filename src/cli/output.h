@@ -24,6 +24,15 @@ class UsageError : public Error {
   using Error::Error;
 };
 
+/// An exception, in a form that can be kept and changed.
+struct Failure {
+  std::string type;  ///< Such as "CompileError".
+  std::string message;
+  std::vector<Finding> findings;
+
+  static Failure of(const std::exception& failure);
+};
+
 /// What a command tells its user: lines of text or, with `--json`, one object at the end.
 class Output {
  public:
@@ -46,7 +55,8 @@ class Output {
   std::span<const Finding> all_warnings() const { return given_; }
 
   /// Reports a failure and sets the exit status; the command may go on.
-  void error(const std::exception& failure);
+  void error(const std::exception& failure) { error(Failure::of(failure)); }
+  void error(const Failure& failure);
 
   /// Prints the JSON object, if one was asked for.
   ExitStatus finish();
@@ -62,9 +72,16 @@ class Output {
   std::vector<Finding> given_;
 };
 
+/// A finding as a compiler prints it, with its place and severity first.
+std::string text_of(const Finding& finding);
+
+Json to_json(const SourceLocation& location);
 Json to_json(const Finding& finding);
 Json to_json(const Signature& signature);
 Json to_json(const Size& size);
+
+/// Such as "a.metal:3:14", or only the file.
+std::string format_location(const SourceLocation& location);
 
 /// Such as "12.3 ms".
 std::string format_seconds(double seconds);

@@ -15,7 +15,10 @@ std::string valid_utf8(llvm::StringRef bytes) {
   return llvm::json::isUTF8(bytes) ? bytes.str() : llvm::json::fixUTF8(bytes);
 }
 
-std::string with_newlines(std::string_view text) {
+std::string with_newlines(std::string text) {
+  if (text.find('\r') == std::string::npos) {
+    return text;
+  }
   std::string result;
   result.reserve(text.size());
   for (char last = 0; const char c : text) {
@@ -40,7 +43,7 @@ std::string decode_text(std::string_view bytes) {
       !llvm::hasUTF16ByteOrderMark(units) || !llvm::convertUTF16ToUTF8String(units, text)) {
     text = valid_utf8(bytes.substr(bytes.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0));
   }
-  return with_newlines(text);
+  return with_newlines(std::move(text));
 }
 
 std::u16string to_utf16(std::string_view text) {

@@ -87,7 +87,8 @@ def test_flags_override_a_launch_file(anymetal, halves):
     ("text", "message"),
     [
         ('{"file": "k.metal",\n}', "not valid JSON: parse error at line 2"),
-        ('{"file": "k.metal", "gird": 1}', 'unknown key "gird"; the keys are file, kernel, grid'),
+        ('{"file": "k.metal", "gird": 1}', 'unknown key "gird"; did you mean "grid"?'),
+        ('{"file": "k.metal", "zzz": 1}', 'unknown key "zzz"; the keys are file, kernel, grid'),
         ('{"grid": 1, "grid": 2}', 'the key "grid" is given twice'),
         ('{"grid": 1}', '"file" is missing'),
         ('{"file": "k.metal", "grid": 1}', '"threadgroup" is missing'),

@@ -167,7 +167,7 @@ Sweep::Sweep(SweepFlags flags, LaunchDescription& description)
       const Axis& axis = axes_.emplace_back(Axis{name, values_from(list), is_macro});
       count = std::min(count, kMostCombinations + 1) * axis.values.size();
       if (is_macro) {
-        description.options.defines.try_emplace(name, axis.values.front());
+        description.settings.defines.try_emplace(name, axis.values.front());
       } else if (!description.constants.contains(name)) {
         description.constants[name] = literal_from(axis.values.front());
       }
@@ -191,7 +191,7 @@ void Sweep::label(Contender& first) const {
       return !is_macro && literal_from(value) == constants.at(name);
     });
     if (is_macro) {
-      set_value(first, name, description_.options.defines.at(name));
+      set_value(first, name, description_.settings.defines.at(name));
     } else {
       set_value(first, name, same != values.end() ? *same : constants.at(name).dump());
     }
@@ -199,7 +199,7 @@ void Sweep::label(Contender& first) const {
 }
 
 Kernel Sweep::kernel_of(const Contender& version) const {
-  CompileOptions options = description_.options;
+  CompileOptions options = description_.settings.options();
   Json constants = description_.constants;
   for (const Axis& axis : axes_) {
     const std::string value = version.values.at(axis.name);

@@ -44,9 +44,9 @@ Contender rival_of(const RivalFlags& flags, const LaunchDescription& description
     own.file = *flags.file;
     own.is_archive_only = false;
   }
-  const Library library =
-      library_of(first.kernel.device(), own,
-                 CompileFlags{.defines = flags.defines}.options(description.options));
+  const Library library = library_of(
+      first.kernel.device(), own,
+      CompileFlags{.defines = flags.defines}.settings().over(description.settings).options());
   const std::vector<std::string>& names = library.kernel_names();
   const std::string name =
       flags.kernel.value_or(names.size() == 1 ? names[0] : first.kernel.name());

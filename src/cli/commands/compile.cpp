@@ -65,7 +65,7 @@ void write_archive(const ArchiveFlags& flags, Output& output) {
   assign_literals(literals, flags.constants, "--constant");
   const Constants constants = arguments_from(literals);
   const std::vector<Launch> launches = launches_from(flags.threadgroups);
-  const CompileOptions options = flags.compile.options();
+  const CompileOptions options = flags.compile.settings().options();
 
   std::vector<Program> programs;
   for (const std::string& file : flags.files) {

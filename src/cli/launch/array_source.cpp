@@ -95,18 +95,12 @@ float half_value(std::uint64_t bits) {
 }
 
 std::string format_element(DataType type, const std::byte* element) {
-  std::uint64_t bits = 0;
-  std::memcpy(&bits, element, size_of(type));
-  const std::size_t unused = 64 - 8 * size_of(type);
-  if (type == DataType::Float16) {
-    return fmt::format("{:g}", half_value(bits));
-  }
   if (is_floating_point(type)) {
-    return fmt::format("{:g}",
-                       std::bit_cast<float>(static_cast<std::uint32_t>(bits << (unused - 32))));
+    return fmt::format("{:g}", float_at(type, element));
   }
-  return is_signed(type) ? std::to_string(static_cast<std::int64_t>(bits << unused) >> unused)
-                         : std::to_string(bits);
+  const std::int64_t integer = integer_at(type, element);
+  return is_signed(type) ? std::to_string(integer)
+                         : std::to_string(static_cast<std::uint64_t>(integer));
 }
 
 template <typename Copy>
@@ -199,6 +193,23 @@ DeviceArray load_array(const Device& device, const std::string& name, const std:
         name, text);
   }
   return generate(device, name, text);
+}
+
+std::int64_t integer_at(DataType type, const std::byte* element) {
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, element, size_of(type));
+  const std::size_t unused = is_signed(type) ? 64 - 8 * size_of(type) : 0;
+  return static_cast<std::int64_t>(bits << unused) >> unused;
+}
+
+float float_at(DataType type, const std::byte* element) {
+  const std::int64_t bits = integer_at(type, element);
+  if (!is_floating_point(type)) {
+    return static_cast<float>(bits);
+  }
+  return type == DataType::Float16
+             ? half_value(bits & 0xFFFF)
+             : std::bit_cast<float>(static_cast<std::uint32_t>(bits) << (32 - 8 * size_of(type)));
 }
 
 std::string preview(const DeviceArray& array) {

@@ -52,6 +52,12 @@ bool names_array_file(const std::string& text);
 /// zeros|ones|random:TYPE:SHAPE. `name` is the argument's; it seeds `random`.
 DeviceArray load_array(const Device& device, const std::string& name, const std::string& text);
 
+/// An element of an integer type, widened. A `ulong` keeps its bits.
+std::int64_t integer_at(DataType type, const std::byte* element);
+
+/// An element of any type.
+float float_at(DataType type, const std::byte* element);
+
 /// Its type, its shape and its first elements, on one line.
 std::string preview(const DeviceArray& array);
 

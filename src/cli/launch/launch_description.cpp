@@ -1,9 +1,6 @@
 #include "cli/launch/launch_description.h"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
-#include <cmath>
 #include <set>
 
 #include "anymetal/advice.h"
@@ -26,70 +23,6 @@ std::size_t count_from(const std::string& text, std::string_view what) {
   return number.get<std::size_t>();
 }
 
-/// A value of a launch file as it would be typed after its flag.
-std::string flag_text(const Json& value) {
-  if (value.is_array()) {
-    std::vector<std::string> items;
-    std::ranges::transform(value, std::back_inserter(items), flag_text);
-    return fmt::format("{}", fmt::join(items, ", "));
-  }
-  // Some programs write every JSON number with a point.
-  if (value.is_number_float() && std::trunc(value.get<double>()) == value) {
-    return fmt::format("{:.0f}", value.get<double>());
-  }
-  return value.is_string() ? value.get<std::string>() : value.dump();
-}
-
-/// Takes members out of a launch file's object, so that those left over are the unknown ones.
-class Members {
- public:
-  explicit Members(Json object) : object_(std::move(object)) {
-    if (!object_.is_object()) {
-      fail("a launch file holds one JSON object, not a value of type {}", object_.type_name());
-    }
-  }
-
-  std::optional<std::string> text(const char* key) {
-    const Json value = take(key);
-    return value.is_null() ? std::nullopt : std::optional(flag_text(value));
-  }
-
-  /// A member of the same JSON type as `empty`, which stands for a missing one.
-  Json like(const char* key, const Json& empty) {
-    const Json value = take(key);
-    if (!value.is_null() && value.type() != empty.type()) {
-      fail("\"{}\" must be an {}, not {}", key, empty.type_name(), value.dump());
-    }
-    return value.is_null() ? empty : value;
-  }
-
-  std::vector<std::string> assignments(const char* key, const fs::path& folder = {}) {
-    const Json object = like(key, Json::object());
-    std::vector<std::string> texts;
-    for (const auto& [name, value] : object.items()) {
-      texts.push_back(fmt::format("{}={}", name, (folder / flag_text(value)).string()));
-    }
-    return texts;
-  }
-
-  void refuse_the_rest() const {
-    if (!object_.empty()) {
-      fail("unknown key \"{}\"; the keys are {}", object_.begin().key(), fmt::join(known_, ", "));
-    }
-  }
-
- private:
-  Json take(const char* key) {
-    known_.emplace_back(key);
-    const Json value = object_.value(key, Json());
-    object_.erase(key);
-    return value;
-  }
-
-  Json object_;
-  std::vector<std::string_view> known_;
-};
-
 void anchor_files(Json& value, const fs::path& folder) {
   if (value.is_structured()) {
     for (Json& item : value) {
@@ -98,6 +31,33 @@ void anchor_files(Json& value, const fs::path& folder) {
   } else if (value.is_string() && names_texture_file(value.get<std::string>())) {
     value = (folder / value.get<std::string>()).string();
   }
+}
+
+/// `in_file` goes before the message about a key that is missing. Without it, a flag is.
+void check_complete(const LaunchDescription& description,
+                    const std::optional<std::string>& in_file) {
+  const auto require = [&](bool is_given, std::string_view key, std::string_view meaning) {
+    if (!is_given && in_file) {
+      fail("{}\"{}\" is missing; it gives {}", *in_file, key, meaning);
+    }
+    if (!is_given) {
+      fail<UsageError>("--{} is missing; it gives {}", key, meaning);
+    }
+  };
+  const Launch& launch = description.launch;
+  if (const std::optional<DrawDescription>& draw = description.draw) {
+    if (!description.typed_grid.empty() || launch.threadgroup != Launch::kUnset) {
+      fail<UsageError>("grid, groups and threadgroup are for a kernel; a draw has a target");
+    }
+    require(!draw->vertex.empty() || (!draw->vertices && draw->indices.empty() &&
+                                      draw->primitive == Primitive::Triangle),
+            "vertex", "the function that vertices, indices and primitive are for");
+    return;
+  }
+  require(launch.grid != Launch::kUnset || launch.groups != Launch::kUnset, "grid",
+          "the number of threads (or give groups, the number of threadgroups)");
+  require(launch.threadgroup != Launch::kUnset, "threadgroup",
+          "the number of threads in a threadgroup, such as 256");
 }
 
 }  // namespace
@@ -158,19 +118,17 @@ void LaunchFlags::add_to(CLI::App& command) {
   compile_.add_to(command);
 }
 
-LaunchFlags LaunchFlags::from_file(const fs::path& path, std::string_view text,
-                                   LaunchDescription& description) {
-  const fs::path folder = path.parent_path();
-  Members members(parse_json(text));
+LaunchFlags LaunchFlags::from_members(Members& members, const fs::path& folder,
+                                      LaunchDescription& description) {
   LaunchFlags flags;
   const std::optional<std::string> file = members.text("file");
   flags.kernel_ = members.text("kernel");
   flags.grid_ = members.text("grid");
   flags.groups_ = members.text("groups");
   flags.threadgroup_ = members.text("threadgroup");
-  description.arguments = members.like("args", Json::object());
+  description.arguments = members.object("args");
   flags.outputs_ = members.assignments("out", folder);
-  description.constants = members.like("constants", Json::object());
+  description.constants = members.object("constants");
   flags.threadgroup_memory_ = members.assignments("threadgroup_memory");
   const auto anchored = [&](const char* key) {
     const std::optional<std::string> value = members.text(key);
@@ -189,18 +147,7 @@ LaunchFlags LaunchFlags::from_file(const fs::path& path, std::string_view text,
   flags.limits_ = members.text("limits");
   flags.threads_ = members.text("threads");
   flags.time_limit_ = members.text("time_limit");
-  for (const Json& directory : members.like("include_dirs", Json::array())) {
-    flags.compile_.include_dirs.push_back(folder / flag_text(directory));
-  }
-  const Json defines = members.like("defines", Json::object());
-  for (const auto& [name, body] : defines.items()) {
-    // To the compiler, 2.0 is not 2.
-    flags.compile_.defines.push_back(name + "=" +
-                                     (body.is_number() ? body.dump() : flag_text(body)));
-  }
-  flags.compile_.std = members.text("std");
-  flags.compile_.math_mode = members.text("math_mode");
-  flags.compile_.math_functions = members.text("math_functions");
+  flags.compile_ = members.compile_flags(folder);
   members.refuse_the_rest();
   if (!file) {
     fail("\"file\" is missing; it names the .metal file");
@@ -237,7 +184,7 @@ void LaunchFlags::apply_draw_to(LaunchDescription& description) const {
 }
 
 void LaunchFlags::apply_to(LaunchDescription& description) const {
-  description.options = compile_.options(description.options);
+  description.settings = compile_.settings().over(description.settings);
   description.kernel = kernel_.value_or(description.kernel);
   description.device = device_.value_or(description.device);
   description.digest = digest_ ? digest_ : description.digest;
@@ -293,35 +240,33 @@ LaunchDescription LaunchFlags::description() const {
   if (has_launch_file) {
     const std::string text = read_json_text(file_);
     try {
-      from_file(file_, text, description).apply_to(description);
+      const Json object = parse_json(text);
+      if (!object.is_object()) {
+        fail("a launch file holds one JSON object, not a value of type {}", object.type_name());
+      }
+      Members members(object);
+      from_members(members, fs::path(file_).parent_path(), description).apply_to(description);
     } catch (const Error& error) {
       // What would be wrong usage in a flag is bad input in a file.
       fail("{}: {}", file_, error.what());
     }
   }
   apply_to(description);
-  const auto require = [&](bool is_given, std::string_view key, std::string_view meaning) {
-    if (!is_given && has_launch_file) {
-      fail("{}: \"{}\" is missing; it gives {}", file_, key, meaning);
-    }
-    if (!is_given) {
-      fail<UsageError>("--{} is missing; it gives {}", key, meaning);
-    }
-  };
-  const Launch& launch = description.launch;
-  if (const std::optional<DrawDescription>& draw = description.draw) {
-    if (!description.typed_grid.empty() || launch.threadgroup != Launch::kUnset) {
-      fail<UsageError>("grid, groups and threadgroup are for a kernel; a draw has a target");
-    }
-    require(!draw->vertex.empty() || (!draw->vertices && draw->indices.empty() &&
-                                      draw->primitive == Primitive::Triangle),
-            "vertex", "the function that vertices, indices and primitive are for");
-    return description;
+  check_complete(description, has_launch_file ? file_ + ": " : std::optional<std::string>());
+  return description;
+}
+
+LaunchDescription LaunchFlags::description_from(Members& members, const fs::path& folder) {
+  LaunchDescription description{.launch = {.threadgroup = Launch::kUnset}};
+  const LaunchFlags flags = from_members(members, folder, description);
+  if (extension_of(description.file) == ".json") {
+    LaunchDescription base = LaunchFlags(description.file).description();
+    base.arguments.update(description.arguments);
+    base.constants.update(description.constants);
+    description = std::move(base);
   }
-  require(launch.grid != Launch::kUnset || launch.groups != Launch::kUnset, "grid",
-          "the number of threads (or give groups, the number of threadgroups)");
-  require(launch.threadgroup != Launch::kUnset, "threadgroup",
-          "the number of threads in a threadgroup, such as 256");
+  flags.apply_to(description);
+  check_complete(description, "");
   return description;
 }
 

@@ -8,8 +8,10 @@
 
 #include "anymetal/device_info.h"
 #include "anymetal/kernel.h"
+#include "anymetal/program.h"
 #include "anymetal/render_state.h"
 #include "cli/flags.h"
+#include "cli/settings/members.h"
 
 namespace anymetal::cli {
 
@@ -28,7 +30,8 @@ struct LaunchDescription {
   std::filesystem::path file;
   bool is_archive_only = false;
   std::optional<std::string> digest;  ///< That the archive must then have.
-  CompileOptions options;
+  CompileSettings settings;
+  Program program;     ///< If set, it is what the file has been compiled to.
   std::string kernel;  ///< May be empty if the file has just one.
   std::string device;  ///< Empty for the default.
   DeviceOptions device_options;
@@ -59,10 +62,13 @@ class LaunchFlags {
   /// Reads the launch file, if that is what was named; the flags override what it says.
   LaunchDescription description() const;
 
+  /// From the keys of a launch file, which may name such a file to start from.
+  static LaunchDescription description_from(Members& members, const std::filesystem::path& folder);
+
  private:
   /// The settings of a launch file, in the form that their flags give them.
-  static LaunchFlags from_file(const std::filesystem::path& path, std::string_view text,
-                               LaunchDescription& description);
+  static LaunchFlags from_members(Members& members, const std::filesystem::path& folder,
+                                  LaunchDescription& description);
   void apply_to(LaunchDescription& description) const;
   void apply_draw_to(LaunchDescription& description) const;
 

@@ -111,7 +111,9 @@ Library library_of(const Device& device, const LaunchDescription& description,
 PreparedLaunch::PreparedLaunch(const LaunchDescription& description, Output& output)
     : launch_(description.launch) {
   const Device device = open_device(description);
-  const Library library = library_of(device, description, description.options);
+  const Library library = description.program
+                              ? device.library(description.program)
+                              : library_of(device, description, description.settings.options());
   output.warnings(library.program().warnings());
   kernel_ =
       library.kernel(kernel_name(description, library), arguments_from(description.constants));

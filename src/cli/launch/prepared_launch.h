@@ -35,9 +35,10 @@ class PreparedLaunch {
   /// Writes the outputs, and shows the start of every array that the kernel may change.
   void save_outputs(Output& output) const;
 
- private:
   /// The parameter's name if `key` is a buffer index, else `key`.
   std::string name_of(const std::string& key) const;
+
+ private:
   Value load(const std::string& name, const std::string& text);
   Buffer load_view(const std::string& name, const FileView& view, const Type* type);
   void add_output(const std::string& name, const std::string& target);

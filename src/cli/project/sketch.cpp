@@ -1,0 +1,158 @@
+#include "cli/project/sketch.h"
+
+#include <algorithm>
+#include <cstring>
+#include <optional>
+
+namespace anymetal::cli {
+namespace {
+
+/// The attributes that only an entry's parameters have.
+bool starts_with_input(std::string_view text) {
+  const auto names = {"buffer",
+                      "texture",
+                      "stage_in",
+                      "vertex_id",
+                      "thread_position_in_",
+                      "thread_index_in_",
+                      "threadgroup_position_in_"};
+  return std::ranges::any_of(names, [&](const char* name) { return text.starts_with(name); });
+}
+
+/// The parameters of OpenCL's kernels start alike.
+bool has_only_metals_words(const Tokens& tokens, std::size_t open) {
+  for (std::size_t i = open; i < tokens.closing(open); ++i) {
+    if (tokens[i].is_any({"global", "__global", "local", "__local", "read_only", "__read_only"}) &&
+        tokens[i + 1].kind == Token::Kind::Word) {
+      return false;
+    }
+  }
+  return true;
+}
+
+/// The bracket before the parameters, if this token is a sign of an entry.
+std::optional<std::size_t> parameters_near(const Tokens& tokens, std::size_t i) {
+  if (tokens[i].is("kernel") && tokens[i + 1].is("void")) {
+    // The name may be pasted together, or be a hole.
+    for (std::size_t open = i + 3; open < i + 12; ++open) {
+      if (tokens[open].is("(")) {
+        return open;
+      }
+    }
+  }
+  if (tokens[i].is("[") && tokens[i + 1].is("[")) {
+    if (tokens[i + 2].is("kernel") && tokens[i + 5].is("void") && tokens[i + 7].is("(")) {
+      return i + 7;
+    }
+    if (starts_with_input(tokens[i + 2].text) && tokens[i - 1].kind == Token::Kind::Word &&
+        tokens[i - 1].text != "in" && tokens[tokens.enclosing(i)].is("(")) {
+      return tokens.enclosing(i);
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<IncludeLine> include_at(std::string_view text, const Token& token) {
+  const std::string_view rest = text.substr(token.offset);
+  const std::size_t end = rest.find_first_of(rest.starts_with('"') ? "\"\n" : ">\n", 1);
+  if ((token.kind != Token::Kind::String && !token.is("<")) || end == std::string_view::npos) {
+    return std::nullopt;
+  }
+  return IncludeLine{std::string(rest.substr(1, end - 1)), rest.starts_with('"')};
+}
+
+bool starts_code(const Token& token) {
+  return token.is_any({"#",     "[",      "(",         "{",         "}",       ";",
+                       "=",     "using",  "namespace", "template",  "typedef", "struct",
+                       "class", "enum",   "constant",  "constexpr", "static",  "inline",
+                       "void",  "vertex", "fragment"});
+}
+
+}  // namespace
+
+bool IncludeLine::is_standard() const {
+  const bool has_extension = name.find('.') != std::string::npos;
+  return (name.starts_with("metal_") && !has_extension) || name.starts_with("simd/") ||
+         name.starts_with("MetalPerformancePrimitives/") || name == "TargetConditionals.h";
+}
+
+bool Sketch::is_msl() const {
+  const auto is_metals = [](const IncludeLine& line) { return line.name == "metal_stdlib"; };
+  return has_entry || (has_code && std::ranges::any_of(includes, is_metals));
+}
+
+bool has_entry(const Tokens& tokens) {
+  for (std::size_t i = 0; i < tokens.size(); ++i) {
+    const std::optional<std::size_t> open = parameters_near(tokens, i);
+    if (!open || !has_only_metals_words(tokens, *open)) {
+      continue;
+    }
+    // If a bracket is missing, that is for the compiler to say.
+    if (tokens[tokens.closing(*open) + 1].is_any({"{", "["}) ||
+        (!tokens.are_balanced() && tokens[tokens.size() - 1].is_any({"{", "}", ";"}))) {
+      return true;
+    }
+  }
+  return false;
+}
+
+Sketch sketch_of(std::string_view text) {
+  const Tokens tokens(text, Language::C);
+  Sketch sketch = {
+      .has_entry = has_entry(tokens),
+      .starts_as_code = starts_code(tokens[0]) || starts_code(tokens[1]) ||
+                        (tokens[2].is_any({"(", "="}) && tokens[1].kind == Token::Kind::Word),
+      .is_balanced = tokens.are_balanced()};
+  for (std::size_t i = 0; i < tokens.size(); ++i) {
+    const bool is_directive = tokens[i].is("#") && tokens[i].starts_line;
+    if ((is_directive && tokens[i + 1].is_any({"include", "import"})) ||
+        (tokens[i].is("__has_include") && tokens[i + 1].is("("))) {
+      std::optional<IncludeLine> line = include_at(text, tokens[i + 2]);
+      sketch.has_hidden_includes |= !line;
+      if (line) {
+        sketch.includes.push_back(std::move(*line));
+      }
+    }
+    sketch.has_hidden_includes |=
+        (is_directive && tokens[i + 1].is_any({"include_next", "embed"})) ||
+        tokens[i].is_any({"__has_include_next", "__has_embed"});
+    sketch.names_a_stage |= tokens[i].is_any({"kernel", "vertex", "fragment"});
+    sketch.has_code |= tokens[i].is_any({"{", "="}) || (is_directive && tokens[i + 1].is("define"));
+  }
+  return sketch;
+}
+
+bool may_define(std::string_view text, std::string_view name) {
+  const Tokens tokens(text.find(name) == std::string_view::npos ? "" : text, Language::C);
+  for (std::size_t i = 0; i < tokens.size(); ++i) {
+    const Token& next = tokens[tokens[i + 1].is("(") ? tokens.closing(i + 1) + 1 : i + 1];
+    const bool is_in_function = tokens[tokens.enclosing(i) - 1].is(")");
+    if (tokens[i].is(name) && !is_in_function && !next.is(";")) {
+      return true;
+    }
+  }
+  return false;
+}
+
+bool may_hold_msl(std::string_view text) {
+  const auto has = [&](std::string_view word, auto goes_on) {
+    for (const char* at = text.begin();
+         (at = static_cast<const char*>(memmem(at, text.end() - at, word.begin(), word.size())));) {
+      const std::string_view rest(at += word.size(), text.end());
+      if (goes_on(rest.substr(std::min(rest.find_first_not_of(" \t\n"), rest.size())))) {
+        return true;
+      }
+    }
+    return false;
+  };
+  return has("kernel",
+             [](auto rest) { return rest.starts_with("void") || rest.starts_with("]]"); }) ||
+         has("metal",
+             [](auto rest) {
+               return rest.starts_with("_stdlib") || rest.starts_with("_kernel(") ||
+                      rest.starts_with("Kernel(");
+             }) ||
+         has("[[", starts_with_input);
+}
+
+}  // namespace anymetal::cli

@@ -38,6 +38,19 @@ def test_command_line_page(anymetal, monkeypatch):
     np.testing.assert_array_equal(np.asarray(Image.open("mirror.png"))[3, 0], [199, 3, 0, 255])
 
 
+def test_projects_page(anymetal, monkeypatch):
+    monkeypatch.setenv("PATH", str(anymetal.path.parent), prepend=os.pathsep)
+    output = subprocess.check_output(["bash", "-ec", examples("projects.md", "sh")], text=True)
+    assert "kernels/scale.metal: 1 kernel compiled" in output
+    assert output.endswith("2 passed, 0 failed\n")
+    Path("anymetal.toml").write_text(examples("projects.md", "toml"))
+    Path("host.m").write_text('const char* prelude = "#define T int\\n#define SCALE 2";')
+    Path("metal").mkdir()
+    for name in ("metal/common", "metal/dense", "kernels/tensor_a"):
+        Path(f"{name}.metal").write_text("kernel void k() {}" if "dense" in name else "")
+    assert "host.m joined with 2 more: 1 kernel" in anymetal("check -DT=int").stdout
+
+
 def test_profiler_page(anymetal, monkeypatch):
     monkeypatch.setenv("PATH", str(anymetal.path.parent), prepend=os.pathsep)
     assert b"B is " in subprocess.check_output(["bash", "-ec", examples("profiler.md", "sh")])

@@ -191,10 +191,10 @@ std::vector<Outcome> check_project(Survey& survey, const CheckOptions& options, 
 }
 
 bool misses_names(const Failure& failure) {
-  const auto signs = {"unknown type name",        "use of undeclared identifier",
-                      "no template named",        "no type named",
-                      "no member named",          "file not found",
-                      "is in the namespace metal"};
+  const auto signs = {"unknown type name",         "use of undeclared identifier",
+                      "no template named",         "no type named",
+                      "no member named",           "file not found",
+                      "is in the namespace metal", "expected namespace name"};
   return !failure.findings.empty() && std::ranges::any_of(signs, [&](const char* sign) {
     return failure.findings[0].message.find(sign) != std::string::npos;
   });

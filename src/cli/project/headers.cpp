@@ -36,16 +36,17 @@ std::optional<fs::path> Headers::folder_with(const std::string& name, const fs::
       paths_by_name_.emplace(last_name(file.path), file.path);
     }
   }
-  std::map<std::ptrdiff_t, std::set<fs::path>> by_nearness;
+  // For each, the folders by the real path of their file, since links to one file are no choice.
+  std::map<std::ptrdiff_t, std::map<fs::path, fs::path>> by_nearness;
   const fs::path from = full_path(includer);
   for (auto [at, end] = paths_by_name_.equal_range(last_name(name)); at != end; ++at) {
     if (const std::string full = full_path(at->second); full.ends_with("/" + name)) {
       const fs::path folder = full_path(full.substr(0, full.size() - name.size()));
-      by_nearness[common_depth(folder, from)].insert(shown_path(folder));
+      by_nearness[common_depth(folder, from)].emplace(real_path(full), shown_path(folder));
     }
   }
   return !by_nearness.empty() && by_nearness.rbegin()->second.size() == 1
-             ? std::optional(*by_nearness.rbegin()->second.begin())
+             ? std::optional(by_nearness.rbegin()->second.begin()->second)
              : std::nullopt;
 }
 

@@ -214,6 +214,26 @@ def test_choosing_the_larger_of_two_keeps_a_subnormal_in_safe_mode(device, rng, 
         assert got.tobytes() == x.tobytes(), text
 
 
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("name", BITS)
+def test_a_minimum_or_maximum_passes_over_a_signalling_nan(device, rng, name, mode):
+    y = rng.uniform(-3, 3, 96).astype(DTYPES[name])
+    x = np.full_like(y, np.inf)
+    x.view(DTYPES[BITS[name]])[:] += rng.integers(1, 64, 96, np.uint8)
+    expected = {
+        "fmax(T(x), T(y))": y,
+        "fmin(T(y), T(x))": y,
+        "fmax(T(x_in[0]), T(y_in[0]))": y[0],
+        "fmin3(T(y), T(x), T(x))": y,
+        "clamp(T(x), T(y), T(4))": y,
+        "saturate(T(x))": 0,
+        "quad_max(T(lane % 4 == 2 ? y : x))": y[2::4].repeat(4),
+        "simd_min(T(lane == 5 ? y : x))": y[5::32].repeat(32),
+    }
+    header = f"using T = {name.removeprefix('b')};"  # A bfloat has none of these functions.
+    check(device, name, expected, {"x": x, "y": y}, header=header, math_mode=mode)
+
+
 @pytest.mark.parametrize("other", ["-1.0f", "y * y - 2"])
 def test_a_clamp_keeps_a_subnormal_that_arithmetic_also_uses(device, rng, other):
     x = from_bits(rng.integers(1, 1 << 23, 70), "float")

@@ -94,16 +94,18 @@ std::string Processor::key() const { return fmt::format("{} {} {}", triple, name
 CodeGenerator::CodeGenerator(Processor processor, llvm::CodeGenOptLevel level)
     : processor_(std::move(processor)) {
   const llvm::Triple triple(processor_.triple);
-  if (triple.isX86()) {
-    // Their conversion to bfloat flushes subnormals, and LLVM uses it even to copy one.
-    processor_.features += processor_.features.empty() ? "" : ",";
-    processor_.features += "-avx512bf16,-avxneconvert";
-  }
+  // Their conversion to bfloat flushes subnormals, and LLVM uses it even to copy one.
+  processor_.features += processor_.features.empty() ? "" : ",";
+  processor_.features += triple.isX86() ? "-avx512bf16,-avxneconvert" : "-bf16";
   llvm::TargetOptions options;
   options.TrapUnreachable = true;
-  machine_.reset(find_target(triple).createTargetMachine(triple, processor_.name,
-                                                         processor_.features, options,
-                                                         llvm::Reloc::PIC_, std::nullopt, level));
+  // The linker gives Mach-O's calls no stubs, and they reach only 128 MB. This model's go through a
+  // table of addresses.
+  const auto model = triple.isAArch64() && triple.isOSBinFormatMachO()
+                         ? std::optional(llvm::CodeModel::Large)
+                         : std::nullopt;
+  machine_.reset(find_target(triple).createTargetMachine(
+      triple, processor_.name, processor_.features, options, llvm::Reloc::PIC_, model, level));
 }
 
 bool CodeGenerator::has(llvm::StringRef feature) const {

@@ -40,13 +40,49 @@ Value* fuse_in_float(IntrinsicInst& call) {
                                call.getType());
 }
 
+bool is_for_arm(const Instruction& instruction) {
+  return instruction.getModule()->getTargetTriple().isAArch64();
+}
+
+bool widens_bfloat(const Instruction& instruction) {
+  return isa<FPExtInst>(instruction) && instruction.getType()->getScalarType()->isFloatTy() &&
+         instruction.getOperand(0)->getType()->getScalarType()->isBFloatTy();
+}
+
+Value* widen_bits(Instruction& widening) {
+  IRBuilder<> builder(&widening);
+  Type* shorts = widening.getType()->getWithNewType(builder.getInt16Ty());
+  Value* bits = builder.CreateZExt(builder.CreateBitCast(widening.getOperand(0), shorts),
+                                   shorts->getWithNewBitWidth(32));
+  return builder.CreateBitCast(builder.CreateShl(bits, 16), widening.getType());
+}
+
+bool may_compare_signalling_nan(const IntrinsicInst& call) {
+  return is_contained({Intrinsic::minnum, Intrinsic::maxnum}, call.getIntrinsicID()) &&
+         !call.hasNoNaNs();
+}
+
+Value* compare_numbers(IntrinsicInst& call) {
+  const bool is_least = call.getIntrinsicID() == Intrinsic::minnum;
+  return IRBuilder<>(&call).CreateBinaryIntrinsic(
+      is_least ? Intrinsic::minimumnum : Intrinsic::maximumnum, call.getArgOperand(0),
+      call.getArgOperand(1), &call);
+}
+
 /// Null if the instruction may stay as it is.
 Value* restated(Instruction& instruction) {
   auto* call = dyn_cast<IntrinsicInst>(&instruction);
-  if (call != nullptr && fuses_short_floats(*call)) {
+  if (call == nullptr) {
+    return is_for_arm(instruction) && widens_bfloat(instruction) ? widen_bits(instruction)
+                                                                 : nullptr;
+  }
+  if (fuses_short_floats(*call)) {
     return fuse_in_float(*call);
   }
-  return call != nullptr && takes_half_to_short(*call) ? convert_through_float(*call) : nullptr;
+  if (is_for_arm(*call) && may_compare_signalling_nan(*call)) {
+    return compare_numbers(*call);
+  }
+  return takes_half_to_short(*call) ? convert_through_float(*call) : nullptr;
 }
 
 }  // namespace

@@ -21,14 +21,6 @@ if(APPLE)
     anymetal_backend_apple "-framework Metal" "-framework Foundation")
 else()
   target_link_libraries(anymetal_backend_apple PRIVATE anymetal_metal_cpp_objects)
-  add_library(anymetal_with_apple SHARED)
-  target_link_libraries(anymetal_with_apple PRIVATE
-    anymetal_objects anymetal_backend_apple anymetal_metal_cpp_objects)
-  set_target_properties(anymetal_with_apple PROPERTIES
-    OUTPUT_NAME anymetal LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/with-apple)
-  # These are looked for beside the library.
-  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/lib/with-apple)
-  foreach(name anymetal-read-air apple-runtime apple-tools)
-    file(CREATE_LINK ../${name} ${PROJECT_BINARY_DIR}/lib/with-apple/${name} SYMBOLIC)
-  endforeach()
+  anymetal_library_copy(anymetal_with_apple with-apple
+    anymetal_backend_apple anymetal_metal_cpp_objects)
 endif()

@@ -71,6 +71,21 @@ function(anymetal_embed target function folder)
   target_sources(${target} PRIVATE ${source})
 endfunction()
 
+# anymetal_library_copy(<target> <folder> <library>...)
+# Links the library again for the tests, with more in it. A program takes this copy if lib/<folder>
+# is in its LD_LIBRARY_PATH.
+function(anymetal_library_copy target folder)
+  set(path ${PROJECT_BINARY_DIR}/lib/${folder})
+  add_library(${target} SHARED)
+  target_link_libraries(${target} PRIVATE anymetal_objects ${ARGN})
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME anymetal LIBRARY_OUTPUT_DIRECTORY ${path})
+  # These are looked for beside the library.
+  file(MAKE_DIRECTORY ${path})
+  foreach(name anymetal-read-air apple-runtime apple-tools)
+    file(CREATE_LINK ../${name} ${path}/${name} SYMBOLIC)
+  endforeach()
+endfunction()
+
 # anymetal_programs(<folder> [PREFIX <prefix>])
 # Builds each .cpp file in the folder as a program on the public API.
 function(anymetal_programs folder)

@@ -77,6 +77,12 @@ install_test_tools() {
   from_apt "${tools[@]}" || say "Without them, their tests are skipped"
 }
 
+# Whether Arm is emulated here: on x86-64 with apt's toolchain, where a missing package is an error.
+install_arm_emulator() {
+  [ "$prefix" = /usr/lib/llvm-22 ] && [ "$(uname -m)" = x86_64 ] || return 1
+  from_apt qemu-user libstdc++-12-dev-arm64-cross || exit
+}
+
 # install_python [EXTRA...]: the package's requirements and those of these extras in pyproject.toml.
 install_python() {
   local venv=${ANYMETAL_VENV:-$PWD/.venv} requirements

@@ -59,3 +59,7 @@ if(NOT APPLE)
   set_target_properties(cuda_simulator PROPERTIES
     OUTPUT_NAME cuda SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/cuda-simulator)
 endif()
+
+if(CMAKE_SYSTEM_NAME STREQUAL Linux AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_subdirectory(backend/cpu/emulator EXCLUDE_FROM_ALL)
+endif()

@@ -65,9 +65,8 @@ void pass_on(int signal, siginfo_t* info, void* context, const struct sigaction&
 
 void on_signal(int signal, siginfo_t* info, void* context, std::size_t layer) {
   Frame* frame = current_frame;
-  const bool is_ours = frame != nullptr &&
-                       (signal == kInterrupt ? frame->is_stopping != nullptr && *frame->is_stopping
-                                             : info->si_code > 0);
+  const bool is_ours =
+      frame != nullptr && (signal == kInterrupt ? is_stopping() : info->si_code > 0);
   if (!is_ours) {
     pass_on(signal, info, context, previous_actions[signal][layer]);
     return;
@@ -233,6 +232,8 @@ void interrupt(pthread_t thread) {
   claim(kInterrupt);
   pthread_kill(thread, kInterrupt);
 }
+
+bool is_stopping() { return current_frame->is_stopping != nullptr && *current_frame->is_stopping; }
 
 void stop_here(const Stop& stop) {
   current_frame->stop = stop;

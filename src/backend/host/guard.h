@@ -33,6 +33,9 @@ std::optional<Stop> run_guarded(const LoadedCode& code, llvm::function_ref<void(
 /// the generated code just now, and does nothing otherwise: repeat it until it takes.
 void interrupt(pthread_t thread);
 
+/// The `is_stopping` of this thread's `run_guarded`, for a body that waits outside the code.
+bool is_stopping();
+
 /// Makes this thread's `run_guarded` return the stop, as a fault does.
 [[noreturn]] void stop_here(const Stop& stop);
 

@@ -14,12 +14,6 @@
 namespace anymetal::backend::host {
 namespace {
 
-#ifdef __APPLE__
-constexpr std::string_view kSymbolPrefix = "_";
-#else
-constexpr std::string_view kSymbolPrefix;
-#endif
-
 // Holds an object's sections and resolves its imports. It never looks into the process, so code
 // cannot come to depend on a library that happens to be loaded.
 class Sections final : public llvm::SectionMemoryManager {
@@ -50,7 +44,7 @@ class Sections final : public llvm::SectionMemoryManager {
                         std::size_t /*size*/) override {}
 
   std::uint64_t getSymbolAddress(const std::string& symbol) override {
-    const std::string_view name = std::string_view(symbol).substr(kSymbolPrefix.size());
+    const std::string_view name = std::string_view(symbol).substr(prefix.size());
     for (const std::span<const Import> table : {imports_, builtins()}) {
       if (const auto found = std::ranges::find(table, name, &Import::name); found != table.end()) {
         return reinterpret_cast<std::uintptr_t>(found->address);
@@ -64,6 +58,7 @@ class Sections final : public llvm::SectionMemoryManager {
   std::uintptr_t code_begin = std::numeric_limits<std::uintptr_t>::max();
   std::uintptr_t code_end = 0;
   std::string missing;
+  std::string_view prefix;  ///< Of every symbol.
 
  private:
   std::span<const Import> imports_;  // Used only while the object is being linked.
@@ -82,6 +77,7 @@ struct LoadedCode::Object {
     if (!file) {
       fail<InternalError>("internal error: bad object file: {}", llvm::toString(file.takeError()));
     }
+    sections.prefix = (*file)->isMachO() ? "_" : "";
     const auto loaded = linker.loadObject(**file);
     if (!linker.hasError()) {
       linker.finalizeWithMemoryManagerLocking();
@@ -111,8 +107,8 @@ LoadedCode::LoadedCode(std::span<const std::string> objects, std::span<const Imp
     Object& object = *objects_.emplace_back(std::make_unique<Object>(known));
     object.load(bytes);
     for (const auto& [name, symbol] : object.linker.getSymbolTable()) {
-      known.push_back(
-          {name.substr(kSymbolPrefix.size()), reinterpret_cast<void*>(symbol.getAddress())});
+      known.push_back({name.substr(object.sections.prefix.size()),
+                       reinterpret_cast<void*>(symbol.getAddress())});
     }
   }
 }
@@ -120,13 +116,23 @@ LoadedCode::LoadedCode(std::span<const std::string> objects, std::span<const Imp
 LoadedCode::~LoadedCode() = default;
 
 void* LoadedCode::find(std::string_view name) const {
-  const std::string symbol = fmt::format("{}{}", kSymbolPrefix, name);
   for (const std::unique_ptr<Object>& object : objects_) {
+    const std::string symbol = fmt::format("{}{}", object->sections.prefix, name);
     if (void* address = object->linker.getSymbolLocalAddress(symbol)) {
       return address;
     }
   }
   return nullptr;
+}
+
+std::vector<std::span<std::byte>> LoadedCode::instructions() const {
+  std::vector<std::span<std::byte>> ranges;
+  ranges.reserve(objects_.size());
+  for (const std::unique_ptr<Object>& object : objects_) {
+    ranges.emplace_back(reinterpret_cast<std::byte*>(object->sections.code_begin),
+                        reinterpret_cast<std::byte*>(object->sections.code_end));
+  }
+  return ranges;
 }
 
 bool LoadedCode::contains(std::uintptr_t address) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -23,13 +24,17 @@ class LoadedCode {
   explicit LoadedCode(std::span<const std::string> objects, std::span<const Import> imports = {});
   LoadedCode(const LoadedCode&) = delete;
   LoadedCode& operator=(const LoadedCode&) = delete;
-  ~LoadedCode();
+  virtual ~LoadedCode();
 
   /// The address of an exported symbol; null if there is none.
-  void* find(std::string_view name) const;
+  virtual void* find(std::string_view name) const;
 
   /// Whether the address is in these objects' instructions. Safe in a signal handler.
   bool contains(std::uintptr_t address) const;
+
+ protected:
+  /// Where each object's instructions lie.
+  std::vector<std::span<std::byte>> instructions() const;
 
  private:
   struct Object;

@@ -21,8 +21,8 @@ inline std::vector<MatmulTile> matmul_tiles() {
 }
 
 /// Whether the vector registers hold 16 floats for each of 32 lanes.
-inline bool has_many_registers() {
-  return CodeGenerator(Processor::current(), llvm::CodeGenOptLevel::None).has("+avx512bw");
+inline bool has_many_registers(const Processor& processor) {
+  return CodeGenerator(processor, llvm::CodeGenOptLevel::None).has("+avx512bw");
 }
 
 }  // namespace anymetal::backend::host

@@ -4,7 +4,7 @@
 #include <llvm/IR/DebugInfo.h>
 #include <llvm/IR/InstIterator.h>
 
-#include "backend/host/codegen.h"
+#include "backend/host/machine.h"
 #include "backend/line_counts.h"
 #include "backend/sanitize/debug/twin.h"
 #include "backend/sanitize/passes/addresses.h"
@@ -153,8 +153,8 @@ class Instrumentation final : public ir::Compilation {
 }  // namespace
 
 std::string SanitizeCompiler::target() const {
-  return fmt::format("{} width {}{}", host::Processor::current().key(), options_.simd_width,
-                     options_.report_non_finite ? " non-finite" : "");
+  return fmt::format("{} width {}{}", host::Machine::of("sanitize").processor().key(),
+                     options_.simd_width, options_.report_non_finite ? " non-finite" : "");
 }
 
 Variant SanitizeCompiler::variant_for_arguments(const Signature& /*signature*/,
@@ -165,7 +165,8 @@ Variant SanitizeCompiler::variant_for_arguments(const Signature& /*signature*/,
 std::string SanitizeCompiler::compile(const Program& program, Variant variant) const {
   Instrumentation code(program, options_, variant);
   code.finish();
-  const host::CodeGenerator generator(host::Processor::current(), llvm::CodeGenOptLevel::None);
+  const host::CodeGenerator generator(host::Machine::of("sanitize").processor(),
+                                      llvm::CodeGenOptLevel::None);
   generator.retarget(code.module());
   code.plan().object = generator.emit(code.module(), code.name() + ".sanitize");
   return serialize(code.plan());

@@ -5,6 +5,7 @@
 #include "backend/cpu/device/pipeline.h"
 #include "backend/host/bounds.h"
 #include "backend/host/commands.h"
+#include "backend/host/machine.h"
 #include "backend/host/matmul_tiles.h"
 #include "backend/host/memory.h"
 
@@ -51,7 +52,7 @@ class CpuStream final : public Stream {
 class CpuDevice final : public Device {
  public:
   explicit CpuDevice(const DeviceOptions& options)
-      : processor_(host::Processor::current()),
+      : processor_(host::Machine::of("cpu").processor()),
         compiler_(processor_),
         workers_(options.threads),
         time_limit_(options.time_limit) {}
@@ -68,7 +69,7 @@ class CpuDevice final : public Device {
             .addresses = Addresses::Host,
             .wraps_host_memory = true,
             .vector_lanes = true,
-            .many_registers = host::has_many_registers()};
+            .many_registers = host::has_many_registers(processor_)};
   }
 
   bool is_asynchronous() const override { return false; }
@@ -105,7 +106,7 @@ const Registration registration({
       return std::make_unique<CpuDevice>(options);
     },
     .compiler = []() -> std::unique_ptr<Compiler> {
-      return std::make_unique<CpuCompiler>(host::Processor::current());
+      return std::make_unique<CpuCompiler>(host::Machine::of("cpu").processor());
     },
 });
 

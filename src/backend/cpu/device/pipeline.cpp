@@ -5,6 +5,7 @@
 
 #include "backend/host/bounds.h"
 #include "backend/host/commands.h"
+#include "backend/host/machine.h"
 #include "backend/host/memory.h"
 #include "support/fail.h"
 
@@ -34,9 +35,9 @@ CpuPipeline::CpuPipeline(const Signature& signature, const Code& code)
                        ? std::min(signature.max_threads_per_threadgroup, kMaxThreads)
                        : kMaxThreads),
       needs_(code.needs),
-      code_(code.objects, host::bounds_routines()),
-      main_(reinterpret_cast<Entry>(code_.find(kMainSymbol))),
-      edge_(reinterpret_cast<Entry>(code_.find(kEdgeSymbol))) {
+      code_(host::Machine::of("cpu").load(code.objects, host::bounds_routines())),
+      main_(reinterpret_cast<Entry>(code_->find(kMainSymbol))),
+      edge_(reinterpret_cast<Entry>(code_->find(kEdgeSymbol))) {
   ensure(main_ != nullptr, "code for the cpu device has no entry");
 }
 
@@ -76,7 +77,7 @@ std::optional<Finding> CpuPipeline::run(const Dispatch& dispatch, host::Workers&
         host::thread_scratch(needs_.frame_bytes + shared_bytes + 2 * kSharedPadding);
     run_range(launch, arguments.data(), scratch, begin, end);
   };
-  const std::optional<host::Stop> stop = workers.run({.code = code_,
+  const std::optional<host::Stop> stop = workers.run({.code = *code_,
                                                       .count = counts.volume(),
                                                       .body = body,
                                                       .cancelled = cancelled,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <memory>
 #include <optional>
 
 #include "backend/backend.h"
@@ -28,7 +29,7 @@ class CpuPipeline final : public Pipeline {
   std::string name_;
   std::uint32_t max_threads_;
   Needs needs_;
-  host::LoadedCode code_;
+  std::unique_ptr<host::LoadedCode> code_;
   Entry main_;
   Entry edge_;
   mutable std::atomic<float> pace_ = 0;

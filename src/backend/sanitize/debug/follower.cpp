@@ -97,7 +97,7 @@ void follow(const Launch& launch, Objects& objects) {
   if (session == nullptr) {
     return;
   }
-  const auto twin = reinterpret_cast<Twin>(launch.pipeline->code.find(kTwinName));
+  const auto twin = reinterpret_cast<Twin>(launch.pipeline->code->find(kTwinName));
   follower = twin != nullptr ? new Follower{launch, objects, twin} : nullptr;
   for (int axis = 0; follower != nullptr && axis < 3; ++axis) {
     follower->threadgroup[axis] = session->thread[axis] / launch.grid.threadgroup[axis];

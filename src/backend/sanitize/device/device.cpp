@@ -1,5 +1,6 @@
 #include <bit>
 
+#include "backend/host/machine.h"
 #include "backend/host/matmul_tiles.h"
 #include "backend/host/memory.h"
 #include "backend/sanitize/compiler.h"
@@ -34,7 +35,7 @@ class SanitizeDevice final : public Device {
     // No product is fast here, but the kernels that other devices get should be the ones checked.
     if (info.vector_lanes) {
       info.matmul_tiles = host::matmul_tiles();
-      info.many_registers = host::has_many_registers();
+      info.many_registers = host::has_many_registers(host::Machine::of("cpu").processor());
     } else if (info.simd_width == 32) {
       for (const DataType type : {DataType::Float16, DataType::BFloat16, DataType::Float32}) {
         info.matmul_tiles.push_back({.type = type, .rows = 32, .columns = 64, .simdgroups = 4});

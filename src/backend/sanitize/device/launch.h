@@ -14,12 +14,7 @@ namespace anymetal::backend::sanitize {
 
 class SanitizePipeline final : public Pipeline {
  public:
-  SanitizePipeline(const Program& program, std::string_view bytes)
-      : signature(program.kernel.signature),
-        source(program.source),
-        plan(deserialize(bytes)),
-        code(std::span(&plan.object, 1)),
-        step(reinterpret_cast<Step>(code.find(kStepName))) {}
+  SanitizePipeline(const Program& program, std::string_view bytes);
 
   std::uint32_t max_threads_per_threadgroup() const override {
     return Limits().threads_per_threadgroup;
@@ -28,7 +23,7 @@ class SanitizePipeline final : public Pipeline {
   Signature signature;
   std::shared_ptr<const frontend::Source> source;
   Plan plan;
-  host::LoadedCode code;
+  std::unique_ptr<host::LoadedCode> code;
   Step step;
   /// For costs by line: all of its lines with no counts yet, made at first use.
   mutable std::vector<LineCost> lines;

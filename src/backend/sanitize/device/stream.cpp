@@ -115,8 +115,8 @@ class Run {
     Objects objects(pipeline, dispatch.arguments, grid->threadgroup.volume(), is_alone_);
     objects.trace(touches_, launch.name);
     // Only memory that the caller lent and then protected or released can still fault.
-    const std::optional<host::Stop> stop =
-        host::run_guarded(pipeline.code, [&] { goes_on_ = execute(submission_, launch, objects); });
+    const std::optional<host::Stop> stop = host::run_guarded(
+        *pipeline.code, [&] { goes_on_ = execute(submission_, launch, objects); });
     if (stop) {
       fault_ = {.kind = "fault",
                 .message = fmt::format("kernel '{}' accessed borrowed memory at {:#x} that the "

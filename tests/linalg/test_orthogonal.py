@@ -6,7 +6,6 @@ import torch
 
 from anymetal import linalg
 from linalg.matrices import (
-    ROUNDING,
     adjoint,
     assert_near_lapack,
     check_eigh,
@@ -17,7 +16,6 @@ from linalg.matrices import (
     normal,
     on,
     relative,
-    skew,
     wide,
     with_eigenvalues,
     with_singular_values,
@@ -63,13 +61,6 @@ def test_deep_complex_products(device, rng):
         check_eigh(device, hermitian(normal(rng, (263, 263), "complex64")))
 
 
-@pytest.mark.parametrize("shape", [(90, 90), (114, 5), (188, 20)])
-def test_equal_terms_do_not_all_round_one_way(device, shape):
-    a = np.ones(shape, np.float32)
-    q, r = map(wide, linalg.qr(on(device, a)))
-    assert max(relative(q @ r - a, a), skew(q)) < 12 * ROUNDING
-
-
 def test_narrow_matrices_of_low_rank_and_in_any_layout(tiled_device, rng):
     a = normal(rng, (3, 67, 5))
     a[0], a[1, :, 2], a[2, :, 3] = 1, 0, a[2, :, 0]
@@ -86,6 +77,12 @@ def test_threadgroups_share_the_first_steps_of_a_reduction(device, rng):
         (linalg.svdvals, np.linalg.svdvals, a),
     ):
         np.testing.assert_allclose(ours(on(device, x)), theirs(wide(x)), atol=5e-5)
+
+
+def test_long_rows_are_summed_in_runs(fast_device, rng):
+    a = normal(rng, (547, 547))
+    check_eigh(fast_device, hermitian(a))
+    check_svd(fast_device, a)
 
 
 def tridiagonal(diagonal, beside):

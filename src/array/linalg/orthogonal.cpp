@@ -168,7 +168,9 @@ Reduced reduce_rows(const Array& a, const Array& b) {
   if (b.shape()[-1] > std::max<std::int64_t>(n / 2, 1)) {
     const Qr f = qr(a);
     const Array reached = matmul(adjoint(f.q), b);
-    return {f.r, reached, b - matmul(f.q, reached)};
+    const Array rest = b - matmul(f.q, reached);
+    // What the GEMM's long sums have lost of a constant column is in the rest.
+    return {f.r, reached + matmul(adjoint(f.q), rest), rest};
   }
   // For few right sides Q is not worth forming: the R of [A B] has Q^H B beside that of A.
   const Array r = qr(concat({a, b}, -1), QrMode::R).r;

@@ -61,6 +61,24 @@ struct PanelMemory {
 void multiply(const Encoder& encoder, float alpha, const Matrices& a, const Matrices& b, float beta,
               const Matrices& c, bool is_lower = false);
 
+/// Products `c = a^H b` of long columns. Unlike the GEMM's, their rounding does not grow with the
+/// length; msl/sums.metal has the reason.
+class Projection {
+ public:
+  /// For a `c` of up to this shape, and columns of up to this length.
+  Projection(const Encoder& encoder, const Matrices& largest, std::int64_t length);
+
+  /// Of `c`.
+  static std::int64_t most_rows(const DeviceInfo& device) { return device.vector_lanes ? 64 : 128; }
+
+  /// Neither operand is conjugated, and `c` lies row by row.
+  void encode(const Matrices& a, const Matrices& b, const Matrices& c) const;
+
+ private:
+  const Encoder& encoder_;
+  Matrices runs_;  ///< On a GPU, a `c` for each run of the length.
+};
+
 /// Solves A X = B in the place of B, which lies row by row.
 void solve_in_place(const Encoder& encoder, const Matrices& a, Part part, bool has_unit_diagonal,
                     const Matrices& x);

@@ -7,6 +7,9 @@
 namespace anymetal::kernels::linalg {
 namespace {
 
+/// The terms of a projection that are added up without compensation, in a few short sums.
+constexpr std::int64_t kRun = 128;
+
 /// The real and imaginary parts side by side in each line.
 Matrices as_reals(Matrices x) {
   x.is_complex = x.is_conjugated = false;
@@ -17,15 +20,17 @@ Matrices as_reals(Matrices x) {
   return x;
 }
 
-void update(const Encoder& encoder, const Gemm& g) {
+/// With a `run`, `g.c` has the product over each so many values of k, one below the other.
+void update(const Encoder& encoder, const Gemm& g, std::int64_t run = 0) {
   constexpr std::int64_t kSide = 64;
   const auto operand = [](const Matrices& x) {
     return List{{view_of(x), x.rows, x.is_conjugated}};
   };
-  const std::string settings =
-      fmt::format("kAlongA = {:d}, kAlongB = {:d}", !g.a.is_transposed, g.b.is_transposed);
+  const std::string settings = fmt::format("kAlongA = {:d}, kAlongB = {:d}, kRun = {}",
+                                           !g.a.is_transposed, g.b.is_transposed, run);
+  const std::int64_t runs = run == 0 ? 1 : ceil_div(g.a.columns, run);
   launch(encoder, {"update", {"update"}, g.c.is_complex, 256, settings},
-         ceil_div(g.c.rows, kSide) * ceil_div(g.c.columns, kSide), g.c.count,
+         runs * ceil_div(g.a.rows, kSide) * ceil_div(g.c.columns, kSide), g.c.count,
          {{"a", g.a.bytes()},
           {"b", g.b.bytes()},
           {"c", g.c.bytes()},
@@ -58,6 +63,23 @@ void double_the_rows(const Encoder& encoder, const Gemm& g) {
        {"problem", List{{rows_of(pairs), rows_of(g.c), a.is_conjugated, g.alpha, g.beta}}}});
 }
 
+void project_in_lanes(const Encoder& encoder, const Matrices& a, const Matrices& b,
+                      const Matrices& c) {
+  const int strip = (encoder.device.many_registers ? 8 : 2) / (c.is_complex ? 2 : 1);
+  launch(encoder,
+         {"project",
+          {"sums", "project"},
+          c.is_complex,
+          kLanes,
+          fmt::format("kMostRows = {}, kStrip = {}, kRun = {}, kIsTransposed = {:d}",
+                      Projection::most_rows(encoder.device), strip, kRun, b.is_transposed)},
+         ceil_div(c.columns, kLanes), c.count,
+         {{"a", a.bytes()},
+          {"b", b.bytes()},
+          {"c", c.bytes()},
+          {"problem", List{{view_of(a), view_of(b), rows_of(c), c.rows, c.columns, b.rows}}}});
+}
+
 }  // namespace
 
 void multiply(const Encoder& encoder, float alpha, const Matrices& a, const Matrices& b, float beta,
@@ -77,6 +99,33 @@ void multiply(const Encoder& encoder, float alpha, const Matrices& a, const Matr
   } else {
     double_the_depth(encoder, g);
   }
+}
+
+Projection::Projection(const Encoder& encoder, const Matrices& largest, std::int64_t length)
+    : encoder_(encoder) {
+  if (!encoder.device.vector_lanes && length > kRun) {
+    runs_ = allocate_like(largest, ceil_div(length, kRun) * largest.rows, largest.columns,
+                          largest.count, encoder);
+  }
+}
+
+void Projection::encode(const Matrices& a, const Matrices& b, const Matrices& c) const {
+  if (encoder_.device.vector_lanes) {
+    project_in_lanes(encoder_, a, b, c);
+    return;
+  }
+  const std::int64_t count = ceil_div(b.rows, kRun);
+  if (count == 1) {
+    update(encoder_, {a.adjoint(), b, c});
+    return;
+  }
+  const Matrices runs = runs_.block(0, 0, count * c.rows, c.columns);
+  update(encoder_, {a.adjoint(), b, runs}, kRun);
+  launch_grid(encoder_, {"add_runs", {"sums", "add_runs"}, c.is_complex, 4 * kLanes},
+              {extent(c.columns), extent(c.rows), extent(c.count)},
+              {{"runs", runs.bytes()},
+               {"to", c.bytes()},
+               {"problem", List{{rows_of(runs), rows_of(c), c.rows, count}}}});
 }
 
 }  // namespace anymetal::kernels::linalg

@@ -22,7 +22,7 @@ bool is_dense(const Matrices& x) {
 void run(const Encoder& encoder, std::string_view name, const Matrices& x, Arguments arguments) {
   launch(encoder,
          {name,
-          {"lu", "householder", "narrow"},
+          {"lu", "sums", "householder", "narrow"},
           x.is_complex,
           kLanes,
           fmt::format("kColumns = {}, kMostRows = {}", x.columns, kMostRowsOfQr)},

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <optional>
 
 #include "kernels/linalg/factorizations.h"
 #include "kernels/linalg/launch.h"
@@ -32,11 +33,11 @@ Matrices diagonal_of(Matrices x) {
   return x;
 }
 
-/// Applies up to so many reflectors at a time, to matrices of up to so many columns.
+/// Applies up to so many reflectors at a time to blocks of `whole`, which has no fewer columns.
 class Reflecting {
  public:
-  Reflecting(const Encoder& encoder, std::int64_t together, std::int64_t columns)
-      : encoder_(encoder), together_(together), columns_(columns) {}
+  Reflecting(const Encoder& encoder, std::int64_t together, const Matrices& whole)
+      : encoder_(encoder), together_(together), whole_(whole) {}
 
   void apply(const Reflectors& q, const Matrices& c, bool is_adjoint) {
     if (c.is_empty()) {
@@ -46,40 +47,24 @@ class Reflecting {
       one_by_one(q, c, is_adjoint);
       return;
     }
-    if (!products_.buffer) {
-      products_ = allocate_like(c, together_, columns_, c.count, encoder_);
+    if (!projection_) {
+      products_ = allocate_like(c, together_, whole_.columns, c.count, encoder_);
       gram_ = allocate_like(c, together_, together_, c.count, encoder_);
+      projection_.emplace(encoder_, products_, whole_.rows);
     }
     // Q = I - V S^-1 V^H, where S is the upper triangle of V^H V with the divisors on its diagonal.
     const Matrices& v = q.vectors;
     const Matrices s = gram_.block(0, 0, v.columns, v.columns);
     const Matrices w = products_.block(0, 0, v.columns, c.columns);
-    project(v, v, s);
+    projection_->encode(v, v, s);
     encode(Copy{q.divisors.transposed(), diagonal_of(s)}, encoder_);
-    project(v, c, w);
+    projection_->encode(v, c, w);
     solve_in_place(encoder_, is_adjoint ? s.adjoint() : s, is_adjoint ? Part::Lower : Part::Upper,
                    false, w);
     multiply(encoder_, -1, v, w, 1, c);
   }
 
  private:
-  /// `to = V^H x`.
-  void project(const Matrices& v, const Matrices& x, const Matrices& to) const {
-    constexpr std::int64_t kMostColumns = 160;  // Beyond, the GEMM's speed counts for more.
-    constexpr std::int64_t kRows = 4;
-    if (!encoder_.device.vector_lanes || x.is_transposed || columns_ > kMostColumns) {
-      multiply(encoder_, 1, v.adjoint(), x, 0, to);
-      return;
-    }
-    launch(encoder_, {"project", {"project"}, x.is_complex},
-           ceil_div(to.rows, kRows) * ceil_div(to.columns, kLanes), to.count,
-           {{"a", v.bytes()},
-            {"b", x.bytes()},
-            {"c", to.bytes()},
-            {"problem", List{{view_of(v.transposed()), rows_of(x), rows_of(to), to.rows, to.columns,
-                              x.rows}}}});
-  }
-
   void one_by_one(const Reflectors& q, const Matrices& c, bool is_adjoint) const {
     launch(encoder_,
            {"reflect_columns",
@@ -97,7 +82,8 @@ class Reflecting {
 
   const Encoder& encoder_;
   std::int64_t together_;
-  std::int64_t columns_;
+  const Matrices& whole_;
+  std::optional<Projection> projection_;
   Matrices products_;
   Matrices gram_;
 };
@@ -106,10 +92,10 @@ class Reflecting {
 
 void linalg::reflect(const Encoder& encoder, const Reflectors& q, const Matrices& c, Start start) {
   const std::int64_t number = q.vectors.columns;
-  const std::int64_t together = !encoder.device.vector_lanes     ? kMostTogether
-                                : c.rows > 64 && c.columns < 256 ? 32
-                                                                 : 64;
-  Reflecting reflecting(encoder, std::min(together, number), c.columns);
+  const std::int64_t together = encoder.device.vector_lanes && c.rows > 64 && c.columns < 256
+                                    ? 32
+                                    : Projection::most_rows(encoder.device);
+  Reflecting reflecting(encoder, std::min(together, number), c);
   for (std::int64_t first = round_up(number, together) - together; first >= 0; first -= together) {
     const std::int64_t left = start == Start::Diagonal ? first : 0;
     reflecting.apply(some_of(q, first, std::min(together, number - first)),
@@ -122,14 +108,14 @@ Reflectors linalg::triangularize(const Encoder& encoder, const Matrices& a) {
   Reflectors q{allocate_like(a, a.rows, steps, a.count, encoder),
                allocate_like(a, 1, steps, a.count, encoder)};
   const PanelMemory memory(encoder, a);
-  Reflecting reflecting(encoder, std::min(kLanes, steps), a.columns);
+  Reflecting reflecting(encoder, std::min(kLanes, steps), a);
   for (std::int64_t first = 0; first < steps; first += kLanes) {
     const std::int64_t rows = a.rows - first;
     const std::int64_t width = std::min(kLanes, steps - first);
     const std::int64_t above = first % kMostTogether;
     launch(encoder,
            {"qr_panel",
-            {"panel", "householder", "qr_panel"},
+            {"panel", "sums", "householder", "qr_panel"},
             a.is_complex,
             PanelMemory::threads_for(encoder.device, rows),
             PanelMemory::settings_for(encoder.device, rows)},

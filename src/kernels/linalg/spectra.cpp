@@ -84,7 +84,7 @@ class Condensing {
     const auto run = [&](std::int64_t first, std::int64_t last, std::int64_t shares) {
       launch(encoder_,
              {is_hermitian ? "tridiagonalize" : "bidiagonalize",
-              {"householder", "condense"},
+              {"sums", "householder", "condense"},
               a_.is_complex,
               threads_,
               fmt::format("kStripLanes = {}", strip)},

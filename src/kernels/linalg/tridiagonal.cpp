@@ -62,8 +62,8 @@ Spectrum lowest_pairs(const Encoder& encoder, const Matrices& band, std::int64_t
         std::int64_t{encoder.device.compute_units} * (encoder.device.vector_lanes ? 2 : 16);
     const int together = size <= 2 * kLanes || merges >= busy ? kPhases : 1;
     for (int phase = 0; phase < kPhases; phase += together) {
-      launch(encoder, {"merge_halves", {"band", "merge"}}, phase == 0 ? 1 : ceil_div(size, kLanes),
-             merges,
+      launch(encoder, {"merge_halves", {"sums", "band", "merge"}},
+             phase == 0 ? 1 : ceil_div(size, kLanes), merges,
              {{"band", band.bytes()},
               {"values", values.bytes()},
               {"halves", vectors.bytes()},

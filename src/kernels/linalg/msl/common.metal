@@ -108,8 +108,15 @@ struct Team {
       threadgroup V* all = reinterpret_cast<threadgroup V*>(shared);
       all[index] = x;
       sync();
-      x = all[lane];
-      UNROLL for (int g = 1; g < kGroups; ++g) { x = combine(x, all[g * kLanes + lane]); }
+      // In pairs, so that like terms add up exactly.
+      V each[kGroups];
+      UNROLL for (int g = 0; g < kGroups; ++g) { each[g] = all[g * kLanes + lane]; }
+      UNROLL for (int gap = 1; gap < kGroups; gap *= 2) {
+        UNROLL for (int g = gap; g < kGroups; g += 2 * gap) {
+          each[g - gap] = combine(each[g - gap], each[g]);
+        }
+      }
+      x = each[0];
       sync();
     }
     return x;

@@ -1,5 +1,6 @@
 // Householder reductions of a square matrix to a real tridiagonal or bidiagonal one. Follows
-// householder.metal. Setting: kStripLanes, the columns that a threadgroup sums down at once.
+// sums.metal and householder.metal. Setting: kStripLanes, the columns that a threadgroup sums down
+// at once.
 //
 // A step has phases, each of which needs all of the one before. Many threadgroups run one phase in
 // a dispatch; a lone one runs any number. Row j of the matrix ends up as the vector of the
@@ -46,10 +47,11 @@ struct Matrix {
     }
   }
 
-  // Calls `visit(r, cell, fetch(column))` for the tile's cells from column `left` on.
+  // Calls `visit(r, cell, fetch(column))` for the tile's cells from column `left` up to `right`,
+  // which ends a tile or the row.
   template <bool Writes, typename Fetch, typename Visit>
-  INLINE void sweep(int top, int left, Fetch fetch, Visit visit) const {
-    ROLLED for (int first = left & -kLanes; first < p.n; first += kWide * kLanes) {
+  INLINE void sweep(int top, int left, int right, Fetch fetch, Visit visit) const {
+    ROLLED for (int first = left & -kLanes; first < right; first += kWide * kLanes) {
       T cells[kWide][kHigh];
       Factors factors[kWide];
       const auto each_column = [&](auto step) {
@@ -80,13 +82,36 @@ struct Matrix {
     }
   }
 
+  // Sweeps on to the end, and gives for each row the sum of `term(r, cell, factors)` times the
+  // third factor.
+  template <bool Writes, typename Fetch, typename Term>
+  INLINE void sum_along(int top, int left, Fetch fetch, Term term, thread T* sums) const {
+    constexpr int kRun = kFewTerms * kLanes;
+    UNROLL for (int r = 0; r < kHigh; ++r) { sums[r] = 0; }
+    ROLLED for (int first = left & -kLanes; first < p.n; first += kRun) {
+      T recent[kHigh] = {};
+      sweep<Writes>(top, max(first, left), min(first + kRun, p.n), fetch,
+                    [&](int r, thread T& x, Factors f) {
+                      recent[r] = plus_product(recent[r], term(r, x, f), f.third);
+                    });
+      UNROLL for (int r = 0; r < kHigh; ++r) { sums[r] += recent[r]; }
+    }
+    UNROLL for (int r = 0; r < kHigh; ++r) { sums[r] = simd_sum(sums[r]); }
+  }
+
+  // The sum of `term(column)` from column `left` on.
+  template <typename Term>
+  INLINE float sum_from(int left, Term term) const {
+    CompensatedSum<float> sum;
+    team.each(left, p.n, [&](int c) { sum.add(term(c)); });
+    return team.sum(sum.total());
+  }
+
   // Makes row j the reflector that clears it beyond column j + 1, and gives what is left there.
   INLINE float reflect_row(int j) const {
     device T* x = row(j);
-    float rest = 0;
-    team.each(j + 2, p.n, [&](int c) { rest += square(x[c]); });
     const T alpha = j + 1 < p.n ? conj(x[j + 1]) : T(0);
-    const Reflector h(alpha, team.sum(rest));
+    const Reflector h(alpha, sum_from(j + 2, [&](int c) { return square(x[c]); }));
     team.sync();
     team.each(0, p.n, [&](int c) {
       x[c] = c > j + 1 ? times(conj(x[c]), h.scale) : c > j ? h.head : T(0);
@@ -116,9 +141,8 @@ INLINE void tridiagonal_head(Matrix m, int j, device float* band) {
     device const T* v = m.row(j - 1);
     device const T* product = m.line(kProducts);
     const T tau = quotient(number(1), m.line(kDivisors)[j - 1]);
-    float form = 0;
-    team.each(j, m.p.n, [&](int c) { form += real(times(conj(v[c]), product[c])); });
-    const float excess = 0.5f * square(tau) * team.sum(form);
+    const float form = m.sum_from(j, [&](int c) { return real(times(conj(v[c]), product[c])); });
+    const float excess = 0.5f * square(tau) * form;
     const auto w_at = [&](int c) { return times(tau, product[c]) - excess * v[c]; };
     const T v_j = v[j], w_j = w_at(j);
     team.each(j, m.p.n, [&](int c) {
@@ -142,21 +166,21 @@ INLINE void tridiagonal_rest(Matrix m, int j) {
   device const T* w = m.line(kShares);
   device const T* next = m.row(j);
   m.each_tile(j + 1, [&](int top) {
-    T v_i[kHigh], w_i[kHigh], sums[kHigh] = {};
+    T v_i[kHigh], w_i[kHigh], sums[kHigh];
     UNROLL for (int r = 0; r < kHigh; ++r) {
       v_i[r] = v[min(top + r, m.p.n - 1)];
       w_i[r] = w[min(top + r, m.p.n - 1)];
     }
-    m.sweep<true>(
+    m.sum_along<true>(
         top, j + 1, [&](int c) { return Factors{conj(w[c]), conj(v[c]), next[c]}; },
         [&](int r, thread T& x, Factors f) {
           x = minus_product(minus_product(x, v_i[r], f.first), w_i[r], f.second);
-          sums[r] = plus_product(sums[r], x, f.third);
-        });
+          return x;
+        },
+        sums);
     UNROLL for (int r = 0; r < kHigh; ++r) {
-      const T sum = simd_sum(sums[r]);
       if (m.team.lane == 0 && top + r < m.p.n) {
-        m.line(kProducts)[top + r] = sum;
+        m.line(kProducts)[top + r] = sums[r];
       }
     }
   });
@@ -189,20 +213,20 @@ INLINE void bidiagonal_products(Matrix m, int j) {
         }
       }
     };
-    T sums[kStrip] = {};
-    ROLLED for (int top = j + 1; top < m.p.n; top += kLanes * kGroups) {
+    CompensatedSum<T> sums[kStrip];
+    ROLLED for (int top = j + 1; top < m.p.n; top += kFewTerms * kGroups) {
       T recent[kStrip] = {};
-      const int bottom = min(top + kLanes * kGroups, m.p.n);
+      const int bottom = min(top + kFewTerms * kGroups, m.p.n);
       _Pragma("unroll 4") for (int i = top + team.group; i < bottom; i += kGroups) {
         const T factor = conj(m.row(i)[j]);
         each_column([&](int u, int c) {
           recent[u] = plus_product(recent[u], factor, c < m.p.n ? m.row(i)[c] : T(0));
         });
       }
-      UNROLL for (int u = 0; u < kStrip; ++u) { sums[u] += recent[u]; }
+      UNROLL for (int u = 0; u < kStrip; ++u) { sums[u].add(recent[u]); }
     }
     each_column([&](int u, int c) {
-      const T sum = team.sum_by_lane(sums[u]);
+      const T sum = team.sum_by_lane(sums[u].total());
       if (team.group == 0 && c < m.p.n) {
         m.line(kProducts)[c] = sum;
       }
@@ -241,23 +265,23 @@ INLINE void bidiagonal_rest(Matrix m, int j, device T* u) {
   device const T* shares = m.line(kShares);
   device const T* v = m.row(j);
   const T tau = quotient(number(1), m.line(kDivisors)[j]);
-  const auto fetch = [&](int c) { return Factors{shares[c], v[c]}; };
+  const auto fetch = [&](int c) { return Factors{shares[c], conj(v[c]), v[c]}; };
   m.each_tile(j + 1, [&](int top) {
-    T u_i[kHigh], sums[kHigh] = {};
+    T u_i[kHigh], sums[kHigh];
     UNROLL for (int r = 0; r < kHigh; ++r) {
       u_i[r] = times(m.row(min(top + r, m.p.n - 1))[j], shares[j]);
     }
-    m.sweep<false>(top, j + 1, fetch, [&](int r, T x, Factors f) {
-      sums[r] = plus_product(sums[r], minus_product(x, u_i[r], f.first), f.second);
-    });
+    m.sum_along<false>(
+        top, j + 1, fetch, [&](int r, T x, Factors f) { return minus_product(x, u_i[r], f.first); },
+        sums);
     UNROLL for (int r = 0; r < kHigh; ++r) {
-      sums[r] = times(tau, simd_sum(sums[r]));
+      sums[r] = times(tau, sums[r]);
       if (m.team.lane == 0 && top + r < m.p.n) {
         u[top + r] = u_i[r];
       }
     }
-    m.sweep<true>(top, j + 1, fetch, [&](int r, thread T& x, Factors f) {
-      x = minus_product(minus_product(x, u_i[r], f.first), sums[r], conj(f.second));
+    m.sweep<true>(top, j + 1, m.p.n, fetch, [&](int r, thread T& x, Factors f) {
+      x = minus_product(minus_product(x, u_i[r], f.first), sums[r], f.second);
     });
   });
 }

@@ -34,17 +34,3 @@ struct Reflector {
   T tau;
   T divisor;  // 1 / tau, or anything for the identity.
 };
-
-// A long sum, whose rounding grows as that of two short ones.
-struct LongSum {
-  INLINE void add_product(int step, T a, T b) {
-    recent = plus_product(recent, a, b);
-    if (step % 16 == 15) {
-      earlier += recent;
-      recent = 0;
-    }
-  }
-  INLINE T total() const { return earlier + recent; }
-
-  T earlier = 0, recent = 0;
-};

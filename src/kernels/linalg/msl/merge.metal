@@ -1,4 +1,4 @@
-// One level of Cuppen's divide and conquer. Follows band.metal.
+// One level of Cuppen's divide and conquer. Follows sums.metal and band.metal.
 //
 // Two halves with known eigenvectors leave the problem D + rho z z^T. This finds its eigenvalues,
 // and the matrix of its eigenvectors, by which a product then multiplies those of the halves.
@@ -209,14 +209,9 @@ INLINE void write_vector(Merge m, Counts counts, int column, device float* mixin
   const auto element = [&](int i) {
     return quotient(m.weights[i], is_kept ? (m.poles[i].value - root.origin) - root.offset : 1);
   };
-  // Kahan's sum, since a few terms dwarf the others.
-  float squares = 0, lost = 0;
-  _Pragma("unroll 4") for (int i = 0; i < counts.kept; ++i) {
-    const float x = element(i), term = fma(x, x, lost), sum = squares + term;
-    lost = term - (sum - squares);
-    squares = sum;
-  }
-  const float shrink = is_kept ? 1 / sqrt(squares) : 0;
+  CompensatedSum<float> squares;  // A few terms dwarf the others.
+  _Pragma("unroll 4") for (int i = 0; i < counts.kept; ++i) { squares.add(square(element(i))); }
+  const float shrink = is_kept ? 1 / sqrt(squares.total()) : 0;
   ROLLED for (int first = 0; first < m.size; first += 4) {
     float cells[4];
     int rows[4];

@@ -1,6 +1,6 @@
 // Matrices of few columns on vector lanes, most of which a panel would leave idle. A threadgroup is
 // one SIMD group, and a lane takes whole rows. They are dense, so they move as vectors.
-// Follows lu.metal and householder.metal. Settings: kColumns, and kMostRows for QR.
+// Follows lu.metal, sums.metal and householder.metal. Settings: kColumns, and kMostRows for QR.
 
 #define EACH_COLUMN UNROLL for (int c = 0; c < kColumns; ++c)
 
@@ -65,9 +65,13 @@ struct OwnRows {
   // The products of column j, below row j, with each column.
   INLINE void multiply(int j, thread T* products) const {
     EACH_COLUMN { products[c] = 0; }
-    ROLLED for (int k = 0; k < count; ++k) {
-      const T factor = k > 0 || lane > j ? conj(cells[k][j]) : T(0);
-      EACH_COLUMN { products[c] = plus_product(products[c], factor, cells[k][c]); }
+    ROLLED for (int first = 0; first < count; first += kFewTerms) {
+      T recent[kColumns] = {};
+      ROLLED for (int k = first; k < min(first + kFewTerms, count); ++k) {
+        const T factor = k > 0 || lane > j ? conj(cells[k][j]) : T(0);
+        EACH_COLUMN { recent[c] = plus_product(recent[c], factor, cells[k][c]); }
+      }
+      EACH_COLUMN { products[c] += recent[c]; }
     }
     EACH_COLUMN { products[c] = simd_sum(products[c]); }
   }

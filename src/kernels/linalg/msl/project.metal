@@ -1,40 +1,51 @@
-// C = conj(A) B on vector lanes, in two levels of sums. The GEMM has one long sum, in which equal
-// terms, as of a constant column, all round the same way. A SIMD group takes four rows of 32
-// columns.
+// C = A^H B on vector lanes. A SIMD group takes 32 columns of C, and copies a run of those of B to
+// the nearest cache, where each strip of rows meets it. Follows sums.metal. Settings: kRun;
+// kMostRows, of C; kStrip, the rows whose sums fill the registers; and kIsTransposed, of B.
 
-constant constexpr int kRows = 4, kFew = 16;
-
-struct Projection {
-  View a;
-  Rows b, c;
+struct Problem {
+  View a, b;
+  Rows c;
   int rows, columns, depth;
 };
 
-KERNEL void project(device const T* a, device const T* b, device T* c, constant Projection& problem,
-                    TEAM_INPUTS) {
-  const Projection p = problem;
-  const int strips = (p.rows + kRows - 1) / kRows;
-  const int top = place.x % strips * kRows, column = place.x / strips * kLanes + lane_index;
-  if (column >= p.columns) {
-    return;
-  }
-  a += place.y * p.a.step;
-  b += place.y * p.b.step;
-  T sums[kRows] = {};
-  ROLLED for (int first = 0; first < p.depth; first += kFew) {
-    T recent[kRows] = {};
-    _Pragma("unroll 2") for (long k = first; k < min(first + kFew, p.depth); ++k) {
-      const T cell = (b + k * p.b.stride)[column];
-      UNROLL for (int i = 0; i < kRows; ++i) {
-        const T factor = (a + min(top + i, p.rows - 1) * p.a.down)[k * p.a.across];
-        recent[i] = plus_product(recent[i], conj(factor), cell);
+// Adds the products with a run of B to the sums of the strip that starts at row `top`.
+INLINE void add_strip(Problem p, device const T* a, int top, thread const T* run, int length,
+                      thread CompensatedSum<T>* totals) {
+  T sums[kStrip] = {};
+  ROLLED for (int first = 0; first < length; first += kFewTerms) {
+    T recent[kStrip] = {};
+    _Pragma("unroll 2") for (long k = first; k < min(first + kFewTerms, length); ++k) {
+      UNROLL for (int i = 0; i < kStrip; ++i) {
+        const T factor = (a + min(top + i, p.rows - 1) * p.a.across)[k * p.a.down];
+        recent[i] = plus_product(recent[i], conj(factor), run[k]);
       }
     }
-    UNROLL for (int i = 0; i < kRows; ++i) { sums[i] += recent[i]; }
+    UNROLL for (int i = 0; i < kStrip; ++i) { sums[i] += recent[i]; }
   }
-  UNROLL for (int i = 0; i < kRows; ++i) {
-    if (top + i < p.rows) {
-      (c + place.y * p.c.step + (top + i) * p.c.stride)[column] = sums[i];
+  UNROLL for (int i = 0; i < kStrip; ++i) { totals[top + i].add(sums[i]); }
+}
+
+KERNEL void project(device const T* a, device const T* b, device T* c, constant Problem& problem,
+                    TEAM_INPUTS) {
+  const Problem p = problem;
+  const int column = place.x * kLanes + lane_index;
+  a += place.y * p.a.step;
+  b += place.y * p.b.step;
+  T run[kRun];
+  CompensatedSum<T> totals[kMostRows + kStrip];
+  ROLLED for (int first = 0; first < p.depth; first += kRun) {
+    const int length = min(p.depth - first, kRun);
+    _Pragma("unroll 4") for (long k = 0; k < length; ++k) {
+      device const T* row = b + (first + k) * p.b.down;
+      run[k] = column < p.columns ? row[column * (kIsTransposed ? p.b.across : 1)] : T(0);
+    }
+    ROLLED for (int top = 0; top < p.rows; top += kStrip) {
+      add_strip(p, a + first * p.a.down, top, run, length, totals);
+    }
+  }
+  if (column < p.columns) {
+    ROLLED for (int i = 0; i < p.rows; ++i) {
+      (c + place.y * p.c.step + i * p.c.stride)[column] = totals[i].total();
     }
   }
 }

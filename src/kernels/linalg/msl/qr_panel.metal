@@ -1,4 +1,4 @@
-// Householder QR of a panel. Follows panel.metal and householder.metal.
+// Householder QR of a panel. Follows panel.metal, sums.metal and householder.metal.
 
 struct Problem {
   Rows a, vectors;

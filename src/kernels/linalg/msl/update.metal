@@ -1,7 +1,8 @@
 // C = alpha A B + beta C on a GPU, for a short k. Factorisations are chains of such products, whose
 // time is the wait for memory, so all loads of a tile start together. Unlike the GEMM it takes
 // complex and conjugated operands as they are. Settings: kAlongA and kAlongB, whether k is the
-// axis along which an operand is dense.
+// axis along which an operand is dense; and kRun, which if not 0 cuts k into runs whose products
+// lie one below the other in C.
 
 constant constexpr int kSide = 64, kOwn = 4, kAcross = kSide / kOwn;
 constant constexpr int kDepth = kIsComplex ? 16 : 32, kFew = kDepth / 4;
@@ -57,13 +58,14 @@ struct Loader {
 KERNEL void update(device const T* a, device const T* b, device T* c, constant Update& problem,
                    TEAM_INPUTS) {
   const Update p = problem;
-  const uint across = (p.b.lines + kSide - 1) / kSide;
-  const int top = place.x / across * kSide, left = place.x % across * kSide;
+  const uint across = (p.b.lines + kSide - 1) / kSide, down = (p.a.lines + kSide - 1) / kSide;
+  const int run = kRun == 0 ? 0 : place.x / across / down;
+  const int top = (place.x / across - run * down) * kSide, left = place.x % across * kSide;
   if (p.is_lower && left > top) {
     return;
   }
   const int row = index / kAcross, column = index % kAcross;
-  c += place.y * p.c.step + (top + row) * p.c.stride + left + column;
+  c += place.y * p.c.step + (run * p.a.lines + top + row) * p.c.stride + left + column;
   const auto each_cell = [&](auto visit) {
     UNROLL for (int i = 0; i < kOwn; ++i) {
       UNROLL for (int j = 0; j < kOwn; ++j) {
@@ -82,7 +84,8 @@ KERNEL void update(device const T* a, device const T* b, device T* c, constant U
   alignas(16) threadgroup T b_tile[kDepth * kStride];
   Loader<kAlongA> a_loader(p.a, index);
   Loader<kAlongB> b_loader(p.b, index);
-  ROLLED for (int first = 0; first < p.depth; first += kDepth) {
+  const int end = kRun == 0 ? p.depth : min((run + 1) * kRun, p.depth);
+  ROLLED for (int first = run * kRun; first < end; first += kDepth) {
     a_loader.load(a + place.y * p.a.view.step, {top, first}, p.depth);
     b_loader.load(b + place.y * p.b.view.step, {left, first}, p.depth);
     threadgroup_barrier(mem_flags::mem_threadgroup);

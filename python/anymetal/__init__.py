@@ -26,6 +26,7 @@ from anymetal._core import (
 # isort: split
 # The extension module has defined `_arrays` by now.
 from anymetal import (
+    _nn_operands as _nn_operands,
     _signatures as _signatures,
     arrays,
     fft as fft,

@@ -3,7 +3,7 @@
 import inspect
 import re
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar, cast
 
 from anymetal import _arrays
 from anymetal._operands import adopt, device_among, is_host_array, is_number, written
@@ -11,6 +11,10 @@ from anymetal.errors import OperandError
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
+# Makes a call that was refused again, from the function, its parameters' types and the arguments.
+Adapter: TypeAlias = Callable[
+    [Callable[..., Any], dict[str, str], tuple[Any, ...], dict[str, Any]], Any
+]
 
 # NumPy's names for parameters, where the standard has others.
 _RENAMED = {
@@ -68,7 +72,9 @@ def _adapted(
     return written(function.__name__, result, out)
 
 
-def inspectable(function: _Function, module: str = "anymetal") -> _Function:
+def inspectable(
+    function: _Function, module: str = "anymetal", adapted: Adapter = _adapted
+) -> _Function:
     """The same function, with the parameters that the binding writes into its docstring."""
 
     def call(*args: Any, **kwargs: Any) -> Any:
@@ -80,7 +86,7 @@ def inspectable(function: _Function, module: str = "anymetal") -> _Function:
                 map(is_host_array, [*args, *kwargs.values()])
             ):
                 raise
-        return _adapted(function, types, args, kwargs)
+        return adapted(function, types, args, kwargs)
 
     typed = (function.__doc__ or "").removeprefix(function.__name__).partition(" -> ")[0]
     # A text signature cannot have annotations. The innermost brackets go first.

@@ -5,27 +5,30 @@ from typing import Any, Literal, TypeAlias, overload
 
 from anymetal import Array, Device
 
+_Operand: TypeAlias = Any  # An Array, or a NumPy array or a list, which is copied.
 _Activation: TypeAlias = Literal["silu", "gelu", "gelu_tanh", "relu", "sigmoid"]
 _Format: TypeAlias = Literal["int2", "int4", "int8", "fp8", "mxfp4"]
 _Scoring: TypeAlias = Literal["softmax", "sigmoid", "sqrtsoftplus"]
 
-def softmax(x: Array, axis: int = -1) -> Array:
+def softmax(x: _Operand, axis: int = -1) -> Array:
     """A row that is all minus infinity gives zeros."""
 
-def rms_norm(x: Array, weight: Array, eps: float = 1e-6) -> Array:
+def rms_norm(x: _Operand, weight: _Operand, eps: float = 1e-6) -> Array:
     """`x / sqrt(mean(x^2) + eps) * weight` along the last axis."""
 
-def layer_norm(x: Array, weight: Array, bias: Array | None = None, eps: float = 1e-5) -> Array:
+def layer_norm(
+    x: _Operand, weight: _Operand, bias: _Operand | None = None, eps: float = 1e-5
+) -> Array:
     """`(x - mean) / sqrt(variance + eps) * weight + bias` along the last axis."""
 
 def rope(
-    x: Array,
+    x: _Operand,
     offset: int = 0,
     *,
     base: float | None = None,
     dims: int | None = None,
     interleaved: bool = False,
-    positions: Array | None = None,
+    positions: _Operand | None = None,
     scaling: dict[str, Any] | None = None,
 ) -> Array:
     """Rotary position embedding of the first `dims` channels of [batch, heads, length, dim].
@@ -33,14 +36,14 @@ def rope(
     `scaling` is a model's `rope_parameters`. The base is its `rope_theta`, or else 10,000.
     """
 
-def gated(gate: Array, up: Array | None = None, activation: _Activation = "silu") -> Array:
+def gated(gate: _Operand, up: _Operand | None = None, activation: _Activation = "silu") -> Array:
     """`activation(gate) * up`. Without `up`, the two are the halves of `gate`'s last axis."""
 
-def embedding(table: Array, tokens: Array) -> Array:
+def embedding(table: Array, tokens: _Operand) -> Array:
     """The rows that int32 or int64 `tokens` name. A token outside the table gives a row of NaN."""
 
 def sample(
-    logits: Array,
+    logits: _Operand,
     temperature: float = 1.0,
     *,
     top_k: int = 0,
@@ -53,10 +56,10 @@ class Weights:
     """A matrix [outputs, inputs], or one for each expert, dense or quantised."""
 
     @overload
-    def __init__(self, dense: Array, /) -> None: ...
+    def __init__(self, dense: _Operand, /) -> None: ...
     @overload
     def __init__(
-        self, format: _Format, codes: Array, scales: Array, biases: Array | None = None
+        self, format: _Format, codes: _Operand, scales: _Operand, biases: _Operand | None = None
     ) -> None: ...
     @property
     def format(self) -> _Format | Literal["dense"]: ...
@@ -69,24 +72,24 @@ class Weights:
     @property
     def biases(self) -> Array | None: ...
 
-def quantize(weights: Array, format: _Format, group: int | None = None) -> Weights:
+def quantize(weights: _Operand, format: _Format, group: int | None = None) -> Weights:
     """Rounds to the nearest code. By default a group is 64 inputs, or 32 for MXFP4."""
 
 def dequantize(weights: Weights, dtype: object = None) -> Array:
     """The numbers that the codes stand for, by default as float32."""
 
-def linear(x: Array, weights: Array | Weights, add: Array | None = None) -> Array:
+def linear(x: _Operand, weights: Array | Weights, add: _Operand | None = None) -> Array:
     """`x @ weights.T + add`, where `add` is a bias or a residual."""
 
 def attention(
-    q: Array,
-    k: Array,
-    v: Array,
+    q: _Operand,
+    k: _Operand,
+    v: _Operand,
     causal: bool = False,
     scale: float | None = None,
     *,
-    mask: Array | None = None,
-    sinks: Array | None = None,
+    mask: _Operand | None = None,
+    sinks: _Operand | None = None,
 ) -> Array:
     """Attention on [batch, heads, length, dim]. A query that sees no key gives zeros."""
 
@@ -131,12 +134,12 @@ class KVCache:
     def free_pages(self) -> int: ...
 
 def gated_delta_rule(
-    q: Array,
-    k: Array,
-    v: Array,
-    g: Array,
-    beta: Array,
-    initial_state: Array | None = None,
+    q: _Operand,
+    k: _Operand,
+    v: _Operand,
+    g: _Operand,
+    beta: _Operand,
+    initial_state: _Operand | None = None,
     scale: float | None = None,
     *,
     normalize: bool = False,
@@ -145,22 +148,22 @@ def gated_delta_rule(
     """The output and the final state, from [batch, length, heads, dim]."""
 
 def causal_conv(
-    x: Array,
-    weight: Array,
-    bias: Array | None = None,
-    initial_state: Array | None = None,
+    x: _Operand,
+    weight: _Operand,
+    bias: _Operand | None = None,
+    initial_state: _Operand | None = None,
     *,
     silu: bool = True,
 ) -> tuple[Array, Array]:
     """The output and the final state, from [batch, length, channels] and [channels, taps]."""
 
 def route(
-    logits: Array,
+    logits: _Operand,
     top_k: int,
     normalize: bool = True,
     *,
     scoring: _Scoring = "softmax",
-    bias: Array | None = None,
+    bias: _Operand | None = None,
     groups: int = 1,
     top_groups: int = 1,
     scale: float = 1.0,
@@ -168,8 +171,8 @@ def route(
     """Each row's experts, best first, and their weights."""
 
 def mixture_of_experts(
-    x: Array,
-    logits: Array,
+    x: _Operand,
+    logits: _Operand,
     gate_up: Array | Weights,
     down: Array | Weights,
     top_k: int = 2,
@@ -177,7 +180,7 @@ def mixture_of_experts(
     normalize: bool = True,
     activation: _Activation = "silu",
     scoring: _Scoring = "softmax",
-    bias: Array | None = None,
+    bias: _Operand | None = None,
     groups: int = 1,
     top_groups: int = 1,
     scale: float = 1.0,
@@ -188,9 +191,9 @@ _Numbers: TypeAlias = int | Sequence[int]
 _OutputSize: TypeAlias = int | Sequence[int | None]
 
 def conv1d(
-    input: Array,
-    weight: Array,
-    bias: Array | None = None,
+    input: _Operand,
+    weight: _Operand,
+    bias: _Operand | None = None,
     stride: _Numbers = 1,
     padding: _Numbers | Literal["same", "valid"] = 0,
     dilation: _Numbers = 1,
@@ -199,9 +202,9 @@ def conv1d(
     """As in `torch.nn.functional`. `weight` is [outputs, channels / groups, taps...]."""
 
 def conv_transpose1d(
-    input: Array,
-    weight: Array,
-    bias: Array | None = None,
+    input: _Operand,
+    weight: _Operand,
+    bias: _Operand | None = None,
     stride: _Numbers = 1,
     padding: _Numbers = 0,
     output_padding: _Numbers = 0,
@@ -211,7 +214,7 @@ def conv_transpose1d(
     """As in `torch.nn.functional`. `weight` is [channels, outputs / groups, taps...]."""
 
 def avg_pool1d(
-    input: Array,
+    input: _Operand,
     kernel_size: _Numbers,
     stride: _Numbers | None = None,
     padding: _Numbers = 0,
@@ -219,10 +222,10 @@ def avg_pool1d(
     count_include_pad: bool = True,
     divisor_override: int | None = None,
 ) -> Array: ...
-def adaptive_avg_pool1d(input: Array, output_size: _OutputSize) -> Array: ...
+def adaptive_avg_pool1d(input: _Operand, output_size: _OutputSize) -> Array: ...
 @overload
 def max_pool1d(
-    input: Array,
+    input: _Operand,
     kernel_size: _Numbers,
     stride: _Numbers | None = None,
     padding: _Numbers = 0,
@@ -232,7 +235,7 @@ def max_pool1d(
 ) -> Array: ...
 @overload
 def max_pool1d(
-    input: Array,
+    input: _Operand,
     kernel_size: _Numbers,
     stride: _Numbers | None = None,
     padding: _Numbers = 0,
@@ -243,16 +246,16 @@ def max_pool1d(
 ) -> tuple[Array, Array]: ...
 @overload
 def adaptive_max_pool1d(
-    input: Array, output_size: _OutputSize, return_indices: Literal[False] = False
+    input: _Operand, output_size: _OutputSize, return_indices: Literal[False] = False
 ) -> Array: ...
 @overload
 def adaptive_max_pool1d(
-    input: Array, output_size: _OutputSize, *, return_indices: Literal[True]
+    input: _Operand, output_size: _OutputSize, *, return_indices: Literal[True]
 ) -> tuple[Array, Array]: ...
 def conv2d(
-    input: Array,
-    weight: Array,
-    bias: Array | None = None,
+    input: _Operand,
+    weight: _Operand,
+    bias: _Operand | None = None,
     stride: _Numbers = 1,
     padding: _Numbers | Literal["same", "valid"] = 0,
     dilation: _Numbers = 1,
@@ -261,9 +264,9 @@ def conv2d(
     """As in `torch.nn.functional`. `weight` is [outputs, channels / groups, taps...]."""
 
 def conv_transpose2d(
-    input: Array,
-    weight: Array,
-    bias: Array | None = None,
+    input: _Operand,
+    weight: _Operand,
+    bias: _Operand | None = None,
     stride: _Numbers = 1,
     padding: _Numbers = 0,
     output_padding: _Numbers = 0,
@@ -273,7 +276,7 @@ def conv_transpose2d(
     """As in `torch.nn.functional`. `weight` is [channels, outputs / groups, taps...]."""
 
 def avg_pool2d(
-    input: Array,
+    input: _Operand,
     kernel_size: _Numbers,
     stride: _Numbers | None = None,
     padding: _Numbers = 0,
@@ -281,10 +284,10 @@ def avg_pool2d(
     count_include_pad: bool = True,
     divisor_override: int | None = None,
 ) -> Array: ...
-def adaptive_avg_pool2d(input: Array, output_size: _OutputSize) -> Array: ...
+def adaptive_avg_pool2d(input: _Operand, output_size: _OutputSize) -> Array: ...
 @overload
 def max_pool2d(
-    input: Array,
+    input: _Operand,
     kernel_size: _Numbers,
     stride: _Numbers | None = None,
     padding: _Numbers = 0,
@@ -294,7 +297,7 @@ def max_pool2d(
 ) -> Array: ...
 @overload
 def max_pool2d(
-    input: Array,
+    input: _Operand,
     kernel_size: _Numbers,
     stride: _Numbers | None = None,
     padding: _Numbers = 0,
@@ -305,16 +308,16 @@ def max_pool2d(
 ) -> tuple[Array, Array]: ...
 @overload
 def adaptive_max_pool2d(
-    input: Array, output_size: _OutputSize, return_indices: Literal[False] = False
+    input: _Operand, output_size: _OutputSize, return_indices: Literal[False] = False
 ) -> Array: ...
 @overload
 def adaptive_max_pool2d(
-    input: Array, output_size: _OutputSize, *, return_indices: Literal[True]
+    input: _Operand, output_size: _OutputSize, *, return_indices: Literal[True]
 ) -> tuple[Array, Array]: ...
 def conv3d(
-    input: Array,
-    weight: Array,
-    bias: Array | None = None,
+    input: _Operand,
+    weight: _Operand,
+    bias: _Operand | None = None,
     stride: _Numbers = 1,
     padding: _Numbers | Literal["same", "valid"] = 0,
     dilation: _Numbers = 1,
@@ -323,9 +326,9 @@ def conv3d(
     """As in `torch.nn.functional`. `weight` is [outputs, channels / groups, taps...]."""
 
 def conv_transpose3d(
-    input: Array,
-    weight: Array,
-    bias: Array | None = None,
+    input: _Operand,
+    weight: _Operand,
+    bias: _Operand | None = None,
     stride: _Numbers = 1,
     padding: _Numbers = 0,
     output_padding: _Numbers = 0,
@@ -335,7 +338,7 @@ def conv_transpose3d(
     """As in `torch.nn.functional`. `weight` is [channels, outputs / groups, taps...]."""
 
 def avg_pool3d(
-    input: Array,
+    input: _Operand,
     kernel_size: _Numbers,
     stride: _Numbers | None = None,
     padding: _Numbers = 0,
@@ -343,10 +346,10 @@ def avg_pool3d(
     count_include_pad: bool = True,
     divisor_override: int | None = None,
 ) -> Array: ...
-def adaptive_avg_pool3d(input: Array, output_size: _OutputSize) -> Array: ...
+def adaptive_avg_pool3d(input: _Operand, output_size: _OutputSize) -> Array: ...
 @overload
 def max_pool3d(
-    input: Array,
+    input: _Operand,
     kernel_size: _Numbers,
     stride: _Numbers | None = None,
     padding: _Numbers = 0,
@@ -356,7 +359,7 @@ def max_pool3d(
 ) -> Array: ...
 @overload
 def max_pool3d(
-    input: Array,
+    input: _Operand,
     kernel_size: _Numbers,
     stride: _Numbers | None = None,
     padding: _Numbers = 0,
@@ -367,9 +370,9 @@ def max_pool3d(
 ) -> tuple[Array, Array]: ...
 @overload
 def adaptive_max_pool3d(
-    input: Array, output_size: _OutputSize, return_indices: Literal[False] = False
+    input: _Operand, output_size: _OutputSize, return_indices: Literal[False] = False
 ) -> Array: ...
 @overload
 def adaptive_max_pool3d(
-    input: Array, output_size: _OutputSize, *, return_indices: Literal[True]
+    input: _Operand, output_size: _OutputSize, *, return_indices: Literal[True]
 ) -> tuple[Array, Array]: ...

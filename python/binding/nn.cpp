@@ -141,16 +141,29 @@ void bind_layers(nb::module_& module) {
       "seed"_a = nb::none(), Unlocked());
 }
 
+/// Arrays, and copies of NumPy's on their device. Python adapts the functions, but cannot replace a
+/// constructor.
+std::vector<Array> together(auto... values) {
+  return nb::cast<std::vector<Array>>(
+      nb::module_::import_("anymetal._operands").attr("together")(values...));
+}
+
 void bind_products(nb::module_& module) {
   nb::class_<nn::Weights>(module, "Weights")
       .def(nb::init_implicit<Array>())
+      .def("__init__",
+           [](nn::Weights* self, nb::handle dense) { new (self) nn::Weights(together(dense)[0]); })
       .def(
           "__init__",
-          [](nn::Weights* self, std::string_view format, const Array& codes, const Array& scales,
-             const OptionalArray& biases) {
-            new (self) nn::Weights(kFormats(format), codes, scales, biases);
+          [](nn::Weights* self, std::string_view format, nb::handle codes, nb::handle scales,
+             nb::handle biases) {
+            const std::vector<Array> parts =
+                biases.is_none() ? together(codes, scales) : together(codes, scales, biases);
+            const OptionalArray bias = parts.size() > 2 ? OptionalArray(parts[2]) : std::nullopt;
+            new (self) nn::Weights(
+                unlocked([&] { return nn::Weights(kFormats(format), parts[0], parts[1], bias); }));
           },
-          "format"_a, "codes"_a, "scales"_a, "biases"_a = nb::none(), Unlocked())
+          "format"_a, "codes"_a, "scales"_a, "biases"_a = nb::none())
       .def_prop_ro("format", [](const nn::Weights& self) { return kFormats(self.format()); })
       .def_prop_ro("shape", &nn::Weights::shape)
       .def_prop_ro("codes", &nn::Weights::codes, nb::rv_policy::copy)

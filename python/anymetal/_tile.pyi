@@ -2,6 +2,7 @@
 
 import enum
 from collections.abc import Callable, Sequence
+from typing import Final
 
 from anymetal._core import CommandBuffer, Device
 from anymetal.records import Finding
@@ -24,41 +25,39 @@ class Where:
     def __init__(self, file: str, line: int, column: int, /) -> None: ...
 
 class Makeup:
-    operations: int
-    names: list[int]
-    reads: bool
-    tensor: str
+    operations: Final[int]
+    names: Final[list[int]]
+    reads: Final[bool]
+    tensor: Final[str]
 
 class Value:
-    type: Type
-    makeup: Makeup
-    constant: int | None
+    type: Final[Type]
+    makeup: Final[Makeup]
+    constant: Final[int | None]
 
 _Values = Sequence[Value]
-_Binary = Callable[[Value, Value], Value]
 _Body = Callable[[], None]
 _Step = Callable[[Value], None]
 
-add: _Binary
-subtract: _Binary
-multiply: _Binary
-divide: _Binary
-floor_div: _Binary
-modulo: _Binary
-bit_and: _Binary
-bit_or: _Binary
-bit_xor: _Binary
-shift_left: _Binary
-shift_right: _Binary
-less: _Binary
-less_equal: _Binary
-equal: _Binary
-not_equal: _Binary
-both: _Binary
-either: _Binary
-min: _Binary
-max: _Binary
-
+def add(a: Value, b: Value, /) -> Value: ...
+def subtract(a: Value, b: Value, /) -> Value: ...
+def multiply(a: Value, b: Value, /) -> Value: ...
+def divide(a: Value, b: Value, /) -> Value: ...
+def floor_div(a: Value, b: Value, /) -> Value: ...
+def modulo(a: Value, b: Value, /) -> Value: ...
+def bit_and(a: Value, b: Value, /) -> Value: ...
+def bit_or(a: Value, b: Value, /) -> Value: ...
+def bit_xor(a: Value, b: Value, /) -> Value: ...
+def shift_left(a: Value, b: Value, /) -> Value: ...
+def shift_right(a: Value, b: Value, /) -> Value: ...
+def less(a: Value, b: Value, /) -> Value: ...
+def less_equal(a: Value, b: Value, /) -> Value: ...
+def equal(a: Value, b: Value, /) -> Value: ...
+def not_equal(a: Value, b: Value, /) -> Value: ...
+def both(a: Value, b: Value, /) -> Value: ...
+def either(a: Value, b: Value, /) -> Value: ...
+def min(a: Value, b: Value, /) -> Value: ...
+def max(a: Value, b: Value, /) -> Value: ...
 def negative(x: Value, /) -> Value: ...
 def logical_not(x: Value, /) -> Value: ...
 def integer(type: Type, number: int, /) -> Value: ...
@@ -69,8 +68,8 @@ def where(condition: Value, a: Value, b: Value, /) -> Value: ...
 def call_metal(function: str, type: Type, arguments: _Values, /) -> Value: ...
 
 class Tensor:
-    type: Type
-    shape: list[Value]
+    type: Final[Type]
+    shape: Final[list[Value]]
     def __init__(
         self, shape: _Values, at: Callable[[list[Value]], Value], where: Where, /
     ) -> None: ...
@@ -79,12 +78,12 @@ class Tensor:
     def scaled(self, scales: Tensor, biases: Tensor | None, group: int, where: Where) -> Tensor: ...
 
 class Program:
-    name: str
-    source: str
-    header: str
-    body: str
-    parameters: list[str]
-    packed_sizes: str
+    name: Final[str]
+    source: Final[str]
+    header: Final[str]
+    body: Final[str]
+    parameters: Final[list[str]]
+    packed_sizes: Final[str]
 
 class Builder:
     def __init__(
@@ -151,11 +150,11 @@ def causal_decay(gates: Tensor, where: Where, /) -> Tensor: ...
 def solve_unit_lower(builder: Builder, a: Tensor, x: Tensor, where: Where, /) -> None: ...
 
 class Operands:
-    key: bytes
-    constants: list[int]
-    numbers: list[int]
-    device: Device
-    has_others: bool
+    key: Final[bytes]
+    constants: Final[list[int]]
+    numbers: Final[list[int]]
+    device: Final[Device]
+    has_others: Final[bool]
     def __init__(
         self,
         arguments: tuple[object, ...],

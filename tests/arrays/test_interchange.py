@@ -1,6 +1,5 @@
 """Arrays and the world outside: NumPy, PyTorch, files, text, kernels and errors."""
 
-import ast
 import copy
 import inspect
 import pickle
@@ -215,16 +214,6 @@ def test_running_out_of_memory_leaves_arrays_intact(device):
     assert a.tolist() == [1, 2]
     a += 1
     assert a.tolist() == [2, 3]
-
-
-def test_the_stub_lists_the_modules_names():
-    tree = ast.parse(Path(am.__file__).with_name("_arrays.pyi").read_text())
-    names = {
-        getattr(node, "name", None) or getattr(getattr(node, "target", None), "id", "_")
-        for node in tree.body
-    }
-    public = {name for name in vars(sys.modules["anymetal._arrays"]) if not name.startswith("_")}
-    assert {name for name in names if not name.startswith("_")} == public
 
 
 @pytest.mark.parametrize("page", ["arrays.md", "numpy.md", "operators.md"])

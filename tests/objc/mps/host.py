@@ -173,6 +173,10 @@ def listed(results):
     return list(results) if is_array or isinstance(results, list | tuple) else [results]
 
 
+def times(g, a, b):
+    return g.matrixMultiplicationWithPrimaryTensor(a, secondaryTensor=b)
+
+
 def check(build, reference, *inputs, gradients=True, tolerance=2e-5):
     """Compares the results, their declared shapes and types, and the gradients of all floats."""
     graph = named("MPSGraph").new()

@@ -5,7 +5,7 @@ import math
 import pytest
 import torch
 import torch.nn.functional as F
-from host import FLOAT32, INT32, check, constant, described, named, randn, run, vector
+from host import FLOAT32, INT32, check, constant, described, named, randn, run, times, vector
 
 
 def test_gradients_that_programs_ask_for_by_name():
@@ -39,9 +39,6 @@ def test_gradients_that_programs_ask_for_by_name():
 
 
 def test_products_broadcast_and_matrices_invert():
-    def times(g, a, b):
-        return g.matrixMultiplicationWithPrimaryTensor(a, secondaryTensor=b)
-
     check(
         lambda g, a, b, v: [times(g, a, b), times(g, a, v), g.inverseOfTensor(b)],
         lambda a, b, v: [a @ b, a @ v, b.inverse()],

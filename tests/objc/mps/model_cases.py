@@ -14,13 +14,10 @@ from host import (
     randn,
     run,
     shape_of,
+    times,
 )
 
 NHWC, HWIO, SAME, VALID, MEAN = 1, 3, 2, 1, 2
-
-
-def times(g, a, b):
-    return g.matrixMultiplicationWithPrimaryTensor(a, secondaryTensor=b)
 
 
 def plus(g, a, b):

@@ -1,6 +1,6 @@
 """Threads, forks, interrupts and failures at once, with every result checked.
 
-    python tests/python/soak.py --seconds 600 --seed 1
+    python tests/python/process/soak.py --seconds 600 --seed 1
 
 It works in rounds, and fails if the later ones end with more memory, mappings, threads or open
 files than the earlier ones. The seed fixes what each thread does, not how they interleave.

@@ -25,7 +25,7 @@ anymetal_embed(anymetal_array array_files ${CMAKE_CURRENT_SOURCE_DIR}/array/msl 
 anymetal_component(stark)
 anymetal_embed(anymetal_stark stark_files ${CMAKE_CURRENT_SOURCE_DIR}/stark *.metal)
 anymetal_component(nn)
-anymetal_embed(anymetal_nn nn_files ${CMAKE_CURRENT_SOURCE_DIR}/nn *.metal)
+anymetal_embed(anymetal_nn nn_files ${CMAKE_CURRENT_SOURCE_DIR}/nn/msl *.metal)
 
 get_property(objects GLOBAL PROPERTY anymetal_objects)
 

@@ -2,7 +2,7 @@
 #include <numeric>
 
 #include "array/context.h"
-#include "array/matmul.h"
+#include "array/functions/matmul.h"
 #include "kernels/gemm/gemm_plan.h"
 #include "nn/operands.h"
 #include "nn/weights.h"

@@ -1,5 +1,5 @@
 // The tensor functions that Apple's compiler leaves to the driver, in terms of the tensor library.
-// src/frontend/air/tensor_calls.cpp writes the calls; each function has the name of Apple's.
+// src/frontend/air/operations/tensor_calls.cpp writes the calls. The functions have Apple's names.
 #pragma once
 
 #include <MetalPerformancePrimitives/MetalPerformancePrimitives.h>

@@ -3,7 +3,7 @@
 
 #include "bridge/bridge.h"
 #include "runtime/instances.h"
-#include "runtime/invocation.h"
+#include "runtime/sends/invocation.h"
 
 ANYMETAL_DEFINE_CLASS(NSObject);
 ANYMETAL_DEFINE_CLASS(NSProxy);

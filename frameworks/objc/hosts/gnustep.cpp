@@ -1,9 +1,9 @@
 // GNUstep's way to send: look the method up, then call it. Rust's objc2 does so on Linux.
 #include <objc/message.h>
 
-#include "runtime/cache.h"
 #include "runtime/send.h"
-#include "runtime/signature.h"
+#include "runtime/sends/cache.h"
+#include "runtime/sends/signature.h"
 
 namespace anymetal::objc {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <unordered_set>
 
-#include "runtime/cache.h"
 #include "runtime/copied_list.h"
 #include "runtime/protocols.h"
 #include "runtime/selectors.h"
+#include "runtime/sends/cache.h"
 
 namespace anymetal::objc {
 namespace {

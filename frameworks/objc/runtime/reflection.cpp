@@ -8,7 +8,7 @@
 #include "runtime/copied_list.h"
 #include "runtime/exceptions.h"
 #include "runtime/send.h"
-#include "runtime/signature.h"
+#include "runtime/sends/signature.h"
 
 using namespace anymetal::objc;
 

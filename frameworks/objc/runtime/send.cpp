@@ -8,10 +8,10 @@
 #include <utility>
 
 #include "Foundation/detail/zombies.hpp"
-#include "runtime/cache.h"
 #include "runtime/exceptions.h"
 #include "runtime/instances.h"
-#include "runtime/invocation.h"
+#include "runtime/sends/cache.h"
+#include "runtime/sends/invocation.h"
 
 namespace anymetal::objc {
 namespace {

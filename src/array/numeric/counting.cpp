@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "anymetal/array/numeric.h"
-#include "array/indexing.h"
+#include "array/functions/indexing.h"
 #include "array/operator.h"
 #include "support/rounding.h"
 

@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "anymetal/array/numeric.h"
-#include "array/indexing.h"
+#include "array/functions/indexing.h"
+#include "array/functions/sort_rows.h"
 #include "array/operator.h"
-#include "array/sort_rows.h"
 
 /// \file
 /// Elements by their rank: the first few, the middle one and any between.

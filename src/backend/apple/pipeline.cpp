@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "frontend/air/library.h"
+#include "frontend/air/container/library.h"
 #include "ir/log_parameter.h"
 #include "support/fail.h"
 #include "support/function_table.h"

@@ -73,11 +73,6 @@ void drop_number(llvm::GlobalVariable& variable) {
 
 }  // namespace
 
-bool takes_math_flags(const llvm::Instruction& instruction) {
-  return llvm::isa<llvm::FPMathOperator>(instruction) &&
-         llvm::isa<llvm::BinaryOperator, llvm::UnaryOperator, llvm::IntrinsicInst>(instruction);
-}
-
 void clean(llvm::Module& module) {
   const bool has_lines = !module.debug_compile_units().empty();
   for (llvm::NamedMDNode& list : llvm::make_early_inc_range(module.named_metadata())) {

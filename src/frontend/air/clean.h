@@ -9,7 +9,4 @@ namespace anymetal::frontend::air {
 /// math is cut down to what ir/kernel.h allows. Line tables and hints on loops stay.
 void clean(llvm::Module& module);
 
-/// Whether math modes apply to the instruction. They do not to conversions and comparisons.
-bool takes_math_flags(const llvm::Instruction& instruction);
-
 }  // namespace anymetal::frontend::air

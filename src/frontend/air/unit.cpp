@@ -4,23 +4,24 @@
 
 #include <set>
 
-#include "frontend/air/bitcode.h"
 #include "frontend/air/clean.h"
-#include "frontend/air/definitions.h"
+#include "frontend/air/container/bitcode.h"
+#include "frontend/air/container/records.h"
+#include "frontend/air/generic_space.h"
 #include "frontend/air/initializers.h"
-#include "frontend/air/intrinsics.h"
-#include "frontend/air/matrices.h"
-#include "frontend/air/records.h"
-#include "frontend/air/reflection.h"
-#include "frontend/air/tensors.h"
-#include "frontend/air/textures.h"
+#include "frontend/air/interface/reflection.h"
+#include "frontend/air/operations/definitions.h"
+#include "frontend/air/operations/intrinsics.h"
+#include "frontend/air/operations/matrices.h"
+#include "frontend/air/operations/tensors.h"
+#include "frontend/air/operations/textures.h"
+#include "frontend/lower/calls/function_pointers.h"
+#include "frontend/lower/calls/link.h"
+#include "frontend/lower/calls/recursion.h"
 #include "frontend/lower/failure.h"
-#include "frontend/lower/function_pointers.h"
-#include "frontend/lower/generic_pointers.h"
-#include "frontend/lower/link.h"
 #include "frontend/lower/log_buffer.h"
 #include "frontend/lower/neutral_ir.h"
-#include "frontend/lower/recursion.h"
+#include "frontend/lower/pointers/generic_pointers.h"
 #include "frontend/lower/specialize.h"
 #include "frontend/lower/stage_roles.h"
 #include "ir/contract.h"
@@ -103,7 +104,7 @@ Specializer::Constants prepare(llvm::Module& module, llvm::ArrayRef<llvm::Consta
       used[variable] = &constant;
     }
   }
-  adopt_generic_pointers(module);
+  air::adopt_generic_pointers(module);
   air::narrow_matrices(module);
   air::adopt_samplers(module, errors);
   air::define_tensor_calls(module, errors);

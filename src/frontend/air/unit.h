@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "frontend/air/library.h"
+#include "frontend/air/container/library.h"
 #include "frontend/unit.h"
 
 namespace anymetal::frontend {

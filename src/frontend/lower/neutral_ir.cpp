@@ -9,8 +9,8 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 
-#include "frontend/lower/link.h"
-#include "frontend/lower/threadgroup_addresses.h"
+#include "frontend/lower/calls/link.h"
+#include "frontend/lower/pointers/threadgroup_addresses.h"
 #include "ir/intrinsics.h"
 #include "ir/module.h"
 #include "ir/stages/calls.h"
@@ -210,6 +210,11 @@ std::size_t finish_variables(llvm::Module& module) {
     }
   }
   return ir::static_threadgroup_memory(module);
+}
+
+bool takes_math_flags(const llvm::Instruction& instruction) {
+  return llvm::isa<llvm::FPMathOperator>(instruction) &&
+         llvm::isa<llvm::BinaryOperator, llvm::UnaryOperator, llvm::IntrinsicInst>(instruction);
 }
 
 }  // namespace anymetal::frontend

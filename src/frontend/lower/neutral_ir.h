@@ -25,4 +25,7 @@ void check_calls(const llvm::Module& module, Reporter& reporter);
 /// Names global variables as the source does, and returns the bytes of those in threadgroup memory.
 std::size_t finish_variables(llvm::Module& module);
 
+/// Whether math modes apply to the instruction. They do not to conversions and comparisons.
+bool takes_math_flags(const llvm::Instruction& instruction);
+
 }  // namespace anymetal::frontend

@@ -8,8 +8,8 @@
 #include <llvm/Transforms/Utils/Cloning.h>
 #include <llvm/Transforms/Utils/Local.h>
 
+#include "frontend/lower/calls/link.h"
 #include "frontend/lower/interpreter.h"
-#include "frontend/lower/link.h"
 #include "ir/module.h"
 #include "ir/passes/llvm_passes.h"
 #include "support/fail.h"

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "frontend/lower/specialize.h"
-#include "frontend/msl/checker.h"
 #include "frontend/msl/interface.h"
+#include "frontend/msl/rules/checker.h"
 #include "frontend/msl/session.h"
 #include "frontend/msl/symbols.h"
 #include "frontend/unit.h"

@@ -7,7 +7,7 @@
 
 #include "frontend/limits.h"
 #include "frontend/lower/texture_names.h"
-#include "frontend/msl/address_rules.h"
+#include "frontend/msl/rules/address_rules.h"
 #include "frontend/msl/source/vocabulary.h"
 
 namespace anymetal::frontend {

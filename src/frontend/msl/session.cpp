@@ -10,11 +10,11 @@
 
 #include "frontend/limits.h"
 #include "frontend/msl/fallback_names.h"
+#include "frontend/msl/messages/wording.h"
 #include "frontend/msl/source/descriptor_parameters.h"
 #include "frontend/msl/source/lexing.h"
 #include "frontend/msl/source/vocabulary.h"
 #include "frontend/msl/target.h"
-#include "frontend/msl/wording.h"
 #include "support/debug_session.h"
 #include "support/fail.h"
 

@@ -8,10 +8,10 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "frontend/lower/link.h"
-#include "frontend/msl/address_rules.h"
+#include "frontend/lower/calls/link.h"
 #include "frontend/msl/interface.h"
 #include "frontend/msl/reflection.h"
+#include "frontend/msl/rules/address_rules.h"
 
 namespace anymetal::frontend {
 namespace {

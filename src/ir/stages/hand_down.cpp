@@ -49,9 +49,9 @@ void pass_on(llvm::CallInst& call, llvm::Function& callee, llvm::Value* value) {
 
 llvm::SmallVector<llvm::CallInst*> direct_calls_of(llvm::Function& function) {
   llvm::SmallVector<llvm::CallInst*> calls;
-  for (llvm::User* user : function.users()) {
-    if (auto* call = llvm::dyn_cast<llvm::CallInst>(user);
-        call != nullptr && call->getCalledOperand() == &function) {
+  for (llvm::Use& use : function.uses()) {
+    if (auto* call = llvm::dyn_cast<llvm::CallInst>(use.getUser());
+        call != nullptr && call->isCallee(&use)) {
       calls.push_back(call);
     }
   }

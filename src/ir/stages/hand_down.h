@@ -4,7 +4,7 @@
 
 namespace anymetal::ir {
 
-/// The calls of a function, which need not have a body.
+/// The calls of a function, which need not have a body. A call may have another type than it.
 llvm::SmallVector<llvm::CallInst*> direct_calls_of(llvm::Function& function);
 
 /// Replaces `source`, a declaration without parameters, by a new parameter of the entry and of each

@@ -7,7 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "anymetal/tensor_file.h"
-#include "frontend/air/library.h"
+#include "frontend/air/container/library.h"
 #include "runtime/device.h"
 #include "runtime/textures/native.h"
 #include "support/fail.h"

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "anymetal/program.h"
-#include "frontend/air/library.h"
+#include "frontend/air/container/library.h"
 #include "ir/stages/calls.h"
 #include "runtime/access.h"
 #include "runtime/device.h"

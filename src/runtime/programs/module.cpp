@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "frontend/air/recorded_source.h"
+#include "frontend/air/container/recorded_source.h"
 #include "frontend/air/unit.h"
 #include "frontend/file_identities.h"
 #include "frontend/msl/unit.h"

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "frontend/air/library.h"
-#include "frontend/air/records.h"
+#include "frontend/air/container/library.h"
+#include "frontend/air/container/records.h"
 #include "ir/log_parameter.h"
 #include "ir/stages/calls.h"
 #include "runtime/access.h"

@@ -8,6 +8,7 @@
 #include "runtime/access.h"
 #include "runtime/device.h"
 #include "runtime/observing/sanitizer_session.h"
+#include "support/process/environment.h"
 #include "support/process/mutex.h"
 
 namespace anymetal {
@@ -24,18 +25,13 @@ void print(const Finding& finding) {
              stderr);
 }
 
-std::string_view variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
 bool has_debug_layer() {
-  const std::string_view value = variable("MTL_DEBUG_LAYER");
+  const std::string_view value = environment("MTL_DEBUG_LAYER");
   return !value.empty() && value != "0";
 }
 
 bool layer_aborts() {
-  const std::string_view mode = variable("MTL_DEBUG_LAYER_ERROR_MODE");
+  const std::string_view mode = environment("MTL_DEBUG_LAYER_ERROR_MODE");
   return has_debug_layer() && mode != "nslog" && mode != "ignore";
 }
 

@@ -8,6 +8,7 @@
 #include "runtime/device.h"
 #include "runtime/memory/allocation.h"
 #include "runtime/observing/activity.h"
+#include "runtime/observing/sanitizer_session.h"
 #include "runtime/observing/trace.h"
 #include "runtime/programs/kernel.h"
 #include "support/fail.h"
@@ -79,6 +80,25 @@ void spoil_writes(const Submission& submission, const char* cause, bool only_mar
 }
 
 }  // namespace
+
+void keep_first(Submission& submission, std::exception_ptr error) {
+  if (submission.error == nullptr) {
+    submission.error = std::move(error);
+  }
+}
+
+void add_findings(Submission& submission, std::vector<Finding> findings) {
+  std::erase_if(findings, sanitizer_session::takes);
+  std::ranges::move(findings, std::back_inserter(submission.report.findings));
+}
+
+void conclude(Submission& submission) {
+  submission.status = submission.error != nullptr ? Status::Failed : Status::Completed;
+  // Whoever cancels expects no results.
+  if (!submission.cancelled) {
+    submission.unheard.keep(submission.error);
+  }
+}
 
 bool has_failed(const Submission& submission) {
   return submission.error != nullptr || submission.cancelled ||

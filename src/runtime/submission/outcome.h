@@ -2,6 +2,7 @@
 
 #include <exception>
 #include <span>
+#include <vector>
 
 #include "runtime/submission/queue.h"
 
@@ -9,6 +10,15 @@
 /// Puts the end of work into words, for the user and for observers.
 
 namespace anymetal::runtime {
+
+/// Gives the command buffer this error, which may be null, unless it has one.
+void keep_first(Submission& submission, std::exception_ptr error);
+
+/// Adds those to its report that the session of `anymetal sanitize` does not take.
+void add_findings(Submission& submission, std::vector<Finding> findings);
+
+/// Gives it the status that its error calls for.
+void conclude(Submission& submission);
 
 /// Whether what is left of the command buffer is to be skipped.
 bool has_failed(const Submission& submission);

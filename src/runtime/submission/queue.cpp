@@ -12,6 +12,7 @@
 #include "runtime/programs/binding.h"
 #include "runtime/programs/kernel.h"
 #include "runtime/rules/launches.h"
+#include "runtime/submission/same_device.h"
 #include "runtime/submission/scheduler.h"
 
 namespace anymetal {
@@ -24,13 +25,6 @@ Submission& committed(const CommandBuffer& commands) {
     fail("this command buffer was never committed, so waiting for it would not end");
   }
   return submission;
-}
-
-void check_device(const Submission& submission, const DeviceState& device, std::string_view what) {
-  if (&device != &submission.queue->device) {
-    fail<BindingError>("the {} belongs to another device ('{}') than the queue ('{}')", what,
-                       device.info.name, submission.queue->device.info.name);
-  }
 }
 
 void check_buffer(const Submission& submission, const Buffer& buffer, Effect effect) {

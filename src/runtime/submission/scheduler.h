@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <deque>
 #include <memory>
@@ -76,24 +77,44 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
     double start = 0;
   };
 
-  // In scheduler_fork.cpp.
-  void enrol();
-  void withdraw();
-  static void start_all_in_child();
-  void start_in_child();
+  static constexpr std::uint64_t kAnyTicket = UINT64_MAX;
+
+  /// For as long, the runner and a thread that has left it work look for each other without
+  /// sleeping. They do so only after work that took less: longer work wants every core.
+  static constexpr std::chrono::microseconds kSpin{50};
+
+  /// Calls the function without the lock, and returns what it threw. No fork comes between, unless
+  /// the function makes the thread `Idle`.
+  template <typename Function>
+  static std::exception_ptr unlocked(Lock& lock, Function function) {
+    const Busy busy;
+    std::exception_ptr error;
+    lock.unlock();
+    try {
+      function();
+    } catch (...) {
+      error = std::current_exception();
+    }
+    lock.lock();
+    return error;
+  }
 
   bool has_slot(const Submission& submission) const;
-  void cancel(Lock& lock, Submission& submission);
-  void give_up_on(Lock& lock, Submission& submission, OnInterrupt on_interrupt);
   void take_slot(Lock& lock, Submission& submission);
   bool follows_uncommitted(std::uint64_t ticket) const;
-  bool advance(Lock& lock, std::uint64_t last_ticket);
+  void cancel(Lock& lock, Submission& submission);
+
+  // In scheduler/starting.cpp.
   bool start_next(Lock& lock, std::uint64_t last_ticket);
   void make_plan(Lock& lock, Submission& submission, Step& step);
   void start_work(Lock& lock, Submission& submission, const Step& step);
+
+  // In scheduler/retiring.cpp.
   bool retire_next(Lock& lock, std::uint64_t last_ticket);
   void finish_work(Lock& lock, Started& started);
   std::shared_ptr<Submission> end_first(Lock& lock, Clock clock);
+
+  // In scheduler/waiting.cpp.
   template <typename Done>
   void work_until(Lock& lock, std::uint64_t last_ticket, Done done);
   template <typename Done>
@@ -101,10 +122,21 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   template <typename Done>
   bool block(Lock& lock, std::uint64_t last_ticket, Done done);
   void announce_progress();
+  void wait_for_room(Lock& lock);
   bool has_ended(const Submission& submission) const;
+  void give_up_on(Lock& lock, Submission& submission, OnInterrupt on_interrupt);
+
+  // In scheduler/threads.cpp.
   void rouse(bool at_once);
+  bool advance(Lock& lock, std::uint64_t last_ticket);
   void run();
   void notify();
+
+  // In scheduler/fork.cpp.
+  void enrol();
+  void withdraw();
+  static void start_all_in_child();
+  void start_in_child();
 
   const std::shared_ptr<backend::Device> device_;
   const bool is_asynchronous_;

@@ -1,5 +1,6 @@
 #include "runtime/access.h"
 #include "runtime/device.h"
+#include "runtime/submission/same_device.h"
 #include "runtime/textures/kernels.h"
 #include "runtime/textures/native.h"
 #include "runtime/textures/view.h"
@@ -8,22 +9,15 @@ namespace anymetal {
 namespace runtime {
 namespace {
 
-void check_device(const CommandBuffer& commands, const DeviceState& device, std::string_view what) {
-  if (const DeviceState& own = state_of(commands).queue->device; &own != &device) {
-    fail<BindingError>("the {} belongs to another device ('{}') than the queue ('{}')", what,
-                       device.info.name, own.info.name);
-  }
-}
-
 Box box_of(const CommandBuffer& commands, const Texture& texture, const TextureRegion& region,
            std::string_view verb) {
-  check_device(commands, *state_of(texture).device, "texture");
+  check_device(state_of(commands), *state_of(texture).device, "texture");
   return Box::of(texture, region, verb);
 }
 
 Lattice in_buffer(const CommandBuffer& commands, const Buffer& buffer, const TexelRows& rows,
                   const Box& box) {
-  check_device(commands, state_of(buffer.device()), "buffer");
+  check_device(state_of(commands), state_of(buffer.device()), "buffer");
   const Lattice lattice = box.in_memory(rows, buffer.length());
   if (buffer.offset() % lattice.size != 0) {
     fail<BindingError>("a copy of {} needs an offset that is a multiple of {} bytes, not {}",

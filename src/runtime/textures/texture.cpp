@@ -139,11 +139,6 @@ LevelLayout linear_level(const TextureDescriptor& descriptor, std::size_t row) {
   return {0, row, row * descriptor.size.y, row * descriptor.size.y};
 }
 
-bool overlap(const Buffer& a, const Buffer& b) {
-  return may_overlap(a, b) && a.address() < b.address() + b.length() &&
-         b.address() < a.address() + a.length();
-}
-
 }  // namespace
 
 TextureState::TextureState(std::shared_ptr<DeviceState> device, const TextureDescriptor& descriptor,
@@ -195,21 +190,6 @@ Surface surface_of(const Texture& texture, std::uint32_t level, std::uint32_t sl
   return {state.stored.buffer ? state.stored.buffer.view(at.offset + skipped, at.length - skipped)
                               : Buffer(),
           at.row, at.image};
-}
-
-bool share_texels(const Texture& a, const Texture& b) {
-  const TextureState& first = state_of(a);
-  const TextureState& second = state_of(b);
-  if (first.descriptor.is_memoryless) {
-    const LevelLayout& x = first.stored.levels[0];
-    const LevelLayout& y = second.stored.levels[0];
-    return (first.whole ? first.whole.get() : &first) ==
-               (second.whole ? second.whole.get() : &second) &&
-           x.offset < y.offset + y.length && y.offset < x.offset + x.length;
-  }
-  return first.device == second.device && std::ranges::any_of(first.reach, [&](const Buffer& x) {
-           return std::ranges::any_of(second.reach, [&](const Buffer& y) { return overlap(x, y); });
-         });
 }
 
 }  // namespace runtime

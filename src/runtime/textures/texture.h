@@ -60,7 +60,4 @@ struct Surface {
 /// level. Each sample is an image. `texels` is empty if the texture is memoryless.
 Surface surface_of(const Texture& texture, std::uint32_t level, std::uint32_t slice);
 
-/// Whether some texel belongs to both.
-bool share_texels(const Texture& a, const Texture& b);
-
 }  // namespace anymetal::runtime

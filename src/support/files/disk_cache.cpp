@@ -8,12 +8,12 @@
 #include <array>
 #include <charconv>
 #include <chrono>
-#include <cstdlib>
 #include <utility>
 #include <vector>
 
 #include "support/fail.h"
 #include "support/files/files.h"
+#include "support/process/environment.h"
 
 namespace anymetal {
 namespace {
@@ -22,11 +22,6 @@ namespace fs = std::filesystem;
 
 constexpr std::uint64_t kDefaultMebibytes = 1024;
 constexpr std::uint64_t kBlock = 4096;
-
-std::string_view environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
 
 fs::path default_folder() {
   if (const auto chosen = environment("ANYMETAL_CACHE_DIR"); !chosen.empty()) {

@@ -7,10 +7,10 @@
 #include <llvm/IR/PatternMatch.h>
 
 #include "backend/sanitize/ordering.h"
+#include "backend/sanitize/passes/checks/non_finite.h"
+#include "backend/sanitize/passes/checks/product_scopes.h"
 #include "backend/sanitize/passes/lines.h"
-#include "backend/sanitize/passes/non_finite.h"
 #include "backend/sanitize/passes/orderings.h"
-#include "backend/sanitize/passes/product_scopes.h"
 #include "backend/sanitize/passes/provenance.h"
 #include "backend/sanitize/passes/scalars.h"
 #include "ir/intrinsics.h"

@@ -5,8 +5,8 @@
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/Module.h>
 
-#include "frontend/msl/address_rules.h"
 #include "frontend/msl/reflection.h"
+#include "frontend/msl/rules/address_rules.h"
 
 namespace anymetal::frontend {
 namespace {

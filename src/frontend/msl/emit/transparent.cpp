@@ -12,6 +12,7 @@
 #include <llvm/Transforms/Scalar/SROA.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
+#include "frontend/lower/neutral_ir.h"
 #include "frontend/msl/emit/contraction.h"
 #include "ir/kernel.h"
 #include "ir/marks.h"
@@ -115,12 +116,6 @@ llvm::FastMathFlags flags_for(MathSettings settings) {
   return flags;
 }
 
-// Conversions get no flags: they round the same way in every mode.
-bool is_arithmetic(const llvm::Instruction& instruction) {
-  return llvm::isa<llvm::FPMathOperator>(instruction) &&
-         llvm::isa<llvm::BinaryOperator, llvm::UnaryOperator, llvm::IntrinsicInst>(instruction);
-}
-
 void unfuse(llvm::IntrinsicInst& fused) {
   llvm::IRBuilder<> builder(&fused);
   builder.setFastMathFlags(fused.getFastMathFlags());
@@ -149,7 +144,7 @@ void apply_math_mode(llvm::Module& module, const MathRegions& regions) {
     for (llvm::Instruction& instruction :
          llvm::make_early_inc_range(llvm::instructions(function))) {
       const llvm::DILocation* place = instruction.getDebugLoc().get();
-      if (!is_arithmetic(instruction) || place == nullptr) {
+      if (!takes_math_flags(instruction) || place == nullptr) {
         continue;
       }
       const MathSettings settings =

@@ -4,8 +4,8 @@
 #include <fmt/format.h>
 
 #include "frontend/limits.h"
-#include "frontend/msl/address_rules.h"
 #include "frontend/msl/reflection.h"
+#include "frontend/msl/rules/address_rules.h"
 
 namespace anymetal::frontend {
 

@@ -2,9 +2,9 @@
 #include <clang/AST/ExprCXX.h>
 #include <fmt/format.h>
 
-#include "frontend/msl/address_rules.h"
 #include "frontend/msl/interface.h"
 #include "frontend/msl/reflection.h"
+#include "frontend/msl/rules/address_rules.h"
 #include "frontend/msl/rules/rules.h"
 #include "frontend/msl/target.h"
 

@@ -2,9 +2,9 @@
 #include <fmt/format.h>
 
 #include "frontend/lower/stage_roles.h"
-#include "frontend/msl/address_rules.h"
 #include "frontend/msl/interface.h"
 #include "frontend/msl/reflection.h"
+#include "frontend/msl/rules/address_rules.h"
 #include "frontend/msl/rules/rules.h"
 
 namespace anymetal::frontend {

@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 #include <llvm/ADT/StringSet.h>
 
-#include "frontend/msl/address_rules.h"
 #include "frontend/msl/interface.h"
 #include "frontend/msl/reflection.h"
+#include "frontend/msl/rules/address_rules.h"
 #include "frontend/msl/rules/rules.h"
 #include "frontend/msl/target.h"
 

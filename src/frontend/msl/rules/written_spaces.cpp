@@ -3,7 +3,7 @@
 #include <clang/AST/TypeLoc.h>
 #include <fmt/format.h>
 
-#include "frontend/msl/address_rules.h"
+#include "frontend/msl/rules/address_rules.h"
 #include "frontend/msl/rules/rules.h"
 
 namespace anymetal::frontend {

@@ -22,5 +22,6 @@ arm_program(arm-guest guest.cpp ${PROJECT_SOURCE_DIR}/src/backend/host/guard.cpp
 
 set(objc ${PROJECT_SOURCE_DIR}/frameworks/objc)
 arm_program(arm-sends sends.cpp
-  ${objc}/runtime/cache.cpp ${objc}/runtime/lock.cpp ${objc}/runtime/send_aarch64.cpp)
+  ${objc}/runtime/sends/cache.cpp ${objc}/runtime/sends/send_aarch64.cpp
+  ${objc}/runtime/lock.cpp)
 target_include_directories(arm-sends PRIVATE ${objc} ${objc}/include)

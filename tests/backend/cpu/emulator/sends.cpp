@@ -3,7 +3,7 @@
 #include <cstdio>
 #include <vector>
 
-#include "runtime/cache.h"
+#include "runtime/sends/cache.h"
 
 struct Type {
   const void* isa = nullptr;

@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "metal/pass.h"
+#include "metal/encoding/pass.h"
 #include "pipeline.h"
 
 namespace anymetal::metal_cpp {

@@ -1,7 +1,7 @@
 // The draws of an indirect command buffer, which join the pass when they are executed. It has the
 // host's, or those of kernels.
 #include "encoder.h"
-#include "metal/indirect_commands.h"
+#include "metal/encoding/indirect_commands.h"
 
 namespace MTL {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <numeric>
 
-#include "metal/pipeline.h"
+#include "metal/programs/pipeline.h"
 #include "metal/textures/texture.h"
 #include "support/rounding.h"
 

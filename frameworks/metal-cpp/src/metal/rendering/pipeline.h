@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "metal/argument_table.h"
+#include "metal/encoding/argument_table.h"
 
 namespace anymetal::metal_cpp {
 

@@ -1,4 +1,4 @@
-#include "metal/pass.h"
+#include "metal/encoding/pass.h"
 #include "texture.h"
 
 namespace MTL {

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "cli/check/crew.h"
-#include "cli/project/sketch.h"
+#include "support/error_kinds.h"
 #include "support/files/files.h"
 
 namespace anymetal::cli {
@@ -13,17 +13,16 @@ namespace {
 
 using Role = Outcome::Role;
 
-bool has_only(std::string_view kind, const Failure& failure) {
-  return !failure.findings.empty() &&
-         std::ranges::all_of(failure.findings,
-                             [&](const Finding& one) { return one.kind == kind; });
-}
+Error error_of(const Failure& failure) { return Error(failure.message, failure.findings); }
 
-/// The plain name in a message such as "'ns::f(float)' is declared but never defined".
-std::string symbol_in(std::string_view message) {
-  message.remove_prefix(message.find('\'') + 1);
-  message = message.substr(0, message.find_first_of("'(<"));
-  return std::string(message.substr(message.find_last_of(": ") + 1));
+/// Also if a header is missing that only Apple's frameworks have.
+bool cannot_be_here(const Failure& failure) {
+  const auto frameworks = {"'CoreImage/", "'MetalPerformanceShaders/", "'RealityKit/", "'SceneKit/",
+                           "'SwiftUI/"};
+  return is_unsupported(error_of(failure)) ||
+         (!failure.findings.empty() && std::ranges::any_of(frameworks, [&](const char* start) {
+           return failure.findings[0].message.starts_with(start);
+         }));
 }
 
 class Rounds {
@@ -52,50 +51,70 @@ class Rounds {
         outcome.verdict = checks[k].verdict();
         outcome.types = checks[k].types();
       }
-      std::erase_if(round, [&](std::size_t i) { return !raise(outcomes_[i]) && !link(i); });
-      round = round.empty() ? roots() : round;
+      std::vector<std::size_t> again;
+      for (const std::size_t i : round) {
+        if (raise(outcomes_[i]) || link(i)) {
+          again.push_back(i);
+        }
+      }
+      round = again.empty() ? roots() : again;
     }
     std::ranges::for_each(outcomes_, [&](Outcome& outcome) { excuse(outcome); });
-    const std::set<std::string> reached = included();
+    const Inclusions reached = included();
     for (const std::string& header : survey_.headers) {
-      if (!reached.contains(real_path(header))) {
+      if (!reached.contains({real_path(header), ""})) {
         survey_.skipped.push_back(
-            {{header}, "it has kernels outside any string, and no source includes it"});
+            {{header}, "it has MSL outside any string, and no source includes it"});
       }
     }
     return std::move(outcomes_);
   }
 
  private:
+  /// Real paths, each with the table of its includer and with none. A file that a table matches
+  /// must be compiled with that table's settings, by itself if no other source does that.
+  using Inclusions = std::set<std::pair<std::string, std::string>>;
+
+  static void add(Inclusions& to, const std::string& path, const Source& includer) {
+    to.insert({{path, ""}, {path, includer.table}});
+  }
+
   /// A source that failed, and is to be mended first, counts as including all that it may.
-  std::set<std::string> included() const {
-    std::set<std::string> paths;
+  Inclusions included() const {
+    Inclusions all;
     for (const Outcome& outcome : outcomes_) {
-      paths.insert(outcome.verdict.included.begin(), outcome.verdict.included.end());
+      for (const std::string& path : outcome.verdict.included) {
+        add(all, path, outcome.source);
+      }
       for (const auto& [path, file] : outcome.source.headers) {
         if (!outcome.verdict.refusal.empty() && !is_excused(outcome)) {
-          paths.insert(path);
+          add(all, path, outcome.source);
         }
       }
     }
-    return paths;
+    return all;
   }
 
   /// Of the sources that are not checked in any way yet, those that none of the others includes.
   std::vector<std::size_t> roots() const {
-    const std::set<std::string> reached = included();
+    const Inclusions reached = included();
     std::vector<std::size_t> waiting;
-    std::set<std::string_view> wanted;
+    Inclusions wanted;
     for (std::size_t i = 0; i < outcomes_.size(); ++i) {
-      if (outcomes_[i].role == Role::Header && !reached.contains(paths_[i])) {
+      const Source& source = outcomes_[i].source;
+      if (outcomes_[i].role == Role::Header && !reached.contains({paths_[i], source.table})) {
         waiting.push_back(i);
-        for (const auto& [path, file] : outcomes_[i].source.headers) {
-          wanted.insert(path == paths_[i] ? std::string_view("/") : path);
+        for (const auto& [path, file] : source.headers) {
+          if (path != paths_[i]) {
+            add(wanted, path, source);
+          }
         }
       }
     }
     std::vector<std::size_t> roots = waiting;
-    std::erase_if(roots, [&](std::size_t i) { return wanted.contains(paths_[i]); });
+    std::erase_if(roots, [&](std::size_t i) {
+      return wanted.contains({paths_[i], outcomes_[i].source.table});
+    });
     return roots.empty() ? waiting : roots;
   }
 
@@ -113,12 +132,11 @@ class Rounds {
   /// a missing name are, since a project may build several libraries.
   bool link(std::size_t index) {
     Outcome& outcome = outcomes_[index];
-    std::set<std::string> symbols;
+    std::vector<Finding> undefined;
     for (const KernelFailure& each : outcome.verdict.failures) {
-      for (const Finding& finding : each.failure.findings) {
-        if (has_only("undefined-symbol", each.failure)) {
-          symbols.insert(symbol_in(finding.message));
-        }
+      if (lacks_only_symbols(error_of(each.failure))) {
+        undefined.insert(undefined.end(), each.failure.findings.begin(),
+                         each.failure.findings.end());
       }
     }
     const std::size_t before = outcome.linked.size();
@@ -126,14 +144,11 @@ class Rounds {
     for (const std::size_t other : outcome.linked) {
       paths.insert(paths_[other]);
     }
-    for (std::size_t i = 0; i < outcomes_.size() && !symbols.empty() && !paths_[index].empty();
+    for (std::size_t i = 0; i < outcomes_.size() && !undefined.empty() && !paths_[index].empty();
          ++i) {
       const Outcome& other = outcomes_[i];
-      const auto is_defined = [&](const std::string& symbol) {
-        return may_define(other.source.text.text(), symbol);
-      };
       if (other.role == Role::Whole && other.verdict.refusal.empty() &&
-          (!other.source.is_found || std::ranges::any_of(symbols, is_defined)) &&
+          (!other.source.is_found || other.source.may_define(undefined)) &&
           paths.insert(paths_[i]).second) {
         outcome.linked.push_back(i);
       }
@@ -162,14 +177,14 @@ class Rounds {
       outcome.role = Role::Skipped;
       skip(outcome.verdict.refusal[0], source.reason_to_doubt + ", and alone it fails");
     } else if (source.is_found && !outcome.verdict.refusal.empty() &&
-               has_only("unsupported", outcome.verdict.refusal[0])) {
+               cannot_be_here(outcome.verdict.refusal[0])) {
       outcome.role = Role::Skipped;
       skip(outcome.verdict.refusal[0], source.name + " cannot be compiled here");
     }
     std::erase_if(outcome.verdict.failures, [&](const KernelFailure& each) {
       const bool is_skipped =
-          (source.is_found && has_only("unsupported", each.failure)) ||
-          (source.doubt != Doubt::None && has_only("undefined-symbol", each.failure));
+          (source.is_found && cannot_be_here(each.failure)) ||
+          (source.doubt != Doubt::None && lacks_only_symbols(error_of(each.failure)));
       if (is_skipped) {
         skip(each.failure, fmt::format("'{}' cannot be compiled here", each.kernel));
       }

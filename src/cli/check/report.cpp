@@ -39,13 +39,26 @@ class Report {
     output_["files"].push_back({{"file", file}, {"ok", false}});
   }
 
+  void list(const Outcome& outcome) {
+    const Source& source = outcome.source;
+    const Verdict& verdict = outcome.verdict;
+    if (outcome.role == Role::Header) {
+      line(fmt::format("{}: checked where it is included", source.name));
+    } else if (verdict.refusal.empty()) {
+      line(fmt::format(
+          "{}: {} compiled{}{}{}{}", source.name, count_of(verdict.compiled, "kernel"),
+          source.has_inferred_std ? " as " + *source.settings.std : "",
+          check_.devices.empty() ? "" : " for ", fmt::join(check_.devices, " and "),
+          verdict.failures.empty() ? "" : fmt::format(", {} failed", verdict.failures.size())));
+    }
+  }
+
   void add(const Outcome& outcome) {
     const Source& source = outcome.source;
     const Verdict& verdict = outcome.verdict;
     const std::string file = source.pieces.front().file;
     if (outcome.role == Role::Header) {
       output_["headers"].push_back(file);
-      line(fmt::format("{}: checked where it is included", source.name));
     }
     if (outcome.role != Role::Whole) {
       return;
@@ -70,10 +83,6 @@ class Report {
     warn(adviser_.what_is_new(verdict.advice, output_));
     kernels_ += verdict.compiled;
     types_.insert(types_.end(), outcome.types.begin(), outcome.types.end());
-    line(fmt::format("{}: {} compiled{}{}{}{}", source.name, count_of(verdict.compiled, "kernel"),
-                     source.has_inferred_std ? " as " + *source.settings.std : "",
-                     check_.devices.empty() ? "" : " for ", fmt::join(check_.devices, " and "),
-                     failed.empty() ? "" : fmt::format(", {} failed", failed.size())));
     entry["ok"] = failed.empty() && errors_ == errors_before;
     entry["kernels"] = Json::parse(verdict.signatures);
     entry["failed"] = failed;
@@ -83,7 +92,11 @@ class Report {
   void add(const Skipped& skipped) {
     const std::string text =
         fmt::format("{}: skipped: {}", format_location(skipped.place), skipped.reason);
-    if (told_.insert(text).second) {
+    if (options_.fails_on_skips) {
+      const Finding error = {
+          "skipped", Severity::Error, "not checked: " + skipped.reason, {skipped.place}};
+      add(Failure{"Error", text_of(error) + " [--no-skips]", {error}}, "");
+    } else if (told_.insert(text).second) {
       line(text);
       output_["skipped"].push_back(
           {{"location", to_json(skipped.place)}, {"reason", skipped.reason}});
@@ -174,6 +187,10 @@ class Report {
 void report(const Survey& survey, std::span<const Outcome> outcomes, const CheckOptions& check,
             const ReportOptions& options, double seconds, Output& output) {
   Report report(check, options, output);
+  // The list comes first, so that it buries no error.
+  for (const Outcome& outcome : outcomes) {
+    report.list(outcome);
+  }
   for (const auto& [file, message] : survey.unreadable) {
     report.add_unreadable(file, message);
   }

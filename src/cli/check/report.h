@@ -11,6 +11,7 @@ namespace anymetal::cli {
 
 struct ReportOptions {
   bool fails_on_warnings = false;
+  bool fails_on_skips = false;
   std::optional<std::string> sarif;
   Adviser adviser;
 };

@@ -1,7 +1,5 @@
 #include "cli/check/source_check.h"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 
 #include "anymetal/advice.h"
@@ -13,9 +11,6 @@
 
 namespace anymetal::cli {
 namespace {
-
-/// Apple's compiler leaves the size of threadgroup memory to whoever builds the pipeline.
-constexpr Limits kSourceLimits = {.threadgroup_memory = SIZE_MAX};
 
 std::optional<Finding> warning_of_memory(const Signature& signature) {
   const std::size_t most = Limits().threadgroup_memory;
@@ -75,7 +70,7 @@ std::optional<Memo> SourceCheck::memo() const {
 bool SourceCheck::choose(const std::string& kernel) {
   bool is_chosen = options_.patterns.empty();
   for (const std::string& pattern : options_.patterns) {
-    if (pattern == kernel || fnmatch(pattern.c_str(), kernel.c_str(), 0) == 0) {
+    if (matches_name(pattern, kernel)) {
       verdict_.used_patterns.insert(pattern);
       is_chosen = true;
     }

@@ -8,6 +8,7 @@
 #include "cli/command.h"
 #include "cli/flags.h"
 #include "cli/launch/prepared_launch.h"
+#include "cli/reports/sarif.h"
 #include "support/fail.h"
 #include "support/process/processors.h"
 
@@ -28,7 +29,9 @@ struct CheckFlags {
 void refuse_unused(const CheckOptions& options, const std::vector<Outcome>& outcomes) {
   const auto is_used = [&](auto used, const std::string& name) {
     return std::ranges::any_of(outcomes, [&](const Outcome& outcome) {
-      return !outcome.verdict.refusal.empty() || (outcome.verdict.*used).contains(name);
+      const bool is_unknown =
+          outcome.role == Outcome::Role::Whole && !outcome.verdict.refusal.empty();
+      return is_unknown || (outcome.verdict.*used).contains(name);
     });
   };
   for (const std::string& pattern : options.patterns) {
@@ -61,8 +64,20 @@ void check(CheckFlags& flags, Output& output) {
   if (flags.report.sarif) {
     check_writable(*flags.report.sarif);
   }
-  ProjectFiles projects = ProjectFiles::from(flags.project_file);
-  Survey found = survey(flags.survey, projects);
+  ProjectFiles projects;
+  Survey found;
+  try {
+    projects = ProjectFiles::from(flags.project_file);
+    found = survey(flags.survey, projects);
+  } catch (const Error& error) {
+    // The log of an earlier run would stand for this one.
+    const std::string file = flags.project_file.value_or(std::string(kProjectFileName));
+    if (const TalliedFinding fault = {{"error", Severity::Error, error.what()}, 1};
+        flags.report.sarif) {
+      write_sarif(*flags.report.sarif, std::span(&fault, 1), std::span(&file, 1), false);
+    }
+    throw;
+  }
   // For a whole project it would bury the errors.
   flags.report.adviser.default_to(!found.has_folder);
   flags.check.advises = flags.report.adviser.is_on();
@@ -103,6 +118,7 @@ Action define_check(CLI::App& command) {
                "Also -include; put this before each source");
   command.add_flag("--Werror", flags->report.fails_on_warnings,
                    "Also -Werror; warnings and advice are errors");
+  command.add_flag("--no-skips", flags->report.fails_on_skips, "What would be skipped is an error");
   command
       .add_option("-j,--jobs", flags->survey.threads,
                   "Threads to compile on; by default one for each core")

@@ -75,7 +75,7 @@ class Draft {
     try {
       Source source = joined(join);
       source.is_found = true;
-      Headers(survey.files).follow(source);
+      Headers([&] { return survey.files; }).follow(source);
       source.load();
     } catch (const Error&) {
       return;

@@ -1,8 +1,5 @@
-#include <fnmatch.h>
-
 #include <algorithm>
 #include <chrono>
-#include <functional>
 #include <memory>
 #include <set>
 
@@ -25,65 +22,68 @@ struct TestFlags {
   bool fails_on_warnings = false;
 };
 
-ProjectFile project_at(const std::string& path) {
+/// The one at or above a folder, and those below it.
+std::vector<ProjectFile> projects_at(const std::string& path) {
   if (!std::filesystem::is_directory(path)) {
-    return read_project_file(path);
+    return {read_project_file(path)};
   }
   ProjectFiles projects;
-  const ProjectFile* nearest = projects.nearest(path);
-  if (nearest == nullptr) {
-    fail("there is no {} in {} or above it; 'anymetal init' drafts one", kProjectFileName,
+  Walk all;
+  walk(path, projects, all);
+  all.files.insert(all.files.begin(), {.project = projects.nearest(path)});
+  std::vector<ProjectFile> found;
+  for (const FoundFile& file : all.files) {
+    if (file.project != nullptr &&
+        std::ranges::count(found, file.project->path, &ProjectFile::path) == 0) {
+      found.push_back(*file.project);
+    }
+  }
+  if (found.empty()) {
+    fail("there is no {} for {}; 'anymetal init' drafts one", kProjectFileName,
          full_path(path).string());
   }
-  return *nearest;
+  return found;
 }
 
-std::vector<ProjectLaunch> chosen_launches(const ProjectFile& project, const TestFlags& flags) {
-  std::vector<ProjectLaunch> launches = launches_of(project);
-  if (launches.empty()) {
-    fail("{} has no [[launch]], so there is nothing to test", project.path.string());
+/// For each project.
+std::vector<std::vector<ProjectLaunch>> chosen_launches(const std::vector<ProjectFile>& projects,
+                                                        const TestFlags& flags) {
+  std::vector<std::vector<ProjectLaunch>> all;
+  std::set<std::string> used;
+  for (const ProjectFile& project : projects) {
+    std::vector<ProjectLaunch>& chosen = all.emplace_back();
+    for (ProjectLaunch& launch : launches_of(project)) {
+      launch.name = projects.size() == 1 ? launch.name : (project.folder() / launch.name).string();
+      bool is_chosen = flags.patterns.empty();
+      for (const std::string& pattern : flags.patterns) {
+        if (matches_name(pattern, launch.name)) {
+          used.insert(pattern);
+          is_chosen = true;
+        }
+      }
+      if (is_chosen) {
+        chosen.push_back(std::move(launch));
+      }
+    }
   }
-  const auto matches = [](const std::string& pattern, const ProjectLaunch& launch) {
-    return pattern == launch.name || fnmatch(pattern.c_str(), launch.name.c_str(), 0) == 0;
-  };
   for (const std::string& pattern : flags.patterns) {
-    if (std::ranges::none_of(launches, std::bind_front(matches, pattern))) {
+    if (!used.contains(pattern)) {
       fail("no launch matches '{}'", pattern);
     }
   }
-  std::erase_if(launches, [&](const ProjectLaunch& launch) {
-    return !flags.patterns.empty() &&
-           std::ranges::none_of(flags.patterns,
-                                [&](const auto& pattern) { return matches(pattern, launch); });
-  });
-  return launches;
-}
-
-/// Under a later standard, if the source asks for one and may have it.
-Program program_of(Source& source, const std::string& kernel) {
-  while (true) {
-    try {
-      Program program = source.load();
-      if (source.is_found && !kernel.empty()) {
-        program.check(kernel, {}, "", {.threadgroup_memory = SIZE_MAX});
-      }
-      return program;
-    } catch (const CompileError& error) {
-      if (std::ranges::none_of(error.findings(), std::bind_front(&Source::raise_std, &source))) {
-        throw;
-      }
-    }
+  if (std::ranges::all_of(all, [](const auto& launches) { return launches.empty(); })) {
+    fail("{} has no [[launch]], so there is nothing to test", projects.front().path.string());
   }
+  return all;
 }
 
 class Tester {
  public:
-  Tester(const ProjectFile& project, const TestFlags& flags, Output& output)
-      : sources_(project), flags_(flags), output_(output) {
+  Tester(const TestFlags& flags, Output& output) : flags_(flags), output_(output) {
     output_["tests"] = Json::array();
   }
 
-  void run(const ProjectLaunch& launch) {
+  void run(const ProjectLaunch& launch, LaunchSources& sources) {
     std::vector<std::string> devices = flags_.devices;
     if (devices.empty()) {
       devices = {launch.description.device.empty() ? "cpu" : launch.description.device, "sanitize"};
@@ -93,7 +93,7 @@ class Tester {
       const auto start = std::chrono::steady_clock::now();
       TestCase test = {launch.name, device};
       // Only the last writes files, which may be another's input.
-      run_on(test, launch, &device == &devices.back());
+      run_on(test, launch, sources, &device == &devices.back());
       test.seconds =
           std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
       output_.line("{} on {}: {}", test.name, device,
@@ -118,7 +118,7 @@ class Tester {
   }
 
  private:
-  void run_on(TestCase& test, const ProjectLaunch& launch, bool saves) {
+  void run_on(TestCase& test, const ProjectLaunch& launch, LaunchSources& sources, bool saves) {
     Source source = {.is_plain = true};
     Output quiet(true);
     std::vector<Failure> failures;
@@ -127,8 +127,8 @@ class Tester {
       LaunchDescription description = launch.description;
       description.device = test.device;
       if (!description.is_archive_only) {
-        source = sources_.source_of(description);
-        description.program = program_of(source, description.kernel);
+        source = sources.source_of(description);
+        description.program = sources.program_of(source, description.kernel);
       }
       const PreparedLaunch prepared(description, quiet);
       test.result = Result::Failed;
@@ -164,7 +164,6 @@ class Tester {
     }
   }
 
-  LaunchSources sources_;
   const TestFlags& flags_;
   Output& output_;
   std::vector<TestCase> cases_;
@@ -179,10 +178,15 @@ void test(const TestFlags& flags, Output& output) {
     check_writable(*flags.junit);
   }
   try {
-    const ProjectFile project = project_at(flags.path);
-    const std::vector<ProjectLaunch> launches = chosen_launches(project, flags);
-    Tester tester(project, flags, output);
-    std::ranges::for_each(launches, std::bind_front(&Tester::run, &tester));
+    const std::vector<ProjectFile> projects = projects_at(flags.path);
+    const std::vector<std::vector<ProjectLaunch>> launches = chosen_launches(projects, flags);
+    Tester tester(flags, output);
+    for (std::size_t i = 0; i < projects.size(); ++i) {
+      LaunchSources sources(projects[i]);
+      for (const ProjectLaunch& launch : launches[i]) {
+        tester.run(launch, sources);
+      }
+    }
     tester.finish();
   } catch (const Error& error) {
     // The report of an earlier run would stand for this one.
@@ -199,7 +203,9 @@ void test(const TestFlags& flags, Output& output) {
 
 Action define_test(CLI::App& command) {
   const auto flags = std::make_shared<TestFlags>();
-  command.add_option("PATH", flags->path, "An anymetal.toml, or a folder at or below one")
+  command
+      .add_option("PATH", flags->path,
+                  "An anymetal.toml, or a folder: for the one above it and those within")
       ->type_name("");
   add_repeated(command, "--launch", "PATTERN", flags->patterns, "Only these; * and ? are wild");
   add_repeated(command, "--device", "NAME", flags->devices, "In place of cpu and sanitize");

@@ -9,6 +9,7 @@
 #include "anymetal/parity.h"
 #include "cli/images/conversion.h"
 #include "cli/images/prepared_draw.h"
+#include "cli/images/texture_source.h"
 #include "support/fail.h"
 #include "support/png/png_file.h"
 
@@ -111,21 +112,27 @@ std::optional<std::string> Expectation::difference_in(const PreparedLaunch& laun
     check_is_image(array.texture, name);
   }
   HostTensor actual = is_image ? image_of(array.texture) : array.read();
+  // Raw bytes take the parameter's type, or else that of the other side.
+  std::optional<DataType> type = array.buffer.type();
+  if (const Type* declared = type_at(launch.kernel().signature(), found->first);
+      !type && declared != nullptr &&
+      (declared->kind == Type::Kind::Scalar || declared->kind == Type::Kind::Vector)) {
+    type = actual.type = declared->scalar;
+  }
   HostTensor expected;
   if (is_image) {
     expected = read_png(value.get<std::string>());
   } else if (value.is_string()) {
     const DeviceArray stored = load_array(launch.kernel().device(), name, value);
     expected = stored.read();
-    // Raw bytes take the other's type.
     expected.type = stored.buffer.type().value_or(actual.type);
-    actual.type = array.buffer.type().value_or(expected.type);
+    actual.type = type.value_or(expected.type);
   } else {
     expected = spelled_out(value, actual);
   }
   check_alike(actual, expected);
   Comparison comparison;
-  if (is_floating_point(actual.type) || (size_of(actual.type) <= 2 && (is_image || atol || rtol))) {
+  if (is_floating_point(actual.type) || (array.texture && size_of(actual.type) <= 2)) {
     const std::vector<float> wanted = numbers_of(expected, float_at);
     const double usual = actual.type == DataType::Float32    ? 1e-5
                          : actual.type == DataType::Float16  ? 2e-3

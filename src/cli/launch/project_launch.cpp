@@ -115,4 +115,32 @@ Source LaunchSources::source_of(const LaunchDescription& launch) {
   return source;
 }
 
+Program LaunchSources::program_of(Source& source, const std::string& kernel) const {
+  std::vector<const Source*> others;
+  while (true) {
+    try {
+      std::vector<Program> parts = {source.load()};
+      const std::vector<std::string> names = parts.front().kernel_names();
+      std::ranges::transform(others, std::back_inserter(parts), &Source::load);
+      Program program = others.empty() ? parts.front() : Program::link(parts);
+      if (source.is_found && (!kernel.empty() || names.size() == 1)) {
+        program.check(kernel.empty() ? names.front() : kernel, {}, "", kSourceLimits);
+      }
+      return program;
+    } catch (const CompileError& error) {
+      const std::size_t before = others.size();
+      for (const Source& other : all_.sources) {
+        if (other.is_file && other.name != source.name && std::ranges::count(others, &other) == 0 &&
+            other.may_define(error.findings())) {
+          others.push_back(&other);
+        }
+      }
+      const auto raises = [&](const Finding& finding) { return source.raise_std(finding); };
+      if (others.size() == before && std::ranges::none_of(error.findings(), raises)) {
+        throw;
+      }
+    }
+  }
+}
+
 }  // namespace anymetal::cli

@@ -27,6 +27,9 @@ class LaunchSources {
   /// With the launch's own settings on top. Throws Error.
   Source source_of(const LaunchDescription& launch);
 
+  /// Under the standard that the kernel asks for, and with the files whose functions it calls.
+  Program program_of(Source& source, const std::string& kernel) const;
+
  private:
   ProjectFiles projects_;
   Survey all_;

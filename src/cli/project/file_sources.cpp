@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <map>
+#include <sstream>
 
 #include "cli/project/host_strings.h"
 #include "cli/project/sketch.h"
@@ -18,13 +19,24 @@ enum class Kind { Other, Metal, Header, C, Python, Rust, Swift, Unread };
 
 Kind kind_of(std::string_view path) {
   using enum Kind;
-  static const std::map<std::string, Kind> kKinds = {
-      {"metal", Metal}, {"msl", Metal},   {"h", Header},    {"hh", Header},   {"hpp", Header},
-      {"hxx", Header},  {"inc", Header},  {"inl", Header},  {"c", C},         {"cc", C},
-      {"cpp", C},       {"cxx", C},       {"cu", C},        {"m", C},         {"mm", C},
-      {"py", Python},   {"rs", Rust},     {"swift", Swift}, {"zig", Unread},  {"go", Unread},
-      {"js", Unread},   {"ts", Unread},   {"kt", Unread},   {"java", Unread}, {"cs", Unread},
-      {"jl", Unread},   {"odin", Unread}, {"ipynb", Unread}};
+  static const std::map<std::string, Kind> kKinds = [] {
+    const std::pair<Kind, const char*> rows[] = {
+        {Metal, "metal msl"},
+        {Header, "h hh hpp hxx cuh inc inl ipp tpp"},
+        {C, "c cc cpp cxx cu m mm"},
+        {Python, "py pyx"},
+        {Rust, "rs"},
+        {Swift, "swift"},
+        {Unread, "cs dart go ipynb java jl js kt lua mjs nim odin rb ts tsx zig in j2 jinja tmpl"}};
+    std::map<std::string, Kind> kinds;
+    for (const auto& [kind, extensions] : rows) {
+      std::istringstream words(extensions);
+      for (std::string word; words >> word;) {
+        kinds[word] = kind;
+      }
+    }
+    return kinds;
+  }();
   const std::size_t dot = path.rfind('.');
   std::string extension(dot == std::string_view::npos ? "" : path.substr(dot + 1));
   std::ranges::transform(extension, extension.begin(),
@@ -67,13 +79,16 @@ Source string_source(const SharedFile& file, const HostString& string, const Ske
                    .pieces = {{file->name, string.name}},
                    .text = string.text,
                    .is_found = true};
-  if (string.handling == Handling::Altered) {
+  if (string.use.handling == Handling::Altered || sketch.has_placeholders) {
     source.doubt = Doubt::Any;
-    source.reason_to_doubt = "the program changes this string, or does not compile it";
+    source.reason_to_doubt = "the program fills this string in";
+  } else if (string.use.is_inspected) {
+    source.doubt = Doubt::Any;
+    source.reason_to_doubt = "the program only compares or prints this string";
   } else if (!sketch.starts_as_code) {
     source.doubt = Doubt::Any;
     source.reason_to_doubt = "the string has MSL within other text";
-  } else if (string.handling == Handling::Extended || !sketch.has_entry) {
+  } else if (string.use.handling == Handling::Extended || !sketch.has_entry) {
     source.doubt = sketch.is_balanced ? Doubt::MissingNames : Doubt::Any;
     source.reason_to_doubt = "the string is only part of a source";
   }
@@ -88,19 +103,28 @@ void add_strings(const SharedFile& file, const Tokens& tokens, Language language
     if (may_hold_msl(strings[i].text.text())) {
       sketches[i] = sketch_of(strings[i].text.text());
     }
+    // A message that quotes a source is none itself.
+    if (!strings[i].parts.empty() && (strings[i].use.is_inspected || !sketches[i].starts_as_code)) {
+      sketches[i] = {};
+    }
     for (const std::size_t part : strings[i].parts) {
       is_taken_in[part] = is_taken_in[part] || (!strings[i].has_holes && sketches[i].is_msl());
     }
   }
   for (std::size_t i = 0; i < strings.size(); ++i) {
+    const HostString& string = strings[i];
+    const SourceLocation place = file->location_at(string.offset);
     if (!sketches[i].is_msl() || is_taken_in[i]) {
       continue;
     }
-    if (strings[i].has_holes) {
-      to.skipped.push_back({file->location_at(strings[i].offset),
-                            "parts of this string are known only when the program runs"});
-    } else {
-      to.sources.push_back(string_source(file, strings[i], sketches[i]));
+    if (string.has_holes) {
+      to.skipped.push_back(
+          {place, "parts of this string are known only when the program runs", string.name});
+      continue;
+    }
+    to.sources.push_back(string_source(file, string, sketches[i]));
+    if (string.use.is_appended_to) {
+      to.skipped.push_back({place, "what the program adds to this string", string.name});
     }
   }
 }
@@ -153,7 +177,8 @@ bool may_have_sources(std::string_view path) { return kind_of(path) != Kind::Oth
 
 FileSources sources_in(const std::string& path, std::string bytes, bool is_named) {
   const Kind kind = kind_of(path);
-  const bool is_msl = kind == Kind::Metal || kind == Kind::Other;
+  const bool is_msl =
+      kind == Kind::Metal || kind == Kind::Other || (kind == Kind::Unread && is_named);
   if (is_msl && (bytes.size() > kLongestSource || is_compiled(path, bytes))) {
     return {{{.name = path,
               .pieces = {{path}},
@@ -171,11 +196,11 @@ FileSources sources_in(const std::string& path, std::string bytes, bool is_named
   }
   FileSources result;
   if (kind == Kind::Unread) {
-    if (const std::size_t at = file->text.find("<metal_stdlib>");
-        at != std::string::npos || is_named) {
-      result.skipped.push_back(
-          {at == std::string::npos ? SourceLocation{path} : file->location_at(at),
-           "the strings of this language are not read"});
+    const std::size_t at =
+        std::min({file->text.find("<metal_stdlib>"), file->text.find("[[buffer("),
+                  file->text.find("[[thread_position_in_")});
+    if (at != std::string::npos) {
+      result.skipped.push_back({file->location_at(at), "this kind of file is not read"});
     }
     return result;
   }
@@ -186,13 +211,15 @@ FileSources sources_in(const std::string& path, std::string bytes, bool is_named
   add_strings(file, tokens, language_of(kind), result);
   add_mlx_bodies(*file, tokens, result);
   const bool has_nothing = result.sources.empty() && result.skipped.empty();
-  const bool has_bare_kernels = language_of(kind) == Language::C && has_entry(tokens);
-  if (is_named && has_nothing && (kind == Kind::Header || has_bare_kernels)) {
+  if (language_of(kind) == Language::C) {
+    result.is_header =
+        has_entry(tokens) || (kind == Kind::Header && sketch_of(file->text).is_msl());
+  }
+  if (is_named && (result.is_header || (has_nothing && language_of(kind) == Language::C))) {
     result.sources.push_back(whole_source(file, true));
+    result.is_header = false;
   } else if (is_named && has_nothing) {
-    result.skipped.push_back({{path}, "none of its strings is MSL"});
-  } else {
-    result.is_header = has_bare_kernels;
+    fail("none of the strings in {} is MSL", path);
   }
   return result;
 }

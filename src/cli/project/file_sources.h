@@ -14,7 +14,7 @@ namespace anymetal::cli {
 struct FileSources {
   std::vector<Source> sources;  ///< With no settings yet.
   std::vector<Skipped> skipped;
-  /// It has kernels outside any string, yet is no .metal file: it is there to be included.
+  /// It has MSL outside any string, yet is no .metal file: it is there to be included.
   bool is_header = false;
 };
 
@@ -25,7 +25,7 @@ bool may_have_sources(std::string_view path);
 std::optional<Language> language_of_host(std::string_view path);
 
 /// The file as a whole if it is MSL, and else its strings that are. A file that `is_named` by the
-/// user is MSL unless it is plainly a host's.
+/// user is MSL unless it is plainly a host's. Throws Error if such a host has none.
 FileSources sources_in(const std::string& path, std::string bytes, bool is_named);
 
 /// The pieces one after another, with no settings yet. Throws Error.

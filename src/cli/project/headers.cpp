@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "support/files/files.h"
 #include "support/text.h"
@@ -31,7 +32,8 @@ const Headers::Header* Headers::open(const fs::path& path) {
 
 /// If two are as near as each other, neither is guessed at.
 std::optional<fs::path> Headers::folder_with(const std::string& name, const fs::path& includer) {
-  if (paths_by_name_.empty()) {
+  if (list_files_) {
+    files_ = std::exchange(list_files_, nullptr)();
     for (const FoundFile& file : files_) {
       paths_by_name_.emplace(last_name(file.path), file.path);
     }

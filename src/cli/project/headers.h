@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -13,8 +14,9 @@ namespace anymetal::cli {
 /// Follows includes as the compiler will, and finds the folders that nobody has named.
 class Headers {
  public:
-  /// Among these files a missing header is looked for. They must outlive this.
-  explicit Headers(const std::vector<FoundFile>& files) : files_(files) {}
+  /// Among these files a missing header is looked for. They are listed when the first one is.
+  explicit Headers(std::function<std::vector<FoundFile>()> list_files)
+      : list_files_(std::move(list_files)) {}
 
   /// Fills in what the source may include. If it was found by looking and has no include folders,
   /// a header that is missing brings in the project's nearest folder that has it.
@@ -31,7 +33,8 @@ class Headers {
   std::optional<std::filesystem::path> folder_with(const std::string& name,
                                                    const std::filesystem::path& includer);
 
-  const std::vector<FoundFile>& files_;
+  std::function<std::vector<FoundFile>()> list_files_;
+  std::vector<FoundFile> files_;
   std::multimap<std::string_view, std::string_view> paths_by_name_;
   std::map<std::string, std::optional<Header>> opened_;
 };

@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <map>
 #include <optional>
+#include <set>
 
 namespace anymetal::cli {
 namespace {
 
 constexpr int kMaxDepth = 32;
-constexpr std::size_t kMaxBytes = 16 << 20;
+/// How many times its own size a file may bring in by names, which could double a string on each
+/// line.
+constexpr std::size_t kMaxGrowth = 64;
 
 /// An expression of the host, of which we know the parts that are text.
 struct Expression {
@@ -35,27 +38,19 @@ bool keeps_text(const Token& function) {
                           "into", "as_str", "c_str", "data", "encode"});
 }
 
-Handling handling_by(const Token& function) {
-  const std::string_view name = function.text;
-  if (name.ends_with("printf") || name.ends_with("Format") || name.starts_with("format") ||
-      name.starts_with("assert") || name.starts_with("replac") || name.starts_with("EXPECT_") ||
-      function.is_any({"vformat", "write", "writeln", "Template", "sub", "contains", "find"})) {
-    return Handling::Altered;
-  }
-  return name.starts_with("append") || name.starts_with("stringByAppending") ||
-                 function.is_any({"push", "push_str", "push_back", "insert", "extend", "join",
-                                  "concat", "strcat", "strncat"})
-             ? Handling::Extended
-             : Handling::AsItIs;
-}
-
 class Finder {
  public:
   /// `ahead` has what an earlier pass found, for the names that are used above their definitions.
   Finder(const SharedFile& file, const Tokens& tokens, Language language, Bindings ahead)
-      : file_(file), tokens_(tokens), language_(language), ahead_(std::move(ahead)) {
+      : file_(file),
+        tokens_(tokens),
+        language_(language),
+        uses_(tokens, language),
+        ahead_(std::move(ahead)),
+        bytes_left_(kMaxGrowth * file->text.size()) {
     std::vector<bool> is_taken(tokens.size());
     for (std::size_t i = 0; i < tokens.size(); ++i) {
+      note_scope(i);
       if (is_taken[i] || tokens[i - 1].is_any({".", "::", "->"}) || is_assigned(i) ||
           opens_call(i)) {
         continue;
@@ -73,8 +68,12 @@ class Finder {
 
   std::vector<HostString> strings() {
     for (HostString& string : strings_) {
-      if (const auto use = uses_.find(string.offset); use != uses_.end()) {
-        string.handling = std::max(string.handling, use->second);
+      if (const auto found = uses_by_name_.find(string.offset); found != uses_by_name_.end()) {
+        const StringUse& use = found->second;
+        string.use.handling =
+            std::max(string.use.handling,
+                     use.is_compiled && !use.is_appended_to ? Handling::AsItIs : use.handling);
+        string.use.is_appended_to = use.is_appended_to;
       }
       // They were noted by their offsets, which both passes agree on.
       for (std::size_t& part : string.parts) {
@@ -88,6 +87,20 @@ class Finder {
   }
 
  private:
+  /// A function's parameters hide other strings of their names, until a line starts in the first
+  /// column.
+  void note_scope(std::size_t i) {
+    const Token& token = tokens_[i];
+    if (token.starts_line && token.offset != 0 && file_->text[token.offset - 1] == '\n') {
+      parameters_.clear();
+    }
+    const std::size_t open = tokens_.enclosing(i);
+    if (is_word(token) && tokens_[open - 2].is_any({"def", "fn", "func"}) &&
+        tokens_[i - 1].is_any({"(", ",", "_"})) {
+      parameters_.insert(token.text);
+    }
+  }
+
   bool is_assigned(std::size_t i) const {
     return is_word(tokens_[i]) && (tokens_[i + 1].is("=") || tokens_[i - 1].is("define") ||
                                    (tokens_[i + 1].is(":") && !tokens_[i - 1].is(":")));
@@ -109,28 +122,30 @@ class Finder {
     const auto early = ahead_.find(name);
     const bool is_unique = early != ahead_.end() && early->second.count == 1;
     const auto latest = bindings_.find(name);
-    if (latest == bindings_.end() && !is_unique) {
+    if ((latest == bindings_.end() && !is_unique) || parameters_.contains(name)) {
       add_hole(to, offset);
       return false;
     }
     const HostString& value = (latest != bindings_.end() ? latest : early)->second.value;
     to.value.parts.push_back(value.offset);
-    if (to.value.text.text().size() + value.text.text().size() > kMaxBytes) {
+    if (value.text.text().size() > bytes_left_) {
       add_hole(to, offset);
       return true;
     }
+    bytes_left_ -= value.text.text().size();
     to.value.text.append(value.text);
     to.value.has_holes |= value.has_holes;
-    // Scopes and branches are not followed, so another value of that name may be meant.
-    to.value.handling =
-        std::max(to.value.handling, is_unique ? Handling::AsItIs : Handling::Extended);
+    // Branches are not followed, so another value of that name may be meant.
+    if (!is_unique) {
+      to.value.use.handling = Handling::Extended;
+    }
     return true;
   }
 
   static void add(Expression& to, const Expression& term) {
     to.value.text.append(term.value.text);
     to.value.has_holes |= term.value.has_holes;
-    to.value.handling = std::max(to.value.handling, term.value.handling);
+    to.value.use.handling = std::max(to.value.use.handling, term.value.use.handling);
     to.value.parts.insert(to.value.parts.end(), term.value.parts.begin(), term.value.parts.end());
     to.tokens.insert(to.tokens.end(), term.tokens.begin(), term.tokens.end());
     to.terms += term.terms;
@@ -216,13 +231,6 @@ class Finder {
     return term;
   }
 
-  bool is_in_directive(std::size_t i) const {
-    while (!tokens_[i].starts_line) {
-      --i;
-    }
-    return tokens_[i].is("#");
-  }
-
   /// Whether this token goes on with the string before it, with no operator.
   bool adjoins(std::size_t i) const {
     if (language_ == Language::Python) {
@@ -232,7 +240,7 @@ class Finder {
     const bool is_macro = is_word(tokens_[i]) && is_string(tokens_[i - 1]) &&
                           !tokens_[i + 1].is_any({":", "]"}) && !tokens_[i].is_any({"s", "sv"});
     return language_ == Language::C && (is_string(tokens_[i]) || is_macro) &&
-           !(tokens_[i].starts_line && is_in_directive(i - 1));
+           !(tokens_[i].starts_line && tokens_[i - 1].is_in_directive);
   }
 
   std::optional<Expression> sum_at(std::size_t i, int depth) const {
@@ -247,32 +255,6 @@ class Finder {
       add(*sum, *term);
     }
     return sum;
-  }
-
-  /// Judged by what stands around the tokens from `first` up to `end`.
-  Handling handling_of(std::size_t first, std::size_t end) const {
-    const Token& before = tokens_[first - 1];
-    const Token& after = tokens_[end];
-    if (before.is_any({"in", "==", "!="}) || after.is_any({"in", "not", "==", "!=", "%"}) ||
-        (after.is(".") && !tokens_[end + 1].is("UTF8String"))) {
-      return Handling::Altered;
-    }
-    const std::size_t open = tokens_.enclosing(first);
-    Handling handling = Handling::AsItIs;
-    if (before.is(":") && handling_by(tokens_[first - 2]) != Handling::AsItIs) {
-      handling = handling_by(tokens_[first - 2]);
-    } else if (tokens_[open].is("(")) {
-      handling = handling_by(tokens_[open - (tokens_[open - 1].is("!") ? 2 : 1)]);
-    }
-    const bool is_listed =
-        before.is_any({"[", "{", ","}) && after.is_any({",", "]", "}"}) && !tokens_[open].is("(");
-    const bool follows_macro = is_string(tokens_[first]) && is_word(before) && !before.is("return");
-    const bool adjoins_preprocessor =
-        language_ == Language::C && !is_in_directive(first) &&
-        (after.is("#") || is_in_directive(first - 1) || follows_macro);
-    const bool is_extended = before.is_any({"+", "+=", "<<"}) || after.is_any({"+", "+=", "<<"}) ||
-                             is_listed || adjoins_preprocessor;
-    return std::max(handling, is_extended ? Handling::Extended : Handling::AsItIs);
   }
 
   /// The variable or macro that is given the expression at this token.
@@ -303,10 +285,13 @@ class Finder {
       return;
     }
     HostString& string = found.value;
-    const Handling handling = handling_of(first, found.end);
-    for (const std::size_t part : string.parts) {
-      uses_[part] = std::max(
-          {uses_[part], handling, string.has_holes ? Handling::Extended : Handling::AsItIs});
+    const StringUse use = uses_.at(first, found.end);
+    for (const std::size_t part : use.is_inspected ? std::vector<std::size_t>() : string.parts) {
+      StringUse& all = uses_by_name_[part];
+      all.handling = std::max(
+          {all.handling, use.handling, string.has_holes ? Handling::Extended : Handling::AsItIs});
+      all.is_compiled |= use.is_compiled && found.terms == 1 && !found.has_literal;
+      all.is_appended_to |= use.is_appended_to;
     }
     if (found.terms == 1 && !found.has_literal) {
       return;
@@ -314,11 +299,13 @@ class Finder {
     const std::string_view name = name_before(first);
     string.offset = tokens_[first].offset;
     string.name = name;
-    string.handling = std::max(string.handling, handling);
+    string.use.handling = std::max(string.use.handling, use.handling);
+    string.use.is_inspected = use.is_inspected;
     if (!name.empty()) {
       Binding& binding = bindings_[name];
       binding.value = string;
-      binding.value.has_holes |= handling == Handling::Altered;
+      binding.value.has_holes |= use.handling == Handling::Altered;
+      parameters_.erase(name);
       ++binding.count;
     }
     strings_.push_back(std::move(string));
@@ -327,9 +314,12 @@ class Finder {
   const SharedFile& file_;
   const Tokens& tokens_;
   Language language_;
+  StringUses uses_;
   Bindings ahead_;
+  mutable std::size_t bytes_left_;
+  std::set<std::string_view> parameters_;
   Bindings bindings_;
-  std::map<std::size_t, Handling> uses_;  ///< Of named strings, by their offsets.
+  std::map<std::size_t, StringUse> uses_by_name_;  ///< By the offsets of the strings.
   std::vector<HostString> strings_;
 };
 

@@ -92,6 +92,10 @@ bool PathPatterns::covers(std::string_view file) const {
   return false;
 }
 
+bool matches_name(const std::string& pattern, const std::string& name) {
+  return pattern == name || fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
+}
+
 std::string escaped(std::string_view path) {
   std::string pattern;
   for (const char c : path) {

@@ -36,6 +36,9 @@ class PathPatterns {
   std::vector<Pattern> patterns_;
 };
 
+/// For the names of kernels and launches: `*` and `?` are wild, and a name matches itself.
+bool matches_name(const std::string& pattern, const std::string& name);
+
 /// A pattern that matches only this path.
 std::string escaped(std::string_view path);
 

@@ -13,6 +13,8 @@ bool starts_with_input(std::string_view text) {
                       "texture",
                       "stage_in",
                       "vertex_id",
+                      "position",
+                      "color",
                       "thread_position_in_",
                       "thread_index_in_",
                       "threadgroup_position_in_"};
@@ -41,8 +43,11 @@ std::optional<std::size_t> parameters_near(const Tokens& tokens, std::size_t i) 
     }
   }
   if (tokens[i].is("[") && tokens[i + 1].is("[")) {
-    if (tokens[i + 2].is("kernel") && tokens[i + 5].is("void") && tokens[i + 7].is("(")) {
-      return i + 7;
+    // Other attributes may follow.
+    for (std::size_t type = i + 5; tokens[i + 2].is("kernel") && type < i + 48; ++type) {
+      if (tokens[type].is("void") && tokens[type + 2].is("(")) {
+        return type + 2;
+      }
     }
     if (starts_with_input(tokens[i + 2].text) && tokens[i - 1].kind == Token::Kind::Word &&
         tokens[i - 1].text != "in" && tokens[tokens.enclosing(i)].is("(")) {
@@ -59,6 +64,23 @@ std::optional<IncludeLine> include_at(std::string_view text, const Token& token)
     return std::nullopt;
   }
   return IncludeLine{std::string(rest.substr(1, end - 1)), rest.starts_with('"')};
+}
+
+bool hides_include(const Tokens& tokens, std::size_t i) {
+  const Token& token = tokens[i];
+  return (token.is("#") && tokens[i + 1].is_any({"include_next", "embed"})) ||
+         token.is_any({"__has_include_next", "__has_embed"}) ||
+         (token.is("__has_include") && !tokens[i + 1].is("(") &&
+          !tokens[i - 1].is_any({"(", "defined", "ifdef"})) ||
+         (token.is("%") && tokens[i + 1].is(":"));
+}
+
+/// `%s`, `$name` or `{{ name }}`.
+bool is_placeholder(const Tokens& tokens, std::size_t i) {
+  const bool is_tight = tokens[i + 1].offset == tokens[i].offset + 1;
+  return (is_tight && tokens[i].is("%") && tokens[i + 1].is_any({"s", "d", "u", "@"})) ||
+         tokens[i].is("$") ||
+         (is_tight && tokens[i].is("{") && tokens[i + 1].is("{") && tokens.closing(i + 1) == i + 3);
 }
 
 bool starts_code(const Token& token) {
@@ -88,7 +110,8 @@ bool has_entry(const Tokens& tokens) {
       continue;
     }
     // If a bracket is missing, that is for the compiler to say.
-    if (tokens[tokens.closing(*open) + 1].is_any({"{", "["}) ||
+    if (const std::size_t next = tokens.closing(*open) + 1;
+        tokens[next].is_any({"{", "["}) || tokens[next + 1].is("{") ||
         (!tokens.are_balanced() && tokens[tokens.size() - 1].is_any({"{", "}", ";"}))) {
       return true;
     }
@@ -113,9 +136,8 @@ Sketch sketch_of(std::string_view text) {
         sketch.includes.push_back(std::move(*line));
       }
     }
-    sketch.has_hidden_includes |=
-        (is_directive && tokens[i + 1].is_any({"include_next", "embed"})) ||
-        tokens[i].is_any({"__has_include_next", "__has_embed"});
+    sketch.has_hidden_includes |= hides_include(tokens, i);
+    sketch.has_placeholders |= is_placeholder(tokens, i);
     sketch.names_a_stage |= tokens[i].is_any({"kernel", "vertex", "fragment"});
     sketch.has_code |= tokens[i].is_any({"{", "="}) || (is_directive && tokens[i + 1].is("define"));
   }
@@ -145,14 +167,13 @@ bool may_hold_msl(std::string_view text) {
     }
     return false;
   };
-  return has("kernel",
-             [](auto rest) { return rest.starts_with("void") || rest.starts_with("]]"); }) ||
+  return has("kernel", [](auto rest) { return rest.starts_with("void"); }) ||
          has("metal",
              [](auto rest) {
                return rest.starts_with("_stdlib") || rest.starts_with("_kernel(") ||
                       rest.starts_with("Kernel(");
              }) ||
-         has("[[", starts_with_input);
+         has("[[", [](auto rest) { return rest.starts_with("kernel") || starts_with_input(rest); });
 }
 
 }  // namespace anymetal::cli

@@ -27,6 +27,7 @@ struct Sketch {
   bool names_a_stage = false;         ///< It has one of those three words.
   bool has_code = false;              ///< Anything but includes and `using namespace`.
   bool starts_as_code = false;        ///< Unlike prose that quotes a kernel.
+  bool has_placeholders = false;      ///< Of a format or a template language.
   bool is_balanced = false;
 
   /// Whether text of unknown origin is meant as MSL.

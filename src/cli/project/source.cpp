@@ -1,5 +1,8 @@
 #include "cli/project/source.h"
 
+#include <algorithm>
+
+#include "cli/project/sketch.h"
 #include "support/fail.h"
 
 namespace anymetal::cli {
@@ -36,6 +39,17 @@ bool Source::raise_std(const Finding& error) {
   settings.std = wanted;
   has_inferred_std = true;
   return true;
+}
+
+bool Source::may_define(const std::vector<Finding>& errors) const {
+  return std::ranges::any_of(errors, [&](const Finding& error) {
+    // The plain name in a message such as "'ns::f(float)' is declared but never defined".
+    std::string_view name = error.message;
+    name.remove_prefix(name.find('\'') + 1);
+    name = name.substr(0, name.find_first_of("'(<"));
+    return error.kind == "undefined-symbol" &&
+           cli::may_define(text.text(), name.substr(name.find_last_of(": ") + 1));
+  });
 }
 
 Program Source::load() const {

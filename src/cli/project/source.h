@@ -11,6 +11,9 @@
 
 namespace anymetal::cli {
 
+/// Apple's compiler leaves the size of threadgroup memory to whoever builds the pipeline.
+inline constexpr Limits kSourceLimits = {.threadgroup_memory = SIZE_MAX};
+
 /// Which errors would only show that a text is not all that its host compiles.
 enum class Doubt { None, MissingNames, Any };
 
@@ -26,6 +29,7 @@ struct Source {
   /// It was found by looking, so what nobody has said of it may be worked out.
   bool is_found = false;
   CompileSettings settings;
+  std::string table;  ///< The title of the `[[source]]` that they are from, if any.
   Doubt doubt = Doubt::None;
   std::string reason_to_doubt;
 
@@ -41,6 +45,9 @@ struct Source {
   /// Moves on to the standard that the error asks for, if that is later and nobody has chosen one.
   /// Tells whether it did.
   bool raise_std(const Finding& error);
+
+  /// Whether it may define what one of these errors says is undefined.
+  bool may_define(const std::vector<Finding>& errors) const;
 
   /// Throws what `Program::compile` does.
   Program load() const;

@@ -59,6 +59,22 @@ void read_all(std::vector<Candidate>& candidates, unsigned threads) {
   std::ranges::for_each(helpers, &std::future<void>::get);
 }
 
+/// A pattern may end in `:NAME` or `:LINE`.
+void drop_excluded_strings(FileSources& found, const PathPatterns& exclude,
+                           const std::string& file) {
+  const auto is_excluded = [&](const std::string& name, const std::string& line) {
+    return exclude.verdict_on(file + ":" + name, false) == true ||
+           exclude.verdict_on(file + ":" + line, false) == true;
+  };
+  std::erase_if(found.sources, [&](const Source& source) {
+    return !source.is_file &&
+           is_excluded(source.pieces.front().name, source.name.substr(source.name.rfind(':') + 1));
+  });
+  std::erase_if(found.skipped, [&](const Skipped& skipped) {
+    return is_excluded(skipped.name, std::to_string(skipped.place.line));
+  });
+}
+
 class Surveyor {
  public:
   Surveyor(const SurveyOptions& options, ProjectFiles& projects) : options_(options) {
@@ -76,7 +92,7 @@ class Surveyor {
       }
     }
     refuse_unused_tables();
-    Headers headers(result_.files);
+    Headers headers([&] { return files_around(); });
     for (Source& source : result_.sources) {
       if (source.bytes == nullptr) {
         headers.follow(source);
@@ -87,13 +103,34 @@ class Surveyor {
   Survey result() && { return std::move(result_); }
 
  private:
+  /// All files of the projects that the paths are part of.
+  std::vector<FoundFile> files_around() const {
+    std::set<fs::path> tops = tops_;
+    std::erase_if(tops, [&](const fs::path& top) { return walked_.contains(top); });
+    Walk all = {result_.files};
+    ProjectFiles none(ProjectFile{});
+    for (const fs::path& top : tops) {
+      walk(shown_path(top), none, all);
+    }
+    return std::move(all.files);
+  }
+
   void add_candidates(const std::string& path, ProjectFiles& projects, std::vector<Candidate>& to) {
     std::error_code ignored;
-    if (path == "-" || !fs::is_directory(path, ignored)) {
-      const std::string name = path == "-" ? options_.stdin_name : path;
-      to.push_back({{name, projects.nearest(fs::path(name).parent_path())}, true, path == "-"});
+    const bool is_folder = path != "-" && fs::is_directory(path, ignored);
+    const std::string name = path == "-" ? options_.stdin_name : path;
+    const fs::path folder = full_path(is_folder ? fs::path(name) : fs::path(name).parent_path());
+    const ProjectFile* project = projects.nearest(folder);
+    if (const fs::path top =
+            project != nullptr ? full_path(project->folder()) : repository_of(folder);
+        !top.empty()) {
+      tops_.insert(top);
+    }
+    if (!is_folder) {
+      to.push_back({{name, project}, true, path == "-"});
       return;
     }
+    walked_.insert(folder);
     Walk found;
     walk(path, projects, found);
     result_.has_folder = true;
@@ -133,6 +170,9 @@ class Surveyor {
     if (!seen_files_.insert(real_path(path)).second && !candidate.is_stdin) {
       return;
     }
+    if (project != nullptr) {
+      drop_excluded_strings(found, project->exclude, full_path(path));
+    }
     std::ranges::move(found.skipped, std::back_inserter(result_.skipped));
     if (found.is_header) {
       result_.headers.push_back(path);
@@ -145,6 +185,7 @@ class Surveyor {
       }
       for (const SourceTable* table : tables) {
         add_source(source, table->settings.over(base));
+        result_.sources.back().table = table->title;
         if (tables.size() > 1) {
           result_.sources.back().name +=
               fmt::format(" ([[source]] {})", table - project->sources.data() + 1);
@@ -207,6 +248,8 @@ class Surveyor {
   std::set<const SourceTable*> used_tables_;
   std::set<std::pair<fs::path, std::string>> joined_;
   std::set<fs::path> seen_files_;
+  std::set<fs::path> tops_;
+  std::set<fs::path> walked_;
 };
 
 }  // namespace

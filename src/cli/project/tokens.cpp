@@ -22,6 +22,7 @@ class Lexer {
       Token token = {.offset = at_, .starts_line = starts_line};
       read(token);
       token.text = text_.substr(token.offset, at_ - token.offset);
+      token.is_in_directive = starts_line ? token.is("#") : tokens_.back().is_in_directive;
       depth_ += opens(token) ? 1 : closes(token) && depth_ > 0 ? -1 : 0;
       tokens_.push_back(std::move(token));
       starts_line = false;

@@ -30,6 +30,7 @@ struct Token {
   std::size_t offset = 0;
   /// Not so after a backslash, nor within Python's brackets.
   bool starts_line = false;
+  bool is_in_directive = false;  ///< Its line starts with `#`.
   std::vector<StringPiece> pieces;
 
   bool is(std::string_view spelling) const { return text == spelling; }

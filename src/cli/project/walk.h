@@ -12,6 +12,7 @@ namespace anymetal::cli {
 struct Skipped {
   SourceLocation place;
   std::string reason;
+  std::string name;  ///< That a host gives to the string.
 };
 
 struct FoundFile {

@@ -93,6 +93,9 @@ PARTS = {
     "replace.rs": '\nlet s = "@K".replace("oops", "1");',
     "push.rs": '\ns.push_str("@K");',
     "hole.swift": '\nlet s = "@H { x[\\(f(")"))] = 1; }"',
+    "jinja.py": '\nS = "@H { x[0] = {{ value }} + 1; }"',
+    "shadowed.py": 'N = "0"\ndef f(N): return f"@H {{ x[{N}] = 1; }}"',
+    "k.metal.in": "\n@K",
     "other.go": "\nconst s = `#include <metal_stdlib>`",
 }
 
@@ -118,6 +121,52 @@ def test_what_the_program_completes_is_listed(anymetal, project, name):
 def test_a_slip_is_not_taken_for_a_part(anymetal, project, text):
     project({"a.py": filled(text, "")})
     assert errors(anymetal.json("check", status=1))
+
+
+HARMLESS = {
+    "size.cpp": 'auto S = "@K"; make(S.data(), S.size()); std::cout << "is " << S;',
+    "braces.cpp": 'std::string s{"@K"};',
+    "cases.cpp": 'Case all[] = {{"k", R"(@K)"}};',
+    "print.c": 'const char* S = "@K"; printf("%s", S); if (S == 0) {}',
+    "bytes.rs": 'let s = "@K"; make(s.as_bytes(), s.len());',
+    "list.py": 'KERNELS = ["@K"]',
+    "asked.py": 'S = "@K"\nassert S != "" and S in cache and S.count("x")',
+    "log.py": 'S = "@K"\nlog("compiling: " + S)',
+    "parameter.py": 'src = "@K"\ndef helper(src):\n    return src.replace("a", "b")',
+    "both.py": 'S = "@K"\nf.write(S)\ncompile_shader(S)',
+    "attributes.py": 's = "[[kernel, max_total_threads_per_threadgroup(64)]] void k() { VALUE; }"',
+    "fragment.py": 's = "fragment float4 f(float4 p [[position]]) { return VALUE; }"',
+}
+
+
+@pytest.mark.parametrize("name", HARMLESS)
+def test_a_harmless_use_excuses_no_error(anymetal, project, name):
+    text = filled(HARMLESS[name], "oops")
+    project({name: text})
+    assert errors(anymetal.json("check", status=1)) == [place_of("oops", name, text)]
+
+
+def test_skips_can_be_errors_and_strings_can_be_excluded(anymetal, project):
+    text = 'A = "@K"\nf(f"@H {{ {body} }}")\nB = "@H {}"\nB += more'
+    project({"a.py": filled(text, "oops"), "anymetal.toml": 'exclude = ["a.py:A"]'})
+    report = anymetal.json("check")
+    assert (kernels(report), skipped(report)) == (["k"], [("a.py", 2), ("a.py", 3)])
+    assert [at[1] for at in errors(anymetal.json("check --no-skips", status=1))] == [2, 3]
+    project({"anymetal.toml": 'exclude = ["a.py:A", "a.py:2"]'})
+    assert skipped(anymetal.json("check")) == [("a.py", 3)]
+
+
+def test_a_named_file_never_passes_unread(anymetal, project):
+    both = 'auto s = "@H {}";\n@K'
+    project(
+        {"typo.cpp": "kernl void k() {}", "a.js": "x", "a.py": "", "both.h": filled(both, "oops")}
+    )
+    assert len(anymetal.json("check typo.cpp a.js a.py both.h", status=1)["errors"]) == 4
+
+
+def test_a_string_that_doubles_on_each_line(anymetal, project):
+    project({"a.py": 's = " "\n' + "s = s + s\n" * 60 + filled('t = s + "@K"', "1")})
+    assert skipped(anymetal.json("check")) == [("a.py", 62)]
 
 
 def test_other_strings_are_left_alone(anymetal, project):

@@ -89,6 +89,7 @@ def test_integers_agree_only_when_equal(scale):
     x = np.uint32([1, 2**30, 7])
     scale(x, 3 * x.astype(np.int64), 0, "uint")
     assert "1 of 3" in scale(x, f"[3, {3 * 2**30 + 1}, 21]", 1, "uint")
+    assert "1 of 3" in scale(np.uint8([1, 2, 3]), "[3, 6, 10]", 1, "uchar", "atol = 5")
     assert "it holds integers" in scale(x, "3.5", 1, "uint")
 
 
@@ -167,6 +168,15 @@ def test_launches_take_the_projects_settings_and_launch_files(anymetal, project)
     project({"a.metal": "oops"})
     anymetal("test --junit out.xml", status=1)
     assert cases()["b", "cpu"]["error"].startswith("a.metal:1:1: error")
+
+
+def test_linked_files_raw_bytes_and_nested_projects(anymetal, project):
+    toml = '[[launch]]\nfile = "k.metal"\ngrid = 1\nthreadgroup = 1\nargs.x = "x.bin"\nexpect.x = '
+    files = {"k.metal": "float f();" + kernel(value="f()"), "f.metal": "float f() { return 2.5; }"}
+    project({f"sub/{name}": text for name, text in {**files, "x.bin": bytes(4)}.items()})
+    for value, status in ((2.5, 0), (2, 1)):
+        project({"anymetal.toml": "", "sub/anymetal.toml": toml + str(value)})
+        assert anymetal("test", status=status).stdout.startswith("sub/k on cpu: ")
 
 
 def test_an_image(anymetal, project, rng):

@@ -107,6 +107,18 @@ def test_each_table_that_matches_is_one_way_to_compile(anymetal, project):
     assert kernels(anymetal.json("check")) == ["a", "b"]
 
 
+def test_a_table_holds_for_a_file_that_another_includes(anymetal, project):
+    project({"a.metal": '#include "b.metal"', "b.metal": f"#ifdef X\n{kernel(value='oops')}#endif"})
+    project({"anymetal.toml": '[[source]]\nfiles = ["b.metal"]\ndefines = ["X"]'})
+    assert errors(anymetal.json("check", status=1))[0][0] == "b.metal"
+
+
+def test_a_slip_replaces_the_log_of_an_earlier_run(anymetal, project):
+    project({"anymetal.toml": "std = ", "a.sarif": "old"})
+    anymetal("check --sarif a.sarif", status=1)
+    assert '"executionSuccessful": false' in Path("a.sarif").read_text()
+
+
 HOST = """\
 static const char *base = "#include <metal_stdlib>\\n"
                           "using namespace metal;\\n#define ONE 1\\n";

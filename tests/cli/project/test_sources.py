@@ -52,6 +52,7 @@ def test_finds_the_nearest_folder_with_a_header(anymetal, project):
         text = f'#include <lib/n.h>\nstatic_assert(N == {n}, "");\n{kernel(part)}'
         project({f"{part}/include/lib/n.h": f"#define N {n}", f"{part}/src/k.metal": text})
     assert "looked for in a/include, b/include" in anymetal("check").stdout
+    assert kernels(anymetal.json("check b/src")) == ["b"]
     assert "not found" in anymetal("check a/src/k.metal", status=1).stderr
     assert "not found" in anymetal("check -I a/src", status=1).stderr
     project({"a/other/lib/n.h": "#define N 0"})
@@ -85,6 +86,12 @@ def test_lists_a_function_that_needs_what_is_not_supported(anymetal, project):
     report = anymetal.json("check")
     assert (kernels(report), skipped(report)) == (["k"], [("a.metal", 3)])
     anymetal("check a.metal", status=1)
+
+
+def test_lists_a_source_that_needs_a_framework_of_apples(anymetal, project):
+    project({"a.metal": "#include <CoreImage/CoreImage.h>\n", "b.metal": kernel()})
+    assert skipped(anymetal.json("check")) == [("a.metal", 1)]
+    assert "no kernel matches 'z'" in anymetal("check --kernel z", status=1).stderr
 
 
 def test_standard_input(anymetal, project):
@@ -178,6 +185,16 @@ def test_a_repeat_sees_each_change(anymetal, project, name, change):
     assert anymetal.json("check") == anymetal.json("check")
     project(CHANGES[change])
     assert anymetal.json("check", status=1) == anymetal.json("check", status=1)
+
+
+@pytest.mark.parametrize(
+    "line", ['#define HAS __has_include\n#if !HAS("o.h")\n#error\n#endif', '%:include "o.h"']
+)
+def test_a_repeat_sees_a_header_however_it_is_asked_for(anymetal, project, line):
+    project({"a.metal": line})
+    anymetal("check a.metal", status=1)
+    project({"o.h": ""})
+    anymetal("check a.metal")
 
 
 def test_a_repeat_follows_a_string_that_moved(anymetal, project):

@@ -186,11 +186,11 @@ FileSources sources_in(const std::string& path, std::string bytes, bool is_named
               .is_plain = true,
               .bytes = std::make_shared<const std::string>(std::move(bytes))}}};
   }
-  std::string text = decode_text(bytes);
-  if (!is_msl && !is_named && !may_hold_msl(text)) {
+  // Decoding would take most of the time. It changes these words only in UTF-16, which has zeros.
+  if (!is_msl && !is_named && bytes.find('\0') == std::string::npos && !may_hold_msl(bytes)) {
     return {};
   }
-  const auto file = std::make_shared<const TextFile>(path, std::move(text));
+  const auto file = std::make_shared<const TextFile>(path, decode_text(bytes));
   if (is_msl) {
     return {{whole_source(file, is_named)}};
   }
@@ -203,6 +203,9 @@ FileSources sources_in(const std::string& path, std::string bytes, bool is_named
       result.skipped.push_back({file->location_at(at), "this kind of file is not read"});
     }
     return result;
+  }
+  if (!is_named && !may_hold_msl(file->text)) {
+    return {};
   }
   if (file->text.size() > kLongestSource) {
     return {.skipped = {{{path}, "it is larger than the limit of 16 MiB"}}};

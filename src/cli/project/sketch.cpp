@@ -1,7 +1,6 @@
 #include "cli/project/sketch.h"
 
 #include <algorithm>
-#include <cstring>
 #include <optional>
 
 namespace anymetal::cli {
@@ -75,11 +74,13 @@ bool hides_include(const Tokens& tokens, std::size_t i) {
          (token.is("%") && tokens[i + 1].is(":"));
 }
 
-/// `%s`, `$name` or `{{ name }}`.
+/// `%s`, `$name`, `{name}` on a line of its own, or `{{ name }}`.
 bool is_placeholder(const Tokens& tokens, std::size_t i) {
   const bool is_tight = tokens[i + 1].offset == tokens[i].offset + 1;
   return (is_tight && tokens[i].is("%") && tokens[i + 1].is_any({"s", "d", "u", "@"})) ||
          tokens[i].is("$") ||
+         (is_tight && tokens[i].is("{") && tokens[i].starts_line && tokens.closing(i) == i + 2 &&
+          tokens[i + 3].starts_line) ||
          (is_tight && tokens[i].is("{") && tokens[i + 1].is("{") && tokens.closing(i + 1) == i + 3);
 }
 
@@ -157,22 +158,21 @@ bool may_define(std::string_view text, std::string_view name) {
 }
 
 bool may_hold_msl(std::string_view text) {
+  // Each word starts with a rare character, which makes the search fast.
   const auto has = [&](std::string_view word, auto goes_on) {
-    for (const char* at = text.begin();
-         (at = static_cast<const char*>(memmem(at, text.end() - at, word.begin(), word.size())));) {
-      const std::string_view rest(at += word.size(), text.end());
-      if (goes_on(rest.substr(std::min(rest.find_first_not_of(" \t\n"), rest.size())))) {
+    for (std::size_t at = 0; (at = text.find(word, at)) != std::string_view::npos;) {
+      at += word.size();
+      if (goes_on(text.substr(std::min(text.find_first_not_of(" \t\r\n", at), text.size())))) {
         return true;
       }
     }
     return false;
   };
-  return has("kernel", [](auto rest) { return rest.starts_with("void"); }) ||
-         has("metal",
-             [](auto rest) {
-               return rest.starts_with("_stdlib") || rest.starts_with("_kernel(") ||
-                      rest.starts_with("Kernel(");
-             }) ||
+  const auto is_call = [](std::string_view rest) { return rest.starts_with('('); };
+  const bool calls_mlx = (has("kernel", is_call) && text.find("metal_kernel") != text.npos) ||
+                         (has("Kernel", is_call) && text.find("metalKernel") != text.npos);
+  return has("kernel", [](auto rest) { return rest.starts_with("void"); }) || calls_mlx ||
+         has("<metal_stdlib", [](auto) { return true; }) ||
          has("[[", [](auto rest) { return rest.starts_with("kernel") || starts_with_input(rest); });
 }
 

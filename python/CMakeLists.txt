@@ -1,13 +1,16 @@
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module
+  ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_folder OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
 find_package(nanobind CONFIG REQUIRED HINTS ${nanobind_folder})
 
 set(package ${PROJECT_BINARY_DIR}/python/anymetal)
-file(GLOB sources CONFIGURE_DEPENDS binding/*.cpp)
-nanobind_add_module(anymetal_python NB_SUPPRESS_WARNINGS ${sources})
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS binding/*.cpp)
+# STABLE_ABI takes effect in a wheel for Python 3.12 or later.
+nanobind_add_module(anymetal_python STABLE_ABI NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(anymetal_python PRIVATE anymetal::anymetal fmt::fmt)
-target_include_directories(anymetal_python PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(anymetal_python PRIVATE
+  ${PROJECT_SOURCE_DIR}/src ${CMAKE_CURRENT_SOURCE_DIR})
 add_dependencies(anymetal_python anymetal_read_air)
 target_precompile_headers(anymetal_python PRIVATE
   <nanobind/nanobind.h> <nanobind/stl/filesystem.h> <nanobind/stl/optional.h>

@@ -71,7 +71,7 @@ class Tree:
         found = []
         for number, line in enumerate(self.lines(path), 1):
             if match := INCLUDE.match(line):
-                folders = [path.parent, Path("src"), Path("include")]
+                folders = [path.parent, Path("src"), Path("include"), Path("python")]
                 places = (Path(os.path.normpath(folder / match[1])) for folder in folders)
                 own = next((place for place in places if (self.root / place).is_file()), None)
                 found.append((number, match[1], own))

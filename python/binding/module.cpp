@@ -1,7 +1,7 @@
 #include "anymetal/device.h"
-#include "binding.h"
-#include "convolution.h"
-#include "line_profile.h"
+#include "binding/binding.h"
+#include "binding/libraries/convolution.h"
+#include "binding/runtime/line_profile.h"
 
 NB_MODULE(_core, module) {
   using namespace anymetal::python;

@@ -1,4 +1,4 @@
-#include "threads.h"
+#include "binding/threads.h"
 
 #include <pthread.h>
 #include <unistd.h>
@@ -178,9 +178,16 @@ void prefer_raised(const std::exception_ptr& thrown, void* /*unused*/) {
   }
 }
 
-void wait_without_gil(const std::function<void()>& wait) {
-  PyGILState_Check() != 0 ? unlocked(wait) : wait();
+bool has_gil() {
+#ifdef Py_LIMITED_API
+  // Null without a current thread state, which from Python 3.12 on each thread keeps for itself.
+  return PyThreadState_GetDict() != nullptr;
+#else
+  return PyGILState_Check() != 0;
+#endif
 }
+
+void wait_without_gil(const std::function<void()>& wait) { has_gil() ? unlocked(wait) : wait(); }
 
 }  // namespace
 

@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "binding.h"
+#include "binding/binding.h"
 
 /// \file
 /// Where Python meets the runtime's threads: waits that Ctrl-C ends, objects that outlive a call,

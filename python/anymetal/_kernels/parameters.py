@@ -17,7 +17,7 @@ _PACKET_BYTES = 16
 
 
 class Operand(NamedTuple):
-    """As python/binding/tile_operands.h describes it."""
+    """As python/binding/tile/operands.h describes it."""
 
     kind: str
     type: Type

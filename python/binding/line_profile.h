@@ -1,9 +1,0 @@
-#pragma once
-
-#include "binding.h"
-
-namespace anymetal::python {
-
-void bind_line_profile(nb::module_& module);
-
-}  // namespace anymetal::python

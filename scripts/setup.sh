@@ -32,19 +32,24 @@ from_homebrew() {
   brew install --quiet "${packages[@]}"
 }
 
-from_conda_forge() {
-  [ -x .toolchain/bin/clang++ ] && return
+# conda_create FOLDER ARGUMENT...
+conda_create() {
   local manager
   manager=$(command -v micromamba || command -v mamba || command -v conda) || {
-    echo "anymetal needs LLVM 22, which this system does not package." >&2
-    echo "Install micromamba (or conda) and run this again: it will then use conda-forge's." >&2
+    echo "This needs packages from conda-forge: ${*:2}" >&2
+    echo "Install micromamba (or conda) and run it again." >&2
     exit 1
   }
+  say "Installing from conda-forge into $1/: ${*:2}"
+  "$manager" create -q -y -p "$PWD/$1" --override-channels -c conda-forge "${@:2}" >&2
+}
+
+from_conda_forge() {
+  [ -x .toolchain/bin/clang++ ] && return
   local packages=(clangxx=22 clangdev=22 llvmdev=22 clang-tools=22 lld=22 cmake ninja ccache fmt
     nlohmann_json cli11 gtest gmock zlib zstd bzip2 libffi libpng libxml2-devel tomlplusplus
     python=3.12)
-  say "Installing from conda-forge into .toolchain/: ${packages[*]}"
-  "$manager" create -q -y -p "$PWD/.toolchain" --override-channels -c conda-forge "${packages[@]}"
+  conda_create .toolchain "${packages[@]}"
 }
 
 install_toolchain() {

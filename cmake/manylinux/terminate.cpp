@@ -7,6 +7,7 @@
 
 namespace __cxxabiv1 {
 
+// NOLINTNEXTLINE(bugprone-reserved-identifier): libstdc++ has chosen the name.
 [[noreturn]] void __terminate(std::terminate_handler handler) noexcept {
   handler();
   std::abort();

@@ -79,6 +79,7 @@ def bound_signatures(title, function):
     if title in IN_PYTHON:
         _, *parameters = inspect.signature(IN_PYTHON[title]).parameters.values()
         return [Signature(parameters)]
+    function = inspect.unwrap(function)  # As a fixture leaves `Library.kernel`.
     if inspect.isfunction(function):  # `inspectable` has wrapped it.
         function = inspect.getclosurevars(function).nonlocals["function"]
 

@@ -63,6 +63,7 @@ def built_kernels():
     pending, seen = [], {}
     build = am.Library.kernel
 
+    @functools.wraps(build)
     def note(library, name, constants=None, functions=()):
         kernel = build(library, name, constants, functions)
         key = (id(library), name, repr(constants))

@@ -3,16 +3,15 @@
 import os
 import signal
 import sys
-from pathlib import Path
 
 
 def main() -> None:
     """Replaces this process with the command."""
-    package = Path(__file__).parent
+    package = os.path.dirname(os.path.abspath(__file__))
     # In a build folder the package lies under python/, beside bin/.
-    root = package if (package / "bin").is_dir() else package.parents[1]
+    root = package if os.path.isdir(f"{package}/bin") else f"{package}/../.."
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    os.execv(root / "bin" / "anymetal", ["anymetal", *sys.argv[1:]])
+    os.execv(f"{root}/bin/anymetal", ["anymetal", *sys.argv[1:]])
 
 
 if __name__ == "__main__":

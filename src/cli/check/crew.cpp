@@ -15,6 +15,9 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using namespace std::chrono_literals;
 
+/// How many threads may parse a source before it is known to be worth it. Each takes memory.
+constexpr unsigned kEagerWorkers = 4;
+
 struct Job {
   SourceCheck* check = nullptr;
   std::size_t size = 0;
@@ -22,11 +25,15 @@ struct Job {
   std::size_t taken = 0;
   std::size_t done = 0;
   unsigned workers = 0;
+  bool is_parsing = false;
   Clock::duration parsing{};
   Clock::duration compiling{};
 
   /// The time that one more worker would save.
   Clock::duration gain_of_help() const {
+    if (is_parsing) {
+      return workers < kEagerWorkers ? 1ns : 0ns;
+    }
     const auto left =
         done == 0 ? 0s : compiling * static_cast<long>(kernels - taken) / static_cast<long>(done);
     return left / std::max(workers, 1u) - parsing;
@@ -90,10 +97,21 @@ class Crew {
   void work_on(Job& job, bool is_first, std::unique_lock<std::mutex>& lock) {
     SourceCheck::Parse parse;
     ++job.workers;
-    if (is_first) {
+    bool is_recalled = false;
+    if (!is_first && job.is_parsing) {
+      unlocked(lock, [&] { job.check->prepare(parse); });
+      changed_.wait(lock, [&] { return !job.is_parsing; });
+    } else if (is_first) {
+      unlocked(lock, [&] { is_recalled = job.check->recall(); });
+    }
+    if (is_first && !is_recalled) {
+      job.is_parsing = true;
+      changed_.notify_all();
       std::size_t kernels = 0;
       job.parsing = unlocked(lock, [&] { kernels = job.check->begin(parse); });
       job.kernels = kernels;
+      job.is_parsing = false;
+      changed_.notify_all();
     }
     while (job.taken < job.kernels) {
       const std::size_t index = job.taken++;

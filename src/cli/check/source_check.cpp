@@ -101,13 +101,22 @@ Failure SourceCheck::failure_of(const std::exception& error) const {
   return failure;
 }
 
-std::size_t SourceCheck::begin(Parse& parse) {
+bool SourceCheck::recall() {
   memo_ = memo();
   if (const std::optional<std::string> bytes = memo_ ? memo_->recall() : std::nullopt) {
     verdict_ = decoded_verdict(*bytes);
     is_recalled_ = true;
-    return 0;
   }
+  return is_recalled_;
+}
+
+void SourceCheck::prepare(Parse& parse) const try {
+  parse.own = source_.load();
+} catch (const std::exception&) {
+  // Ignored: `begin` meets the same error, or else `check_kernel` tries again.
+}
+
+std::size_t SourceCheck::begin(Parse& parse) {
   crash_note() = fmt::format("It was parsing {}.\n", source_.name);
   try {
     parse.own = source_.load();

@@ -34,8 +34,14 @@ class SourceCheck {
 
   const Source& source() const { return source_; }
 
-  /// Parses, unless the verdict is in the disk cache. Returns how many kernels are left to do.
+  /// Takes the verdict from the disk cache, and tells whether it was there.
+  bool recall();
+
+  /// Parses, and returns how many kernels there are to do.
   std::size_t begin(Parse& parse);
+
+  /// Parses for another thread, at the same time.
+  void prepare(Parse& parse) const;
 
   /// Any thread may call this, once for each index.
   void check_kernel(std::size_t index, Parse& parse);

@@ -105,10 +105,6 @@ class Lexer {
 
 }  // namespace
 
-bool Token::is_any(std::initializer_list<std::string_view> spellings) const {
-  return std::ranges::find(spellings, text) != spellings.end();
-}
-
 Tokens::Tokens(std::string_view text, Language language) : tokens_(Lexer(text, language).run()) {
   brackets_.reserve(tokens_.size());
   std::size_t open = kNone;
@@ -125,11 +121,6 @@ Tokens::Tokens(std::string_view text, Language language) : tokens_(Lexer(text, l
     }
   }
   are_balanced_ &= open == kNone;
-}
-
-const Token& Tokens::operator[](std::size_t index) const {
-  static const Token kOutside = {.starts_line = true};
-  return index < tokens_.size() ? tokens_[index] : kOutside;
 }
 
 }  // namespace anymetal::cli

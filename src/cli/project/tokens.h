@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <initializer_list>
 #include <string>
@@ -34,7 +35,9 @@ struct Token {
   std::vector<StringPiece> pieces;
 
   bool is(std::string_view spelling) const { return text == spelling; }
-  bool is_any(std::initializer_list<std::string_view> spellings) const;
+  bool is_any(std::initializer_list<std::string_view> spellings) const {
+    return std::ranges::find(spellings, text) != spellings.end();
+  }
 };
 
 /// A text's tokens, with an empty one at every index before and after them.
@@ -46,7 +49,9 @@ class Tokens {
   Tokens(std::string_view text, Language language);
 
   std::size_t size() const { return tokens_.size(); }
-  const Token& operator[](std::size_t index) const;
+  const Token& operator[](std::size_t index) const {
+    return index < size() ? tokens_[index] : outside_;
+  }
 
   /// The bracket that closes this opening one, or `size()`.
   std::size_t closing(std::size_t index) const { return brackets_[index].closing; }
@@ -62,6 +67,7 @@ class Tokens {
     std::size_t closing = 0;
   };
 
+  Token outside_ = {.starts_line = true};
   std::vector<Token> tokens_;
   std::vector<Brackets> brackets_;
   bool are_balanced_ = true;

@@ -1,7 +1,6 @@
 """What scripts/check-wheel runs with an installed wheel: a kernel, a render pass, a Python kernel,
 and the binding's ways with errors and threads, which differ under the stable ABI."""
 
-import pkgutil
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -64,5 +63,5 @@ with ThreadPoolExecutor(4) as pool:
     for n, result in enumerate(pool.map(lambda n: np.asarray(shared + n), range(16))):
         np.testing.assert_array_equal(result, x * 2 + n)
 
-# No shared library passes for a module.
-assert [module.name for module in pkgutil.iter_modules(am.lib.__path__)] == ["stride_tricks"]
+# Programs link against the package's lib/, which is a module's folder too.
+assert list(Path(am.lib.stride_tricks.__file__).parent.glob("libanymetal.*"))

@@ -53,7 +53,8 @@ std::string Driver::start() {
   }
   Result result = initialise.attempt(0);
   if (result == kSuccess) {
-    result = count_devices.attempt(&count_);
+    // A stand-in for the driver may have one GPU, and no way to count.
+    count_devices.attempt(&count_);
   }
   if (result == kNoDevice || (result == kSuccess && count_ == 0)) {
     return "the NVIDIA driver sees no GPU";

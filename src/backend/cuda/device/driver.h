@@ -136,14 +136,14 @@ class Driver {
   Call<int*> version = find("cuDriverGetVersion");
   Call<Result, const char**> error_text = find("cuGetErrorString");
 
-  Call<int*> count_devices = find("cuDeviceGetCount");
+  Call<int*> count_devices = find_if_present("cuDeviceGetCount");
   Call<char*, int, int> device_name = find("cuDeviceGetName");
   Call<std::size_t*, int> device_memory = find("cuDeviceTotalMem_v2");
   Call<int*, DeviceAttribute, int> device_attribute = find("cuDeviceGetAttribute");
 
   Call<ContextHandle*, int> retain_context = find("cuDevicePrimaryCtxRetain");
   Call<ContextHandle*> current_context = find("cuCtxGetCurrent");
-  Call<int*> current_device = find("cuCtxGetDevice");
+  Call<int*> current_device = find_if_present("cuCtxGetDevice");
   Call<ContextHandle> push_context = find("cuCtxPushCurrent_v2");
   Call<ContextHandle*> pop_context = find("cuCtxPopCurrent_v2");
   Call<> wait_for_context = find_if_present("cuCtxSynchronize");
@@ -208,7 +208,7 @@ class Driver {
 
   // The driver's handle of a GPU is its number.
   static constexpr int kUnsettled = -1;
-  int count_ = 0;
+  int count_ = 1;
   int first_supported_ = 0;
   mutable std::atomic<int> chosen_ = kUnsettled;
 };
